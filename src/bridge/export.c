@@ -237,6 +237,9 @@ static void export_take_event(struct route *route, const struct mqd_event *event
 {
     if (mqd_event_kind(event) == MQD_MESSAGE)
         take_message(export_of(route), event);
+    /* A `subscribe` that timed out has worked after all. Each release would come straight back. */
+    else if (mqd_event_kind(event) == MQD_REPLY && mqd_get_int(event, "sub"))
+        mqd_unsubscribe(route->mq, mqd_event_request(event));
 }
 
 /* Returns the member @name of @object; its text is absent if there is none. */

@@ -272,6 +272,8 @@ void *route_run(void *context)
 
     if (route->running)
         route->type->halt(route);
+    route->running = false;
+    read_mqd(route); /* a lease that is left unread would fail with the connection */
     if (route->mq)
         mqd_flush(route->mq);
     close_mqd(route);

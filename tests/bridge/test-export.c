@@ -68,7 +68,7 @@ START_TEST(messages_wait_in_mqd_through_outages)
     AWAIT_EMPTY(peer);
 
     /* This time with publications under way. */
-    process_signal(node->process, SIGSTOP);
+    process_freeze(node->process);
     post_numbers(peer, 3000, 0);
     node_kill(node);
     AWAIT_STATUS(peer, "out", "{'queued':3000,'leased':0}");
@@ -96,7 +96,7 @@ START_TEST(what_a_killed_bridge_had_sent_is_stored_once)
     FILE *tap = node_subscribe(node, "mqd.>");
 
     /* The server is frozen with the publication in its socket, and stores it after the kill. */
-    process_signal(node->process, SIGSTOP);
+    process_freeze(node->process);
     post_numbers(peer, 1, 0);
     usleep(200000);
     bridge_kill(bridge);
@@ -106,6 +106,25 @@ START_TEST(what_a_killed_bridge_had_sent_is_stored_once)
     AWAIT_EMPTY(peer);
     node_receive(tap);
     ASSERT_MATCH(node_try(node, "STREAM.INFO.mqd", ""), "{'state':{'messages':1}}");
+}
+
+START_TEST(a_stop_uses_up_no_attempt)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START(.config = "[group out/** nats:mqd:out/**]\nmax_attempts = 1");
+    struct peer *peer = peer_connect(mqd);
+    struct process *bridge = BRIDGE_START(mqd, node->url, "--export", "out");
+
+    /* mqd lends the message when the bridge has already asked to leave the group. */
+    OK(peer, "{'op':'sync'}");
+    process_freeze(mqd->process);
+    peer_send(peer, "{'op':'post','to':'out/a','quiet':true}");
+    process_signal(bridge, SIGTERM);
+    usleep(100000);
+    process_signal(mqd->process, SIGCONT);
+    ck_assert_int_eq(process_wait(bridge), 0);
+    AWAIT_STATUS(peer, "out", "{'leased':0}");
+    ASSERT_MATCH(OK(peer, "{'op':'status','looper':'out'}"), "{'dead':0}");
 }
 
 START_TEST(equal_local_ids_are_not_taken_for_duplicates)
@@ -120,7 +139,7 @@ START_TEST(equal_local_ids_are_not_taken_for_duplicates)
     BRIDGE_START(second, node->url, "--export", "out", "--name", "twin");
     AWAIT_STORED(node, 2);
 
-    process_signal(bridge, SIGSTOP);
+    process_freeze(bridge);
     daemon_kill(first);
     daemon_restart(first);
     ASSERT_MATCH(OK(peer_connect(first), "%s", post), "{'msg':%lld}", id);
@@ -215,7 +234,7 @@ START_TEST(it_outlives_its_stream_group_and_looper)
 
 TEST_SUITE("export", plain_clients_see_subject_headers_and_body,
            messages_wait_in_mqd_through_outages, a_backlog_crosses_in_order,
-           what_a_killed_bridge_had_sent_is_stored_once,
+           what_a_killed_bridge_had_sent_is_stored_once, a_stop_uses_up_no_attempt,
            equal_local_ids_are_not_taken_for_duplicates, a_full_stream_loses_nothing,
            a_message_too_large_for_nats_is_set_aside, streams_divide_the_loopers,
            it_outlives_its_stream_group_and_looper)
