@@ -131,16 +131,12 @@ static void export_init(struct route *route)
 
 /* Message ids are unique within the daemon's series. The machine counts too, as a copied disk
  * image may bring its series along. */
-static int learn_origin(struct export *export, struct problem *problem)
+static int learn_origin(struct export *export, const struct mqd_event *pong,
+                        struct problem *problem)
 {
     const struct route *route = &export->route;
-    const struct mqd_event *reply;
+    const char *series = mqd_get_text(pong, "series", NULL);
 
-    mqd_begin(route->mq, "ping");
-    int r = mqd_call(route->mq, &reply);
-    if (r < 0)
-        return problem_set(problem, r, "cannot ping mqd: %s", mqd_error_detail(route->mq));
-    const char *series = mqd_get_text(reply, "series", NULL);
     if (!series)
         return problem_set(problem, -EPROTO, "mqd does not name its series of message ids");
     uint64_t seed = XXH64(route->machine, strlen(route->machine), 0);
@@ -150,7 +146,7 @@ static int learn_origin(struct export *export, struct problem *problem)
 }
 
 /* Makes the group at once, so that it collects messages even if NATS is down. */
-static int export_attach(struct route *route, struct problem *problem)
+static int export_attach(struct route *route, const struct mqd_event *pong, struct problem *problem)
 {
     struct export *export = export_of(route);
 
@@ -162,7 +158,7 @@ static int export_attach(struct route *route, struct problem *problem)
     for (size_t i = 0; i < export->window; i++)
         list_append(&export->spare, &export->flights[i].link);
 
-    int r = learn_origin(export, problem);
+    int r = learn_origin(export, pong, problem);
     if (r == 0)
         r = join(export, 1, problem);
     leave(export);

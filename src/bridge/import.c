@@ -71,7 +71,8 @@ static void set_aside(struct import *import, struct job *job, const char *reason
     finish(import, job, VERDICT_NEVER);
 }
 
-static int import_attach(UNUSED struct route *route, UNUSED struct problem *problem)
+static int import_attach(UNUSED struct route *route, UNUSED const struct mqd_event *pong,
+                         UNUSED struct problem *problem)
 {
     return 0;
 }

@@ -63,9 +63,22 @@ static void announce(struct route *route)
     route->announced = true;
 }
 
+/* The figures in a refusal change from one try to the next. */
+static bool is_same_trouble(const char *a, const char *b)
+{
+    static const char digits[] = "0123456789";
+
+    for (;; a++, b++) {
+        a += strspn(a, digits);
+        b += strspn(b, digits);
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
 static void report(struct route *route, const struct problem *problem)
 {
-    if (strcmp(problem->text, route->logged.text) == 0 &&
+    if (is_same_trouble(problem->text, route->logged.text) &&
         route->now_ns - route->logged_ns < REMINDER_NS)
         return;
     route_log(route, "waiting: %s", problem->text);
@@ -140,6 +153,18 @@ static void close_mqd(struct route *route)
     route->mq = NULL;
 }
 
+/* Only an answer shows that mqd is there, and has room for one more client. */
+static int greet_mqd(struct route *route, struct problem *problem)
+{
+    const struct mqd_event *pong;
+
+    mqd_begin(route->mq, "ping");
+    int r = mqd_call(route->mq, &pong);
+    if (r < 0)
+        return problem_set(problem, r, "cannot ping mqd: %s", mqd_error_detail(route->mq));
+    return route->type->attach(route, pong, problem);
+}
+
 /* Without MQD_RECONNECT: a new daemon must be asked who it is before it hands out a message. */
 static int open_mqd(struct route *route, struct problem *problem)
 {
@@ -151,7 +176,7 @@ static int open_mqd(struct route *route, struct problem *problem)
         problem_set(problem, r, "cannot connect to mqd at %s: %s", route->options->socket,
                     strerror(-r));
     else
-        r = route->type->attach(route, problem);
+        r = greet_mqd(route, problem);
     if (r < 0)
         close_mqd(route);
     return r;

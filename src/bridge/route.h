@@ -16,8 +16,8 @@ struct route_type {
     const char *name;
     size_t size; /* of a struct that begins with the route; the rest starts as zeroes */
     void (*init)(struct route *route);
-    /* mqd has been connected to, or is about to be disconnected. */
-    int (*attach)(struct route *route, struct problem *problem);
+    /* mqd has answered a `ping` with @pong, or is about to be disconnected. */
+    int (*attach)(struct route *route, const struct mqd_event *pong, struct problem *problem);
     void (*detach)(struct route *route);
     /* Both sides are there and the stream exists; or no longer. */
     int (*start)(struct route *route, struct problem *problem);
