@@ -79,12 +79,17 @@ A *key* acts on the importing side as well: a message replaces one with the same
 address and key that is still pending there.
 
 When mqd refuses a post for lack of room or rights, the message stays in the
-stream and the import tries again. A message that mqd could never take is set
-aside: one whose payload is not JSON, whose subject or headers can't be read, or
-that is past *max_line*. The bridge logs it, tells JetStream not to offer it again,
-and posts a record to *mqd-bridge/rejected*, with *reason*, *stream*, *seq*,
-*subject* and, if it fits, the *payload*, escaped like a header. The message also
-stays in the stream, under *seq*, unless *--retention* deletes it as done.
+stream and the import tries again. Later messages may pass it, and it may then
+replace a newer one with its key; where that matters, give *--window 1*. In a share,
+a job that keeps finding no room is offered again only after 5 seconds.
+
+A message that mqd could never take is set aside: one whose payload is not JSON,
+whose subject or headers can't be read, or that is past *max_line*. The bridge logs
+it, posts a record to *mqd-bridge/rejected*, and tells JetStream not to offer it
+again. The record has *reason*, *stream*, *seq*, *subject* and, if it fits, the
+*payload*, escaped like a header. It is durable where mqd has a state directory,
+except with *--in-memory*. The message also stays in the stream, under *seq*, unless
+*--retention* deletes it as done.
 
 ## Loops
 
@@ -179,7 +184,8 @@ Secrets are read from files, and a URL that holds one is refused.
 *--tls-cert* _file_, *--tls-key* _file_
 	Show this certificate to the servers.
 
-In a looper with rights, an import needs *post*. An export needs *admin*, or only
+In a looper with rights, an import needs *post*, and for its records it needs that
+in the looper *mqd-bridge* too. An export needs *admin*, or only
 *subscribe* if its group is configured, as in
 *[group out/\*\* nats:mqd:out/\*\*]*. Give such a group a large *max_attempts*, as
 a crash of the bridge uses one.

@@ -20,6 +20,8 @@
 #define PULL_PATIENCE_NS (PULL_EXPIRY_NS + 2 * NS_PER_SEC)
 /* What one request may bring, or more if the server allows single messages near that size. */
 #define PULL_BYTES (INT64_C(16) << 20)
+/* The route's backoff after three failures in a row. */
+#define STUCK_NS (200 * NS_PER_MS)
 
 struct import {
     struct route route;
@@ -67,8 +69,9 @@ static void finish(struct import *import, struct job *job, const char *verdict)
 static void set_aside(struct import *import, struct job *job, const char *reason,
                       struct span payload)
 {
-    job_record(&import->route, job, reason, payload);
-    finish(import, job, VERDICT_NEVER);
+    bool answered = job_record(&import->route, job, reason, payload);
+
+    finish(import, job, answered ? VERDICT_NEVER : VERDICT_AGAIN);
 }
 
 static int import_attach(UNUSED struct route *route, UNUSED const struct mqd_event *pong,
@@ -210,7 +213,10 @@ static void take_refusal(struct import *import, struct job *job, const struct mq
         set_aside(import, job, problem.text, (struct span){ 0 });
         return;
     }
-    finish(import, job, VERDICT_AGAIN);
+    /* It may never fit. Given back at once it would come first again, and hold up the share. */
+    bool stuck = import->route.options->share && span_equal(error, SPAN("full")) &&
+                 import->route.backoff_ns >= STUCK_NS;
+    finish(import, job, stuck ? VERDICT_LATER : VERDICT_AGAIN);
     if (span_equal(error, SPAN("no_store")))
         route_fail(&import->route,
                    "mqd cannot keep messages on disk: give it a state directory, or give "

@@ -1,5 +1,6 @@
 #include "bridge/job.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "bridge/percent.h"
@@ -33,6 +34,17 @@ void job_answer(struct route *route, const char *reply, const char *verdict)
         natsConnection_PublishString(route->hub.connection, reply, verdict);
 }
 
+static int post_body(struct mqd *mq, struct span body, bool durable)
+{
+    mqd_begin(mq, "post");
+    mqd_add_text(mq, "to", RECORD_ADDRESS);
+    if (durable)
+        mqd_add_bool(mq, "durable", true);
+    mqd_add_json_n(mq, "body", body.data, body.size);
+    int r = mqd_call(mq, NULL);
+    return r == -EREMOTEIO && strcmp(mqd_error_code(mq), "store_failed") == 0 ? 0 : r;
+}
+
 static int post_record(struct route *route, const struct job *job, const char *reason,
                        const char *payload)
 {
@@ -47,13 +59,19 @@ static int post_record(struct route *route, const struct job *job, const char *r
         encode_text(&body, "payload", span_of(payload));
     encode_end(&body);
 
-    mqd_begin(route->mq, "post");
-    mqd_add_text(route->mq, "to", RECORD_ADDRESS);
-    mqd_add_json_n(route->mq, "body", buffer_span(&body).data, buffer_size(&body));
-    return mqd_call(route->mq, NULL);
+    /* The stream may delete the message, and then this is the only copy. */
+    int r = post_body(route->mq, buffer_span(&body), !route->options->in_memory);
+    if (r == -EREMOTEIO && !route->options->in_memory)
+        r = post_body(route->mq, buffer_span(&body), false);
+    return r;
 }
 
-void job_record(struct route *route, const struct job *job, const char *reason, struct span payload)
+static bool is_silence(int r)
+{
+    return r == -ENOTCONN || r == -ECONNRESET || r == -ETIMEDOUT;
+}
+
+bool job_record(struct route *route, const struct job *job, const char *reason, struct span payload)
 {
     CLEANUP(freep) char *encoded = payload.data ? malloc(PERCENT_ROOM(payload.size)) : NULL;
 
@@ -61,7 +79,10 @@ void job_record(struct route *route, const struct job *job, const char *reason, 
               job->subject, reason);
     if (encoded)
         percent_encode_value(encoded, payload);
-    if ((!encoded || post_record(route, job, reason, encoded) < 0) &&
-        post_record(route, job, reason, NULL) < 0)
+    int r = post_record(route, job, reason, encoded);
+    if (r < 0 && encoded && !is_silence(r))
+        r = post_record(route, job, reason, NULL);
+    if (r < 0)
         route_log(route, "cannot post to " RECORD_ADDRESS ": %s", mqd_error_detail(route->mq));
+    return !is_silence(r);
 }

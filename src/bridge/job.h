@@ -27,7 +27,7 @@ struct job *job_new(natsMsg *msg);
 /* Sends a verdict to the subject @reply. It may be lost: then the message comes again. */
 void job_answer(struct route *route, const char *reply, const char *verdict);
 
-/* Logs why @job can't be posted, and leaves a record of it in mqd. That has @payload too, unless
- * it is absent or does not fit. */
-void job_record(struct route *route, const struct job *job, const char *reason,
+/* Logs why @job can't be posted, and leaves a record of it in mqd, on disk if it can. That has
+ * @payload too, unless it is absent or does not fit. Returns false if mqd did not answer. */
+bool job_record(struct route *route, const struct job *job, const char *reason,
                 struct span payload);

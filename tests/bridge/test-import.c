@@ -114,6 +114,52 @@ START_TEST(refused_messages_stay_in_the_stream)
     AWAIT_CONSUMER(node, ALL_ANSWERED);
 }
 
+START_TEST(a_trouble_is_logged_once_though_its_figures_change)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START(.config = "[looper out]\nmax_bytes = 4K");
+    struct peer *peer = peer_connect(mqd);
+    struct process *bridge = BRIDGE_START(mqd, node->url, "--import", "out", "--in-memory");
+
+    OK(peer, "{'op':'post','to':'out/a','body':'%s'}", scratch_repeat("x", 2000));
+    node_publish(node, "mqd.out.a", NULL, scratch_printf("\"%s\"", scratch_repeat("x", 3000)));
+    process_await_errors(bridge, "max_bytes");
+    OK(peer, "{'op':'post','to':'out/a'}");
+    FILE *pulls = node_subscribe(node, "$JS.API.CONSUMER.MSG.NEXT.>");
+    node_receive(pulls);
+    node_receive(pulls); /* so a refusal lay between them */
+    ck_assert_uint_eq(count_in(process_errors(bridge), "max_bytes"), 1);
+}
+
+START_TEST(it_is_not_running_while_mqd_turns_it_away)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START(.config = "[daemon]\nmax_clients_per_user = 1");
+    struct peer *peer;
+
+    /* The connection that found the daemon ready may still count. */
+    while (!match_test(CALL(peer = peer_connect(mqd), "{'op':'ping'}"), "{'ok':true}"))
+        peer_close(peer);
+    struct process *bridge = BRIDGE_SPAWN(mqd, node->url, "--import", "out", "--in-memory");
+    process_await_errors(bridge, "max_clients_per_user");
+    usleep(200000);
+    ck_assert_uint_eq(count_in(process_errors(bridge), "\n"), 1);
+    peer_close(peer);
+    process_await_errors(bridge, ": running");
+}
+
+START_TEST(a_job_that_never_fits_does_not_block_its_share)
+{
+    struct node *node = node_start(node_new(""));
+    struct machine machine = join_share(node, "1", "1h");
+
+    OK(machine.worker, "{'op':'create','looper':'jobs','max_bytes':4096}");
+    node_publish(node, "mqd.out.a", NULL, scratch_printf("\"%s\"", scratch_repeat("x", 9000)));
+    publish_numbers(node, 1);
+    ack(machine.worker, take(machine.worker, 1));
+    AWAIT_CONSUMER(node, "{'num_pending':0,'num_ack_pending':1}");
+}
+
 START_TEST(messages_from_outside_are_read_leniently)
 {
     struct node *node = node_start(node_new(""));
@@ -169,6 +215,27 @@ START_TEST(what_mqd_cannot_take_is_set_aside)
     EVENT(peer, "{'to':'out/a','body':1}");
     AWAIT_CONSUMER(node, ALL_ANSWERED);
     ASSERT_CONTAINS(process_errors(bridge), "message 6 of the stream, on mqd.out.\\x1b[2J: ");
+}
+
+START_TEST(a_record_outlasts_a_crash_of_mqd_before_or_after_it)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START(.state = true);
+    struct process *bridge =
+        BRIDGE_START(mqd, node->url, "--import", "out", "--retention", "workqueue");
+
+    process_freeze(mqd->process);
+    node_publish(node, "mqd.out.a", NULL, "hello");
+    process_await_errors(bridge, "set aside");
+    daemon_kill(mqd);
+    daemon_restart(mqd);
+    NODE_AWAIT(node, "STREAM.INFO.mqd", "{'state':{'messages':0}}");
+    daemon_kill(mqd);
+    daemon_restart(mqd);
+
+    struct peer *peer = peer_connect(mqd);
+    OK(peer, "{'op':'subscribe','to':'mqd-bridge/rejected'}");
+    EVENT(peer, "{'body':{'payload':'hello'}}");
 }
 
 START_TEST(a_backlog_larger_than_one_request_arrives_in_order)
@@ -276,7 +343,10 @@ START_TEST(a_job_that_spans_an_outage_runs_once)
 
 TEST_SUITE("import", every_machine_gets_every_message_intact,
            what_is_acknowledged_survives_a_crash_of_mqd, refused_messages_stay_in_the_stream,
-           messages_from_outside_are_read_leniently, what_mqd_cannot_take_is_set_aside,
+           a_trouble_is_logged_once_though_its_figures_change,
+           it_is_not_running_while_mqd_turns_it_away,
+           a_job_that_never_fits_does_not_block_its_share, messages_from_outside_are_read_leniently,
+           what_mqd_cannot_take_is_set_aside, a_record_outlasts_a_crash_of_mqd_before_or_after_it,
            a_backlog_larger_than_one_request_arrives_in_order,
            a_machine_takes_only_its_window_and_answers_when_done,
            a_long_job_stays_until_its_machine_dies, jobs_move_at_once_when_mqd_dies,
