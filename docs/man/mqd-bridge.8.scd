@@ -172,7 +172,8 @@ a flow without end, give *--max-age* or *--retention*.
 Secrets are read from files, and a URL that holds one is refused.
 
 *--creds* _file_
-	A NATS credentials file, with a user's JWT and seed.
+	A NATS credentials file, with a user's JWT and seed. It is read again for each
+	connection.
 
 *--token-file* _file_, *--login-file* _file_
 	A file of one line: a token, or _user_*:*_password_.

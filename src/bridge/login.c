@@ -9,6 +9,8 @@
 #include "proto/encode.h"
 
 #define SECRET_MAX (4 * KIB)
+#define JWT_PREFIX "eyJ" /* `{"` in base64 */
+#define SEED_PREFIX "SU"
 
 /* libnats reads some of them only when it connects, and then does not say which one failed. */
 static int check_files(const struct options *options, struct problem *problem)
@@ -31,6 +33,8 @@ static int read_secret(const char *path, char secret[static SECRET_MAX], struct 
     fclose(file);
 
     secret[size] = '\0';
+    if (strlen(secret) < size)
+        return problem_set(problem, -EINVAL, "%s is not UTF-8 text", path);
     const char *line = utf8_skip_bom(span_of(secret)).data;
     line += strspn(line, "\r\n");
     size_t length = strcspn(line, "\r\n");
@@ -65,6 +69,44 @@ static int set_secret(natsOptions *nats, const struct options *options, struct p
     return hub_explain(problem, natsOptions_SetUserInfo(nats, text, colon + 1), path);
 }
 
+/* Returns the first word in @path that starts with @prefix, or NULL with *@error set. The caller
+ * frees either. libnats' own reader would take the CR of a line end for part of the word. */
+static char *read_credential(const char *path, const char *prefix, const char *name, char **error)
+{
+    FILE *file = fopen(path, "re");
+    char *word = NULL;
+
+    while (file && fscanf(file, "%ms", &word) == 1 && strncmp(word, prefix, strlen(prefix)) != 0) {
+        free(word);
+        word = NULL;
+    }
+    if (!word && (file && !ferror(file) ? asprintf(error, "%s has no %s", path, name)
+                                        : asprintf(error, "cannot read %s: %m", path)) < 0)
+        *error = NULL;
+    if (file)
+        fclose(file);
+    return word;
+}
+
+/* These two run at each connection, so the file can be renewed. */
+static natsStatus give_jwt(char **jwt, char **error, void *path)
+{
+    *jwt = read_credential(path, JWT_PREFIX, "user JWT", error);
+    return *jwt ? NATS_OK : NATS_ERR;
+}
+
+static natsStatus sign(char **error, unsigned char **signature, int *size, const char *nonce,
+                       void *path)
+{
+    CLEANUP(freep) char *seed = read_credential(path, SEED_PREFIX, "user seed", error);
+
+    if (!seed)
+        return NATS_ERR;
+    natsStatus status = nats_Sign(seed, nonce, signature, size);
+    explicit_bzero(seed, strlen(seed));
+    return status;
+}
+
 static int set_tls(natsOptions *nats, const struct options *options, struct problem *problem)
 {
     natsStatus status = natsOptions_SetSecure(nats, true);
@@ -78,6 +120,7 @@ static int set_tls(natsOptions *nats, const struct options *options, struct prob
 
 int login_configure(natsOptions *nats, const struct options *options, struct problem *problem)
 {
+    void *creds = (void *)options->creds;
     int r = check_files(options, problem);
 
     if (r == 0)
@@ -89,7 +132,7 @@ int login_configure(natsOptions *nats, const struct options *options, struct pro
         r = set_tls(nats, options, problem);
     if (r == 0 && options->creds)
         r = hub_explain(problem,
-                        natsOptions_SetUserCredentialsFromFiles(nats, options->creds, NULL),
+                        natsOptions_SetUserCredentialsCallbacks(nats, give_jwt, creds, sign, creds),
                         options->creds);
     if (r == 0 && (options->token_file || options->login_file))
         r = set_secret(nats, options, problem);

@@ -72,6 +72,9 @@ START_TEST(bad_files_are_named_at_once)
     expect_failure(BRIDGE_SPAWN(mqd, url, "--export", "out", "--creds", scratch_path("absent")),
                    "absent: No such file");
     expect_failure(BRIDGE_SPAWN(mqd, url, "--export", "out", "--token-file", junk), "one line");
+    const char *utf16 = scratch_path("utf16");
+    PROCESS_RUN(ARGV("iconv", "-f", "UTF-8", "-t", "UTF-16LE", "-o", utf16), .input = "token");
+    expect_failure(BRIDGE_SPAWN(mqd, url, "--export", "out", "--token-file", utf16), "not UTF-8");
     expect_failure(BRIDGE_SPAWN(mqd, url, "--export", "out", "--tls-ca", junk), "set up TLS");
     expect_failure(
         BRIDGE_SPAWN(mqd, url, "--export", "out", "--login-file", scratch_write("login", "me")),
@@ -103,6 +106,12 @@ START_TEST(a_credentials_file_signs_in)
 
     BRIDGE_START(mqd, node->url, "--export", "a", "--creds", creds);
     process_await_errors(BRIDGE_SPAWN(mqd, node->url, "--export", "b"), "Authorization Violation");
+
+    const char *crlf = process_output(PROCESS_RUN(ARGV("sed", "s/$/\r/", creds)));
+    BRIDGE_START(mqd, node->url, "--export", "c", "--creds", scratch_write("crlf.creds", crlf));
+    process_await_errors(
+        BRIDGE_SPAWN(mqd, node->url, "--export", "d", "--creds", scratch_write("empty.creds", "")),
+        "empty.creds has no user JWT");
 }
 
 START_TEST(it_returns_after_being_turned_away)
