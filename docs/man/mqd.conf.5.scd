@@ -17,7 +17,8 @@ The file is UTF-8 text of up to 16 MiB, made of *[*_section_*]* lines and _key_
 *=* _value_ lines. A *#* or *;* at the start of a line or after a blank begins a
 comment; put a value in quotes to keep one. Indentation, CRLF and a byte order
 mark are accepted. Keys, units and fixed words are in any letter case; names
-and paths are not. An unknown key, or a repeated key or section, is an error.
+and paths are not. Quotes in a section's line count as part of the name, with a
+warning. An unknown key, or a repeated key or section, is an error.
 
 _bool_
 	*yes*, *true*, *on* or *1*; *no*, *false*, *off* or *0*.
@@ -42,8 +43,8 @@ _list_
 
 # THE DAEMON
 
-These keys stand under *[daemon]*. The first four take effect only at start, and
-the first three only when systemd does not pass the socket.
+These keys stand under *[daemon]*. *socket* and *state_dir* take effect only at
+start, and the first three only when systemd does not pass the socket.
 
 *socket* = _path_ (/run/mqd.sock)
 	Where to listen, unless an option or the environment says.

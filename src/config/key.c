@@ -17,15 +17,35 @@
 #define NUMBER_MAX ((UINT64_C(1) << 53) - 1)
 #define NO_ID ((id_t)-1)
 
+PRINTF(3, 0)
+static void describe(char text[static CONFIG_ERROR_MAX], const struct config_place *place,
+                     const char *format, va_list args)
+{
+    int used = snprintf(text, CONFIG_ERROR_MAX, "%.400s:%u: ", place->name, place->line);
+
+    vsnprintf(text + used, CONFIG_ERROR_MAX - (size_t)used, format, args);
+}
+
 int config_fail(const struct config_place *place, const char *format, ...)
 {
-    int used = snprintf(place->error, CONFIG_ERROR_MAX, "%.400s:%u: ", place->name, place->line);
     va_list args;
 
     va_start(args, format);
-    vsnprintf(place->error + used, CONFIG_ERROR_MAX - (size_t)used, format, args);
+    describe(place->error, place, format, args);
     va_end(args);
     return -EINVAL;
+}
+
+void config_warn(const struct config_place *place, const char *format, ...)
+{
+    char text[CONFIG_ERROR_MAX];
+    va_list args;
+
+    va_start(args, format);
+    describe(text, place, format, args);
+    va_end(args);
+    if (place->warn)
+        place->warn(text);
 }
 
 int config_no_memory(const struct config_place *place)
@@ -214,11 +234,7 @@ static int find_id(const struct config_place *place, struct span name, bool is_g
     if (errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EIO || errno == EINTR)
         return config_fail(place, "cannot look up the %s '%.*s': %s", kind, SPAN_ARGS(name),
                            strerror(errno));
-    if (place->warn) {
-        struct config_place warning = { .name = place->name, .line = place->line, .error = text };
-        config_fail(&warning, "unknown %s '%.*s'; it is granted nothing", kind, SPAN_ARGS(name));
-        place->warn(text);
-    }
+    config_warn(place, "unknown %s '%.*s'; it is granted nothing", kind, SPAN_ARGS(name));
     return 0;
 }
 

@@ -34,5 +34,7 @@ const struct config_key *config_key_find(const struct config_key *keys, struct s
 /* These write the error, and return -EINVAL and -ENOMEM. */
 int config_fail(const struct config_place *place, const char *format, ...) PRINTF(2, 3);
 int config_no_memory(const struct config_place *place);
+
+void config_warn(const struct config_place *place, const char *format, ...) PRINTF(2, 3);
 /* Cuts @text to a length that leaves room in a message for the cause. */
 struct span config_excerpt(struct span text);

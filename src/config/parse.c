@@ -7,8 +7,7 @@
 #include "base/suggest.h"
 #include "config/key.h"
 #include "config/line.h"
-
-#define GROUP_NAME_MAX 255
+#include "core/group.h"
 
 enum section_kind {
     SECTION_DAEMON,
@@ -49,6 +48,14 @@ static int open_daemon(struct parser *parser, UNUSED struct section *section, st
     return rest.size ? config_fail(&parser->place, "[daemon] takes no name") : 0;
 }
 
+/* Such a name is valid, but if it is a habit from git the section misses what it was meant for. */
+static void warn_if_quoted(const struct parser *parser, struct span name)
+{
+    if (name.size > 1 && strchr("\"'", name.data[0]) && name.data[name.size - 1] == name.data[0])
+        config_warn(&parser->place, "the quotes in %.*s count as part of the name",
+                    SPAN_ARGS(name));
+}
+
 static int open_looper(struct parser *parser, struct section *section, struct span name)
 {
     if (!name.size)
@@ -57,6 +64,7 @@ static int open_looper(struct parser *parser, struct section *section, struct sp
     if (problem)
         return config_fail(&parser->place, "bad looper name '%.*s': %s",
                            SPAN_ARGS(config_excerpt(name)), problem);
+    warn_if_quoted(parser, name);
     section->looper.name = strndup(name.data, name.size);
     return section->looper.name ? 0 : config_no_memory(&parser->place);
 }
@@ -72,10 +80,12 @@ static int open_group(struct parser *parser, struct section *section, struct spa
     if (problem)
         return config_fail(&parser->place, "bad pattern '%.*s': %s",
                            SPAN_ARGS(config_excerpt(pattern)), problem);
+    warn_if_quoted(parser, pattern);
     pattern = pattern_expand(pattern, scratch);
     struct span name = rest.size ? rest : pattern;
     if (name.size > GROUP_NAME_MAX)
         return config_fail(&parser->place, "a group's name is at most %d bytes", GROUP_NAME_MAX);
+    warn_if_quoted(parser, rest);
 
     section->group = (struct config_group){ .pattern = strndup(pattern.data, pattern.size),
                                             .name = strndup(name.data, name.size),

@@ -294,6 +294,16 @@ START_TEST(names_and_paths_may_hold_punctuation)
 }
 END_TEST
 
+START_TEST(quotes_round_a_sections_name_are_kept_with_a_warning)
+{
+    CONFIG *config = parse("[looper \"mail\"]\n[group 'mail']\n[group a \"b c\"]\n[looper it's]");
+
+    ck_assert_ptr_nonnull(config_find_looper(config, SPAN("\"mail\"")));
+    ck_assert_int_eq(warnings, 3);
+    ck_assert_str_eq(last_warning, "f:3: the quotes in \"b c\" count as part of the name");
+}
+END_TEST
+
 START_TEST(an_error_gives_the_line_and_the_cause)
 {
     static const char *const cases[][3] = {
@@ -406,6 +416,7 @@ TEST_SUITE("config", what_is_left_out_has_its_default,
            a_group_is_named_after_its_pattern_unless_a_name_follows, rights_name_users_and_groups,
            an_unknown_name_warns_and_leaves_the_looper_closed,
            a_look_up_that_cannot_be_made_is_an_error, a_file_reads_the_same_however_it_was_saved,
-           names_and_paths_may_hold_punctuation, an_error_gives_the_line_and_the_cause,
-           long_text_is_kept_whole_or_refused, every_one_of_many_loopers_is_found,
-           only_an_optional_file_may_be_missing)
+           names_and_paths_may_hold_punctuation,
+           quotes_round_a_sections_name_are_kept_with_a_warning,
+           an_error_gives_the_line_and_the_cause, long_text_is_kept_whole_or_refused,
+           every_one_of_many_loopers_is_found, only_an_optional_file_may_be_missing)
