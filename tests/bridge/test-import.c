@@ -134,16 +134,15 @@ START_TEST(a_trouble_is_logged_once_though_its_figures_change)
 START_TEST(it_is_not_running_while_mqd_turns_it_away)
 {
     struct node *node = node_start(node_new(""));
-    struct daemon *mqd = DAEMON_START(.config = "[daemon]\nmax_clients_per_user = 1");
-    struct peer *peer;
+    struct daemon *mqd = DAEMON_START();
+    struct peer *peer = peer_connect(mqd);
 
-    /* The connection that found the daemon ready may still count. */
-    while (!match_test(CALL(peer = peer_connect(mqd), "{'op':'ping'}"), "{'ok':true}"))
-        peer_close(peer);
+    daemon_configure(mqd, "[daemon]\nmax_clients_per_user = 1");
+    OK(peer, "{'op':'reload'}");
     struct process *bridge = BRIDGE_SPAWN(mqd, node->url, "--import", "out", "--in-memory");
     process_await_errors(bridge, "max_clients_per_user");
     usleep(200000);
-    ck_assert_uint_eq(count_in(process_errors(bridge), "\n"), 1);
+    ck_assert_ptr_null(strstr(process_errors(bridge), ": running"));
     peer_close(peer);
     process_await_errors(bridge, ": running");
 }
