@@ -39,7 +39,8 @@ keys and barriers have already applied. It acknowledges each once JetStream has
 stored it.
 
 While NATS is away or the stream is full, messages wait in mqd. They use up no
-attempts, and can still be removed or replaced. Post them as *durable* if they
+attempts and can still be removed, or replaced unless the bridge has tried them.
+Post them as *durable* if they
 must also outlast a crash of mqd. A message that is too large for NATS becomes a
 dead copy, with its reason: see *dead* and *retry* in *mqctl*(1).
 
@@ -99,8 +100,8 @@ another bridge. Across several, export from one looper and import into another.
 
 # OPTIONS
 
-Durations and sizes are written as in *mqd.conf*(5). A name has up to 64 letters,
-digits, "-" and "\_".
+Durations and sizes are written as in *mqd.conf*(5), and a size may also be in
+*T*. A name has up to 64 letters, digits, "-" and "\_".
 
 *--nats* _url_[,_url_...]
 	The servers, as *nats://*_host_[:_port_] or *tls://*_host_[:_port_]. It may be
@@ -123,7 +124,8 @@ digits, "-" and "\_".
 
 *--ack-wait* _duration_
 	How long JetStream waits for a silent machine: 30s unless set. It belongs to
-	the consumer, so in a share the last bridge to give it decides.
+	the consumer, so in a share the last bridge to give it decides. Restart the
+	others after lowering it, or their long jobs are offered again.
 
 *--name* _name_
 	Names this machine's consumers, and must differ between machines. The default
@@ -150,8 +152,8 @@ a flow without end, give *--max-age* or *--retention*.
 	The default is *mqd*.
 
 *--max-bytes* _size_
-	Refuse new messages past this size: 1G unless set. The servers must have that
-	much room. It also changes a stream that a bridge made earlier.
+	Refuse new messages past this size: at least 64K, and 1G unless set. The
+	servers must have that much room. It also changes a stream that a bridge made earlier.
 
 *--max-age* _duration_
 	Delete messages of this age, imported or not. It also changes a stream that a
