@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pty.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "support/peer.h"
@@ -75,6 +76,17 @@ static inline void terminal_attach(void *context)
 }
 
 #define ON_TERMINAL(terminal) .prepare = terminal_attach, .context = (terminal)
+
+/* The same, and it controls a new session, so that keys and job control work. */
+static inline void terminal_control(void *context)
+{
+    terminal_attach(context);
+    signal(SIGINT, SIG_DFL);
+    if (setsid() < 0 || ioctl(STDERR_FILENO, TIOCSCTTY, 0) < 0)
+        _exit(99);
+}
+
+#define IN_SESSION(terminal) .prepare = terminal_control, .context = (terminal)
 
 static inline struct terminal *terminal_new(void)
 {

@@ -88,6 +88,39 @@ START_TEST(it_exits_as_the_command_did)
     ENDS(128 + SIGTERM, barrier);
 }
 
+START_TEST(a_command_that_cannot_start_leaves_nothing_held)
+{
+    struct peer *peer = run_daemon();
+    const char *script = run_script("script", "");
+
+    OUTPUT("create", "q");
+    FAILS(126, "Is a directory", "pause", "q", "--", scratch_path("."));
+    scratch_write("script", "#!/no/such/shell\n");
+    FAILS(127, "interpreter", "pause", "q", "--", script);
+    AWAIT_STATUS(peer, "q", "{'paused':false}");
+}
+
+START_TEST(ctrl_c_reaches_the_command_once)
+{
+    const char *script = "trap 'echo interrupted' INT; trap 'echo ended; exit 7' TERM;"
+                         "echo started; while :; do sleep 0.01; done";
+    struct terminal *terminal = terminal_new();
+
+    run_daemon();
+    struct process *pause =
+        PROCESS_START(MQCTL("pause", "q", "--", "sh", "-c", script), IN_SESSION(terminal));
+    AWAIT_SHOWN(terminal, "started");
+    /* Or a second signal could merge with the first. */
+    process_freeze(pause);
+    ck_assert_int_eq(write(terminal->master, "\003", 1), 1);
+    AWAIT_SHOWN(terminal, "interrupted\r\n");
+    process_signal(pause, SIGCONT);
+    process_signal(pause, SIGTERM);
+    ENDS(7, pause);
+    AWAIT_SHOWN(terminal, "ended");
+    ck_assert_ptr_null(strstr(strstr(terminal->shown, "interrupted") + 1, "interrupted"));
+}
+
 START_TEST(a_loss_is_told_at_once_and_exits_4)
 {
     struct daemon *mqd = DAEMON_START(.manual_clock = true);
@@ -150,6 +183,7 @@ START_TEST(create_sets_and_clears_settings)
 
 TEST_SUITE("hold", a_plain_barrier_outlives_mqctl, a_barrier_waits_for_the_backlog,
            a_pause_waits_only_for_running_jobs, a_held_pause_leaves_a_plain_one_standing,
-           it_exits_as_the_command_did, a_loss_is_told_at_once_and_exits_4,
+           it_exits_as_the_command_did, a_command_that_cannot_start_leaves_nothing_held,
+           ctrl_c_reaches_the_command_once, a_loss_is_told_at_once_and_exits_4,
            idle_returns_when_nothing_is_due, a_safe_quit_returns_after_the_exit,
            create_sets_and_clears_settings)

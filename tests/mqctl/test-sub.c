@@ -42,7 +42,7 @@ START_TEST(a_signal_loses_nothing)
     struct process *sub = PROCESS_START(MQCTL("sub", "q"));
 
     AWAIT_STATUS(peer, "q", "{'subscribers':1}");
-    process_signal(sub, SIGSTOP);
+    process_freeze(sub);
     for (int i = 0; i < 3000; i++)
         peer_send(peer, "{'op':'post','to':'q/t','body':'x','quiet':true}");
     AWAIT_STATUS(peer, "q", "{'delivered':3000}");
@@ -91,6 +91,17 @@ START_TEST(a_non_blocking_output_loses_nothing)
     ENDS(0, sub);
 }
 
+START_TEST(a_stuck_reader_cannot_keep_it_from_a_signal)
+{
+    struct terminal *terminal = terminal_new();
+
+    OK(run_daemon(), "{'op':'post','to':'q/t','body':'%s'}", scratch_repeat("x", 500000));
+    struct process *sub = PROCESS_START(MQCTL("sub", "q"), ON_TERMINAL(terminal));
+    AWAIT_SHOWN(terminal, "x");
+    process_signal(sub, SIGTERM);
+    ENDS(128 + SIGTERM, sub);
+}
+
 START_TEST(a_full_disk_is_reported)
 {
     OK(run_daemon(), "{'op':'post','to':'q/t','body':'a'}");
@@ -118,7 +129,7 @@ START_TEST(a_gap_is_reported)
     const char *body = scratch_repeat("x", 100000);
 
     AWAIT_STATUS(peer, "q", "{'subscribers':1}");
-    process_signal(sub, SIGSTOP);
+    process_freeze(sub);
     OK(peer, "{'op':'subscribe','to':'q'}");
     for (int i = 0; i < 40; i++) {
         OK(peer, "{'op':'post','to':'q/t','body':'%s'}", body);
@@ -144,6 +155,10 @@ START_TEST(a_terminal_is_kept_safe)
     AWAIT_SHOWN(coloured, "\033[2mq/bare\033[0m");
 }
 
+/* A monitor whose reader leaves after the first line that has @last. */
+#define MONITOR_UNTIL(arguments, last) \
+    ARGV("bash", "-o", "pipefail", "-c", "mqctl monitor " arguments " | sed -u /" last "/q")
+
 /* Nothing tells when a monitor is attached but its output. */
 static void await_monitor(struct process *monitor, const char *word)
 {
@@ -153,7 +168,7 @@ static void await_monitor(struct process *monitor, const char *word)
 START_TEST(monitor_tells_what_happens_and_takes_nothing)
 {
     struct peer *peer = run_daemon();
-    struct process *monitor = PROCESS_START(MQCTL("monitor"));
+    struct process *monitor = PROCESS_START(MONITOR_UNTIL("", "quit"));
 
     await_monitor(monitor, "attached");
     OK(peer, "{'op':'post','to':'q/t','delay':1500,'tag':'x','body':'two\\nlines'}");
@@ -164,8 +179,39 @@ START_TEST(monitor_tells_what_happens_and_takes_nothing)
     process_await_output(monitor, "group g, attempt 1: no ink\n");
     OUTPUT("barrier", "q", "--label", "backup");
     process_await_output(monitor, "label \"backup\"");
+    OUTPUT("post", "q/t", "--delay", "1h", "--key", "k");
+    OUTPUT("remove", "q", "--key", "k");
+    process_await_output(monitor, ", removed\n");
     OUTPUT("quit", "q");
-    process_await_output(monitor, "quit       q  1 dropped\n");
+    ASSERT_CONTAINS(process_output(ENDS(0, monitor)), "quit       q  1 dropped\n");
+}
+
+START_TEST(monitor_narrows_to_a_pattern_and_prints_json)
+{
+    run_daemon();
+    struct process *monitor = PROCESS_START(MONITOR_UNTIL("probe --json", "last"));
+
+    await_monitor(monitor, "attached");
+    OUTPUT("post", "elsewhere/t");
+    OUTPUT("post", "probe/t", "last");
+    char *lines = process_output(ENDS(0, monitor));
+    ck_assert_ptr_null(strstr(lines, "elsewhere"));
+    ASSERT_MATCH(match_parse(strsep(&lines, "\n")),
+                 "{'event':'trace','kind':'post','body':'attached'}");
+}
+
+START_TEST(monitor_says_what_it_missed)
+{
+    struct peer *peer = peer_connect(DAEMON_START(.config = "[daemon]\nmax_backlog = 1M\n"));
+    struct process *monitor = PROCESS_START(MQCTL("monitor"));
+    const char *body = scratch_repeat("x", 100000);
+
+    await_monitor(monitor, "attached");
+    process_freeze(monitor);
+    for (int i = 0; i < 40; i++)
+        OK(peer, "{'op':'post','to':'q/t','body':'%s'}", body);
+    process_signal(monitor, SIGCONT);
+    process_await_errors(monitor, "lines by falling behind");
 }
 
 START_TEST(both_ride_through_a_restart)
@@ -191,6 +237,8 @@ START_TEST(both_ride_through_a_restart)
 TEST_SUITE("sub", bodies_are_printed_as_text_or_json, count_takes_exactly_that_many,
            a_timeout_prints_what_was_taken, a_signal_loses_nothing,
            a_closed_pipe_ends_it_without_another_message, a_non_blocking_output_loses_nothing,
-           a_full_disk_is_reported, it_ends_when_all_its_loopers_have_quit, a_gap_is_reported,
-           a_terminal_is_kept_safe, monitor_tells_what_happens_and_takes_nothing,
+           a_stuck_reader_cannot_keep_it_from_a_signal, a_full_disk_is_reported,
+           it_ends_when_all_its_loopers_have_quit, a_gap_is_reported, a_terminal_is_kept_safe,
+           monitor_tells_what_happens_and_takes_nothing,
+           monitor_narrows_to_a_pattern_and_prints_json, monitor_says_what_it_missed,
            both_ride_through_a_restart)

@@ -103,10 +103,18 @@ START_TEST(an_absent_daemon_is_named_with_its_remedy)
     FAILS(3, scratch_printf("%s: No such file or directory; start it with 'mqd --socket", path),
           "ping", "--socket", path);
     FAILS(3, "not a socket", "--socket", scratch_write("file", ""), "ping");
+    FAILS(3, "too long; check --socket", "--socket", scratch_repeat("x", 200), "ping");
+    FAILS(3, "start it with 'systemctl --user start mqd'", "--user", "ping");
     FAILS(3, path, "--socket", path, "sub", "q");
     FAILS(3, path, "--socket", path, "work", "q", "--", "true");
     FAILS(3, path, "--socket", path, "monitor");
     FAILS(3, path, "--socket", path, "top");
+}
+
+START_TEST(a_stale_socket_is_named_with_its_remedy)
+{
+    daemon_kill(DAEMON_START(.manual_clock = false));
+    FAILS(3, "Connection refused; start it with", "ping");
 }
 
 START_TEST(the_socket_is_chosen_in_order)
@@ -135,13 +143,19 @@ START_TEST(a_refused_user_is_told_what_to_do)
     ck_assert_int_eq(chmod(mqd->socket_path, 0400), 0);
     ASSERT_CONTAINS(process_errors(ENDS(3, PROCESS_START(MQCTL("ping"), .uid = outsider))),
                     "has mode 0400");
+
+    ck_assert_int_eq(mkdir(scratch_path("closed"), 0), 0);
+    setenv("MQD_SOCKET", scratch_path("closed/mqd.sock"), 1);
+    struct process *ping = PROCESS_RUN(MQCTL("ping"), .uid = outsider);
+    ck_assert_int_eq(rmdir(scratch_path("closed")), 0);
+    ASSERT_CONTAINS(process_errors(ENDS(3, ping)), "may not enter a directory");
 }
 
 START_TEST(a_frozen_daemon_times_out)
 {
     struct daemon *mqd = DAEMON_START(.manual_clock = false);
 
-    process_signal(mqd->process, SIGSTOP);
+    process_freeze(mqd->process);
     FAILS(5, "does not answer", "ping", "--timeout", "10ms");
     process_signal(mqd->process, SIGCONT);
 }
@@ -175,5 +189,5 @@ START_TEST(bash_completes_live_names)
 
 TEST_SUITE("usage", usage_errors_say_what_is_wrong, every_command_has_help_and_is_in_the_manual,
            help_and_version_need_nothing_else, an_absent_daemon_is_named_with_its_remedy,
-           the_socket_is_chosen_in_order, a_refused_user_is_told_what_to_do,
-           a_frozen_daemon_times_out, bash_completes_live_names)
+           a_stale_socket_is_named_with_its_remedy, the_socket_is_chosen_in_order,
+           a_refused_user_is_told_what_to_do, a_frozen_daemon_times_out, bash_completes_live_names)

@@ -1,5 +1,6 @@
 /* `work`. */
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "mqctl/run.h"
 
@@ -102,6 +103,45 @@ START_TEST(a_command_that_cannot_start_costs_no_attempt)
                      "1\n");
 }
 
+static void close_inherited(UNUSED void *context)
+{
+    closefrom(STDERR_FILENO + 1);
+}
+
+/* Leaves @process room for just @spare more descriptors. */
+static void limit_fds(const struct process *process, unsigned spare)
+{
+    rlim_t limit = process_count_fds(process) + spare;
+    ck_assert_int_eq(prlimit(process->pid, RLIMIT_NOFILE, &(struct rlimit){ limit, limit }, NULL),
+                     0);
+}
+
+START_TEST(a_failed_start_leaves_no_pipe_open)
+{
+    struct peer *peer = run_daemon();
+    const char *script = run_script("script", "cat");
+    struct process *work = PROCESS_START(
+        MQCTL("work", "q", "--reply", "--jobs", "2", "--max-attempts", "1", "--", script),
+        .prepare = close_inherited);
+
+    OUTPUT("post", "q/t", "--wait");
+    /* Two jobs fail in one turn, with room to start one: its input and two pipes. */
+    process_freeze(work);
+    limit_fds(work, 5);
+    int writer = open(script, O_WRONLY | O_CLOEXEC);
+    for (int i = 0; i < 2; i++)
+        OK(peer, "{'op':'post','to':'q/t','notify':true}");
+    AWAIT_STATUS(peer, "q", "{'leased':2}");
+    process_signal(work, SIGCONT);
+    for (int i = 0; i < 2; i++)
+        EVENT(peer, "{'outcome':'dead','reason':'cannot start the command: Text file busy'}");
+    close(writer);
+    ck_assert_str_eq(OUTPUT("post", "q/t", "--wait", "back"), "back\n");
+
+    limit_fds(work, 0);
+    FAILS(1, "cannot start the command: Too many open files", "post", "q/t", "--wait");
+}
+
 START_TEST(the_lease_is_kept_alive)
 {
     struct peer *peer = run_daemon();
@@ -173,6 +213,26 @@ START_TEST(other_signals_reach_the_whole_job)
     process_signal(work, SIGHUP);
     ASSERT_CONTAINS(process_errors(ENDS(128 + SIGHUP, work)), "killed by SIGHUP");
     WAIT_UNTIL(lingerer_is_gone());
+}
+
+START_TEST(a_user_signal_is_only_passed_on)
+{
+    run_daemon();
+    OUTPUT("post", "q/t", "trap exit USR1; echo started; while :; do sleep 0.01; done");
+    struct process *work = WORK("--max-attempts", "1", "--", "sh");
+    process_await_output(work, "started");
+    process_signal(work, SIGUSR1);
+    OUTPUT("post", "q/t", "--wait", "true");
+}
+
+START_TEST(nohup_covers_it_and_its_jobs)
+{
+    run_daemon();
+    struct process *work = PROCESS_START(
+        ARGV("nohup", "mqctl", "work", "q", "--count", "2", "--max-attempts", "1", "--", "sh"));
+    OUTPUT("post", "q/t", "--wait", "kill -HUP $PPID $$");
+    OUTPUT("post", "q/t", "--wait", "true");
+    ENDS(0, work);
 }
 
 START_TEST(a_job_does_not_outlive_a_killed_worker)
@@ -272,9 +332,11 @@ START_TEST(an_overlapping_group_is_warned_of)
 TEST_SUITE("work", a_job_gets_the_body_and_the_fields, failures_are_retried_and_then_dead,
            jobs_run_side_by_side_up_to_the_limit, large_bodies_and_outputs_do_not_deadlock,
            a_reply_follows_the_rule_for_bodies, a_command_that_cannot_start_costs_no_attempt,
-           the_lease_is_kept_alive, a_lost_lease_terminates_the_whole_job, a_slow_job_times_out,
+           a_failed_start_leaves_no_pipe_open, the_lease_is_kept_alive,
+           a_lost_lease_terminates_the_whole_job, a_slow_job_times_out,
            a_job_that_ignores_sigterm_is_killed, sigterm_finishes_the_running_jobs,
-           other_signals_reach_the_whole_job, a_job_does_not_outlive_a_killed_worker,
-           quitting_ends_it, removing_its_group_ends_it, it_rides_through_a_crash,
-           a_clean_restart_runs_each_job_once, a_closed_pipe_ends_it_quietly,
-           many_jobs_leave_nothing_behind, an_overlapping_group_is_warned_of)
+           other_signals_reach_the_whole_job, a_user_signal_is_only_passed_on,
+           nohup_covers_it_and_its_jobs, a_job_does_not_outlive_a_killed_worker, quitting_ends_it,
+           removing_its_group_ends_it, it_rides_through_a_crash, a_clean_restart_runs_each_job_once,
+           a_closed_pipe_ends_it_quietly, many_jobs_leave_nothing_behind,
+           an_overlapping_group_is_warned_of)
