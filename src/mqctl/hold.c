@@ -10,6 +10,9 @@
 #include "mqctl/session.h"
 #include "mqctl/signals.h"
 
+/* Lifting gets the usual time for a reply, as --timeout bounds the wait alone. */
+#define RELEASE_TIMEOUT_MS 30000
+
 struct hold {
     struct session *session;
     const char *noun;
@@ -92,6 +95,7 @@ static void release(struct hold *hold)
 {
     struct mqd *mq = hold->session->mq;
 
+    mqd_set_timeout(mq, RELEASE_TIMEOUT_MS);
     mqd_begin(mq, hold->barrier ? "unbarrier" : "resume");
     if (hold->barrier)
         mqd_add_int(mq, "barrier", hold->barrier);

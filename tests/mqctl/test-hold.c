@@ -121,6 +121,21 @@ START_TEST(ctrl_c_reaches_the_command_once)
     ck_assert_ptr_null(strstr(strstr(terminal->shown, "interrupted") + 1, "interrupted"));
 }
 
+START_TEST(the_timeout_does_not_bound_the_lifting)
+{
+    struct daemon *mqd = DAEMON_START(.manual_clock = true);
+    struct process *barrier =
+        PROCESS_START(MQCTL("barrier", "q", "--timeout", "1s", "--", UNTIL_GO), IN_SCRATCH);
+
+    process_await_output(barrier, "started");
+    process_freeze(mqd->process);
+    scratch_write("go", "");
+    process_await_output(barrier, "ended");
+    usleep(1100 * 1000);
+    process_signal(mqd->process, SIGCONT);
+    ENDS(0, barrier);
+}
+
 START_TEST(a_loss_is_told_at_once_and_exits_4)
 {
     struct daemon *mqd = DAEMON_START(.manual_clock = true);
@@ -184,6 +199,6 @@ START_TEST(create_sets_and_clears_settings)
 TEST_SUITE("hold", a_plain_barrier_outlives_mqctl, a_barrier_waits_for_the_backlog,
            a_pause_waits_only_for_running_jobs, a_held_pause_leaves_a_plain_one_standing,
            it_exits_as_the_command_did, a_command_that_cannot_start_leaves_nothing_held,
-           ctrl_c_reaches_the_command_once, a_loss_is_told_at_once_and_exits_4,
-           idle_returns_when_nothing_is_due, a_safe_quit_returns_after_the_exit,
-           create_sets_and_clears_settings)
+           ctrl_c_reaches_the_command_once, the_timeout_does_not_bound_the_lifting,
+           a_loss_is_told_at_once_and_exits_4, idle_returns_when_nothing_is_due,
+           a_safe_quit_returns_after_the_exit, create_sets_and_clears_settings)
