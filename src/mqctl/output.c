@@ -164,11 +164,6 @@ void output_on_close(void (*handler)(void))
     output.on_close = handler;
 }
 
-bool output_is_closed(void)
-{
-    return output.closed;
-}
-
 int output_poll_fd(void)
 {
     return output.pipe && !output.closed ? STDOUT_FILENO : -1;

@@ -45,7 +45,6 @@ void output_flush(void);
  * @handler does instead. If that returns, the program goes on and its output is discarded. */
 void output_closed(void);
 void output_on_close(void (*handler)(void));
-bool output_is_closed(void);
 /* The descriptor to poll, with no events, to learn of that; -1 if there is none. */
 int output_poll_fd(void);
 

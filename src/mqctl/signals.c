@@ -19,13 +19,18 @@ static void handle_with(int number, void (*handler)(int, siginfo_t *, void *))
               NULL);
 }
 
+void signals_post(int number)
+{
+    /* A full pipe has enough in it to wake the loop. */
+    UNUSED ssize_t written = write(ends[1], &(unsigned char){ (unsigned char)number }, 1);
+}
+
 static void on_signal(int number, siginfo_t *info, UNUSED void *context)
 {
     int saved = errno;
 
     from_kernel[number] = info->si_code == SI_KERNEL;
-    /* A full pipe has enough in it to wake the loop. */
-    UNUSED ssize_t written = write(ends[1], &(unsigned char){ (unsigned char)number }, 1);
+    signals_post(number);
     if (patience_s && !first_signal) {
         first_signal = number;
         alarm((unsigned)patience_s);

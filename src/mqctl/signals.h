@@ -9,6 +9,9 @@ void signals_catch(const int *numbers);
  * @seconds, so that a blocked write can't keep it alive. */
 void signals_insist(unsigned seconds);
 
+/* Has signals_take() return @number, caught or not. Only after signals_catch(). */
+void signals_post(int number);
+
 /* Readable while there is a signal to take; -1 if none are caught. */
 int signals_fd(void);
 /* Returns the next signal that has arrived, or 0. */

@@ -188,10 +188,12 @@ static void on_signal(struct worker *worker, int number)
 {
     if (number == SIGCHLD) {
         reap(worker);
+    } else if (number == SIGPIPE) {
+        stop(worker, STATUS_DONE);
     } else if (number == SIGTERM && !worker->sigterm_ns) {
         worker->sigterm_ns = now_ns();
         stop(worker, STATUS_DONE);
-        if (worker->running && !output_is_closed())
+        if (worker->running)
             say("finishing %s first", words_count((int64_t)worker->running, "job", "jobs").text);
     } else if (number != SIGTERM || now_ns() - worker->sigterm_ns > ECHO_NS) {
         pass_on(worker, number);
@@ -319,7 +321,7 @@ static int64_t join_group(struct session *session)
 /* Jobs that write to a closed pipe would fail one message after another. */
 static void on_closed_output(void)
 {
-    raise(SIGTERM);
+    signals_post(SIGPIPE);
 }
 
 int run_work(const struct args *args)
@@ -339,8 +341,8 @@ int run_work(const struct args *args)
     struct pollfd *fds = must(calloc(SESSION_FDS + worker.max_running, sizeof(*fds)));
 
     list_init(&worker.jobs);
-    output_on_close(on_closed_output);
     signals_catch((const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0 });
+    output_on_close(on_closed_output);
     worker.subscription = join_group(&session);
     mqd_set_timeout(session.mq, SESSION_GRACE_MS);
     while (!list_is_empty(&worker.jobs) || (worker.remaining && !worker.stopping)) {

@@ -304,6 +304,13 @@ START_TEST(a_closed_pipe_ends_it_quietly)
     ck_assert_str_eq(process_errors(shell), "");
 }
 
+START_TEST(a_closed_pipe_is_no_sigterm)
+{
+    run_daemon();
+    OUTPUT("post", "q/t");
+    ENDS(0, PROCESS_START(SHELL("trap '' TERM; mqctl work q -- cat | head -1")));
+}
+
 START_TEST(many_jobs_leave_nothing_behind)
 {
     run_daemon();
@@ -338,5 +345,5 @@ TEST_SUITE("work", a_job_gets_the_body_and_the_fields, failures_are_retried_and_
            other_signals_reach_the_whole_job, a_user_signal_is_only_passed_on,
            nohup_covers_it_and_its_jobs, a_job_does_not_outlive_a_killed_worker, quitting_ends_it,
            removing_its_group_ends_it, it_rides_through_a_crash, a_clean_restart_runs_each_job_once,
-           a_closed_pipe_ends_it_quietly, many_jobs_leave_nothing_behind,
-           an_overlapping_group_is_warned_of)
+           a_closed_pipe_ends_it_quietly, a_closed_pipe_is_no_sigterm,
+           many_jobs_leave_nothing_behind, an_overlapping_group_is_warned_of)
