@@ -357,7 +357,8 @@ Tables, *monitor* and error messages show control characters as escapes. On a
 terminal so do bodies and results, and also:
 
 - *post* says on standard error when the message is due;
-- *post --lines* and *post --wait* show their progress there;
+- *post --lines* and *post --wait* show their progress there, unless they run in
+  the background;
 - *sub* shows a message that has no body by its address;
 - tables show only the beginning of a long body.
 

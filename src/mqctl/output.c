@@ -201,8 +201,13 @@ void die(int status, const char *format, ...)
 
 void say_progress(const char *format, ...)
 {
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
     va_list arguments;
 
+    if (foreground > 0 && foreground != getpgrp()) {
+        output.progress_shown = false; /* the line is the shell's now */
+        return;
+    }
     va_start(arguments, format);
     CLEANUP(freep) char *text = must_format(format, arguments);
     va_end(arguments);

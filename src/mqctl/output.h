@@ -52,7 +52,7 @@ int output_poll_fd(void);
 void say(const char *format, ...) PRINTF(1, 2);
 noreturn void die(int status, const char *format, ...) PRINTF(2, 3);
 /* Replaces the line of progress on standard error, which must be a terminal. Other output and the
- * end of the program erase it. */
+ * end of the program erase it. A background job shows none. */
 void say_progress(const char *format, ...) PRINTF(1, 2);
 
 /* Ends the program as @signal would have, had it not been caught. */

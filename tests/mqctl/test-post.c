@@ -167,6 +167,20 @@ START_TEST(a_terminal_is_told_when_and_how_far)
     ENDS(0, post);
 }
 
+START_TEST(only_the_foreground_shows_progress)
+{
+    struct terminal *front = terminal_new(), *back = terminal_new();
+
+    run_daemon();
+    struct process *shell = PROCESS_START(
+        ARGV("sh", "-mc", "mqctl post q/t --wait --timeout 400ms & wait"), IN_SESSION(back));
+    PROCESS_START(MQCTL("post", "q/t", "--wait"), IN_SESSION(front));
+    AWAIT_SHOWN(front, "0 of 1 finished");
+    ENDS(0, shell);
+    AWAIT_SHOWN(back, "mqctl: timed out");
+    ck_assert_ptr_null(strstr(back->shown, "0 of 1 finished"));
+}
+
 START_TEST(has_and_remove_select)
 {
     listener();
@@ -218,5 +232,5 @@ TEST_SUITE("post", a_unit_taken_for_the_body_is_warned_of, options_become_fields
            a_bad_line_is_named_and_ends_the_input, a_refused_line_is_named,
            a_body_past_the_daemons_limit_is_refused, results_come_in_the_order_of_posting,
            lines_merged_by_key_are_awaited_once, waiting_ends_with_the_reason,
-           a_terminal_is_told_when_and_how_far, has_and_remove_select,
-           a_refusal_is_printed_under_json, watch_posts_after_mqctl_has_gone)
+           a_terminal_is_told_when_and_how_far, only_the_foreground_shows_progress,
+           has_and_remove_select, a_refusal_is_printed_under_json, watch_posts_after_mqctl_has_gone)
