@@ -37,7 +37,7 @@ Options may stand before or after the arguments, as *--name* _VALUE_ or
 	reply at each interval. A refusal is printed too.
 
 *-h*, *--help*
-	Show the command's help, with examples.
+	Show the command's help, with examples, as *mqctl help* _COMMAND_ does.
 
 *--version*
 	Show the version.
@@ -49,9 +49,9 @@ Options may stand before or after the arguments, as *--name* _VALUE_ or
 A valid JSON object or array is sent as JSON, with only its line breaks turned
 into spaces. Anything else is sent as a string, so *42* and *[INFO] up* are text.
 A body that starts with *{"*, white space aside, and is not valid JSON is an
-error that gives the position, as are bytes that are not UTF-8. *--as json* or *--as text* decides
-instead. From standard input, a byte order mark and one final line end are
-dropped.
+error that gives the position, as are bytes that are not UTF-8. To *post* and
+*watch*, *--as json* or *--as text* says which is meant. From standard input, a
+byte order mark and one final line end are dropped.
 
 A body is printed as its text if it is a string, and otherwise as its JSON.
 
@@ -78,7 +78,8 @@ its offset.
 ## Selectors
 
 *--msg* _ID_, *--what* _N_, *--tag* _TAG_ and *--key* _KEY_ narrow a pattern to
-the messages that match all that are given, and *--all* says that none is meant.
+the messages that match all that are given. Where a selector is required, *--all*
+stands for every message that the pattern matches.
 An empty value is an error, so an unset variable cannot select everything.
 
 # MESSAGES
@@ -139,7 +140,8 @@ Posts a message and prints its id. *-* reads the body from standard input.
 
 Takes messages and prints each body on a line; a message without one gives an
 empty line. It consumes what it prints. If it falls so far behind another
-subscriber that it misses messages, it says so on standard error.
+subscriber that it misses messages, it says so on standard error. A message that
+matches several of the patterns is printed once; *--json* shows each copy.
 
 The daemon sends ahead of what is printed. At *--timeout* or a signal, *sub*
 prints all that it has been sent before it exits; after a signal it gives a slow
@@ -215,7 +217,7 @@ shortage of memory, processes or descriptors only fails the attempt.
 
 *--lease-time* _D_
 	How long the daemon waits for a sign of life from *work* before it gives
-	the job to another.
+	the job to another: 30 seconds by default.
 
 [[ *Signal*
 :[ *Effect*
@@ -259,7 +261,8 @@ Holds new messages, waits until the earlier ones are finished, runs _CMD_, lifts
 the barrier and exits as _CMD_ did. Here *--timeout* bounds the wait alone. The
 barrier ends with *mqctl*, however that ends. If it is lost while _CMD_ runs,
 *mqctl* says so at once, lets _CMD_ finish and exits 4. SIGTERM, SIGINT, SIGHUP
-and SIGQUIT are passed to _CMD_.
+and SIGQUIT are passed to _CMD_. Any other signal that kills *mqctl* leaves _CMD_
+running without the barrier.
 
 ## pause LOOPER -- CMD...
 
@@ -297,7 +300,7 @@ The tables are for people, and their layout may change. Scripts use *--json*.
 
 ## list, status LOOPER
 
-Show the state and counts of every looper, or of one. The state is the first
+Show the counts of every looper, or more of one. The state in *list* is the first
 that applies of *quitting*, *paused*, *barrier*, *waiting* (messages are due and
 nobody subscribes), *busy* and *idle*.
 
@@ -305,12 +308,13 @@ nobody subscribes), *busy* and *idle*.
 
 Says why each message has not arrived, who holds each barrier and pause, and who
 is listening. *--bodies* adds the bodies, and *--limit* _N_ raises the limit of
-100 for each list.
+100 for each list, to at most 10000.
 
 ## monitor [PATTERN]
 
-Prints a line for each post, delivery, removal, acknowledgement, failure, barrier
-and quit. It consumes nothing.
+Prints a line for each post, delivery, removal, expiry, acknowledgement, failure,
+barrier and quit. It consumes nothing. If it falls behind, it says on standard
+error how many lines it missed.
 
 ## top
 
@@ -318,7 +322,7 @@ A live screen of the loopers: messages in and out a second, backlog, leases, dea
 copies, barriers and subscribers, with sparklines of the rate out and of the
 backlog, each scaled to its own peak. The backlog is the larger of *pending* and
 *queued*, which overlap. *--interval* _D_ replaces the second between
-updates. *q* quits, *s* changes the order, and the arrow and page keys scroll.
+updates, down to 50 ms. *q* quits, *s* changes the order, and the arrow and page keys scroll.
 
 # THE DAEMON
 
@@ -379,6 +383,8 @@ terminal so do bodies and results, and also:
 
 *barrier* and *pause* with a command exit as a shell would: with its status, 128
 plus its signal, 126 if it cannot be executed or 127 if it is not found.
+
+However short *--timeout* is, the daemon gets a second to answer a request.
 
 # ENVIRONMENT
 
