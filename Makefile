@@ -67,7 +67,7 @@ $(call $(1)_file,$(DATADIR)/bash-completion/completions,src/mqctl/completion/mqc
 $(call $(1)_file,$(ZSHDIR),src/mqctl/completion/_mqctl)
 $(call $(1)_file,$(DATADIR)/doc/mqd,$(wildcard conf/* docs/*.md))
 $(call $(1)_file,$(DATADIR)/man/man1,$(filter %.1,$(MAN_PAGES)))
-$(call $(1)_file,$(DATADIR)/man/man3,$(filter %.3,$(MAN_PAGES)))
+$(call $(1)_file,$(DATADIR)/man/man3,$(filter %.3,$(MAN_PAGES)) $(MAN_ALIASES))
 $(call $(1)_file,$(DATADIR)/man/man5,$(filter %.5,$(MAN_PAGES)))
 $(call $(1)_file,$(DATADIR)/man/man7,$(filter %.7,$(MAN_PAGES)))
 $(call $(1)_file,$(DATADIR)/man/man8,$(filter %.8,$(MAN_PAGES)))

@@ -1,13 +1,27 @@
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 PACKAGES += scdoc
 
+# A sed address for the lines of mqd.h that declare a function. Its group is the name.
+DECLARATION := /^[a-z].*[ *](mqd_[a-z_]+)\(.*\);$$/
+# `man mqd_post` leads to libmqd(3).
+MAN_ALIASES := $(patsubst %,$(BUILD)/man/%.3,$(shell sed -En '$(DECLARATION)s//\1/p' include/mqd.h))
+
 .PHONY: man demo
 all: man
-man: $(MAN_PAGES)
+man: $(MAN_PAGES) $(MAN_ALIASES)
 
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
 	scdoc <$< >$@
+
+# Its synopsis is the header's declarations, folded to fit a terminal.
+$(BUILD)/man/libmqd.3: docs/man/libmqd.3.scd include/mqd.h
+	@mkdir -p $(@D)
+	sed -En '$(DECLARATION){/.{68}/s/^(.{,66},) /\1\n        /; p}' include/mqd.h | \
+		sed -e '/^@DECLARATIONS@$$/{r /dev/stdin' -e 'd}' $< | scdoc >$@
+
+$(MAN_ALIASES):
+	@mkdir -p $(@D) && echo '.so man3/libmqd.3' >$@
 
 demo: all
 	@docs/demo $(BUILD)

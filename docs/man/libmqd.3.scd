@@ -6,7 +6,11 @@ libmqd - C client library of the mqd message queue daemon
 
 # SYNOPSIS
 
-*#include <mqd.h>*
+```
+#include <mqd.h>
+
+@DECLARATIONS@
+```
 
 *cc* _program.c_ *$(pkg-config --cflags --libs mqd)*
 
@@ -196,7 +200,7 @@ it on a terminal.
 # EXAMPLES
 
 Whole programs in C, Python, Node.js and shell are in _docs/examples_ in the
-source.
+source, and among the documents of the package libmqd-dev.
 
 # SEE ALSO
 

@@ -8,7 +8,7 @@ static const char *built(const char *name)
     return scratch_printf("%s/%s", getenv("MQD_BUILD"), name);
 }
 
-static const char *output_of(struct process *process)
+static char *output_of(struct process *process)
 {
     ck_assert_msg(process_wait(process) == 0, "%s: %s", process->name, process_errors(process));
     return process_output(process);
@@ -101,15 +101,20 @@ START_TEST(the_reminder_test_passes)
 }
 END_TEST
 
-static const char *shell(const char *script)
+static char *shell(const char *script)
 {
     return output_of(PROCESS_RUN(SHELL(script), .env = STRINGS("LC_ALL=C")));
 }
 
+/* The header's functions, sorted, one on each line. */
+static char *declared_names(void)
+{
+    return shell("sed -n 's/^[a-z].*[ *]\\(mqd_[a-z_]*\\)(.*/\\1/p' include/mqd.h | sort");
+}
+
 START_TEST(the_libraries_export_the_header_and_nothing_else)
 {
-    const char *declared =
-        shell("sed -n 's/^[a-z].*[ *]\\(mqd_[a-z_]*\\)(.*/\\1/p' include/mqd.h | sort");
+    const char *declared = declared_names();
 
     ASSERT_CONTAINS(declared, "mqd_open\n");
     ck_assert_str_eq(shell("nm -gj --defined-only \"$MQD_BUILD/libmqd.a\" | sort"), declared);
@@ -120,7 +125,22 @@ START_TEST(the_libraries_export_the_header_and_nothing_else)
 }
 END_TEST
 
+START_TEST(every_function_has_a_manual_page)
+{
+    const char *manual = scratch_read(built("man/libmqd.3"));
+    char *names = declared_names();
+
+    ASSERT_CONTAINS(manual, "int mqd_flush(struct mqd *mq);");
+    for (const char *name; *(name = strsep(&names, "\n"));) {
+        ck_assert_str_eq(scratch_read(built(scratch_printf("man/%s.3", name))),
+                         ".so man3/libmqd.3\n");
+        ASSERT_CONTAINS(manual, scratch_printf("%s(", name));
+    }
+}
+END_TEST
+
 TEST_SUITE("client examples", the_poster_posts_linked_either_way, the_worker_works_across_a_restart,
            the_event_loop_listens_across_a_restart, the_python_client_gets_its_message,
            the_node_client_gets_its_result, the_shell_client_gets_its_message,
-           the_reminder_test_passes, the_libraries_export_the_header_and_nothing_else)
+           the_reminder_test_passes, the_libraries_export_the_header_and_nothing_else,
+           every_function_has_a_manual_page)
