@@ -38,6 +38,8 @@ struct broker {
     struct looper *recent_looper;
     struct topic *recent_topic;
     struct account *recent_account;
+    const struct topic *matched_topic; /* NULL once a route has come or gone */
+    struct route *matched_routes;
 
     struct list runnable;  /* loopers that may have something to do now */
     struct tree deadlines; /* loopers, by when they next will */

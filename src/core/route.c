@@ -92,6 +92,7 @@ static void route_free(struct route *route)
     while (route->tickets.first)
         ticket_free(TREE_FIRST(&route->tickets, struct ticket, by_route));
     route->node->route = NULL;
+    route->looper->broker->matched_topic = NULL;
     trie_release(route->looper->broker, route->node);
     free(route);
 }
@@ -117,6 +118,7 @@ static int route_new(struct looper *looper, struct node *node, struct span patte
     list_init(&route->subscriptions);
     list_init(&route->groups);
     node->route = route;
+    looper->broker->matched_topic = NULL;
     route_drop_spare(looper);
     int r = issue_tickets(route, pattern);
     if (r < 0)
@@ -193,12 +195,20 @@ static void chain_route(struct route *route, void *context)
     *first = route;
 }
 
+static NOINLINE void match(struct broker *broker, const struct topic *topic)
+{
+    broker->matched_topic = topic;
+    broker->matched_routes = NULL;
+    trie_match(broker, topic->node, chain_route, &broker->matched_routes);
+}
+
 struct route *routes_matching(const struct topic *topic)
 {
-    struct route *first = NULL;
+    struct broker *broker = topic->looper->broker;
 
-    trie_match(topic->looper->broker, topic->node, chain_route, &first);
-    return first;
+    if (broker->matched_topic != topic)
+        match(broker, topic);
+    return broker->matched_routes;
 }
 
 int waiting_reserve(struct message *message, struct route *routes)

@@ -98,6 +98,8 @@ NOINLINE void topic_free(struct topic *topic)
     leave_idle(topic);
     if (broker->recent_topic == topic)
         broker->recent_topic = NULL;
+    if (broker->matched_topic == topic)
+        broker->matched_topic = NULL;
     hash_remove(&broker->topics, &topic->by_address.node, topic->by_address.hash);
     topic->looper->topic_count--;
     topic->node->topic = NULL;
