@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "store/directory.h"
+#include "store/locks.h"
 #include "store/sql.h"
 
 #define APPLICATION_ID 0x6d716421 /* "mqd!" */
@@ -188,6 +189,9 @@ int db_open(struct db *db, const char *directory, int (*tick)(void *context), vo
     int r = locate(db, directory);
     if (r < 0)
         return r;
+    if (!locks_tie_to_descriptors())
+        return sql_fail(db, -ENOSYS, "SQLite %s does not let its locks be made safe",
+                        sqlite3_libversion());
 
     const bool has_log = size_of(db, LOG_FILE) > 0;
     r = check_files(db, has_log);

@@ -1,4 +1,5 @@
 /* What comes back after a stop or a crash, and what must not. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -259,6 +260,30 @@ START_TEST(a_backup_of_a_running_store_opens)
 }
 END_TEST
 
+/* A process's POSIX locks on a file all end when it closes any descriptor of that file. */
+START_TEST(a_backup_does_no_harm_after_a_client_has_sent_the_stores_own_files)
+{
+    struct daemon *mqd = start();
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{" POST "}");
+    const unsigned before = process_count_fds(mqd->process);
+    for (const char *const *suffix = STRINGS("", "-shm", "-wal"); *suffix; suffix++) {
+        int fd = open(store_path(mqd, *suffix), O_RDONLY | O_CLOEXEC);
+        peer_send_fds(peer, &fd, 1);
+        close(fd);
+        REFUSED(peer, "bad_fd", "regular", "{'op':'watch','to':'q/w','events':['input']}");
+    }
+    WAIT_UNTIL(process_count_fds(mqd->process) == before);
+
+    store_query(store_path(mqd, ""), scratch_printf("VACUUM INTO '%s'", scratch_path("backup.db")));
+    OK(peer, "{" POST "}");
+    ck_assert_int_eq(count_of(crash(mqd), "q", "pending"), 2);
+    daemon_stop(mqd);
+    ck_assert_int_eq(access(store_path(mqd, "-wal"), F_OK), -1);
+}
+END_TEST
+
 START_TEST(mqctl_rides_through_a_stop_and_a_crash)
 {
     struct daemon *mqd = DAEMON_START(.state = true);
@@ -289,4 +314,5 @@ TEST_SUITE("restart", what_a_stop_saved_does_not_return_after_a_crash,
            a_looper_that_has_quit_does_not_return_with_its_rows,
            a_group_that_has_ended_leaves_nothing_but_its_repeats, disk_use_follows_live_data,
            it_goes_on_storing_with_no_descriptor_left, a_backup_of_a_running_store_opens,
+           a_backup_does_no_harm_after_a_client_has_sent_the_stores_own_files,
            mqctl_rides_through_a_stop_and_a_crash)
