@@ -6,7 +6,7 @@
 #include <sqlite3.h>
 #include <stdint.h>
 
-#include "base/span.h"
+#include "base/buffer.h"
 #include "store/table.h"
 
 #define DB_ERROR_MAX 256
@@ -21,6 +21,7 @@ struct db {
     int64_t reserved_pages; /* that the file is known to have room for */
     bool has_deleted;       /* since db_shrink() last looked */
     bool shrinking;
+    bool has_tails; /* a record that takes two rows has been read or written */
     char error[DB_ERROR_MAX];
 };
 
@@ -30,6 +31,7 @@ struct db_cursor {
     sqlite3_stmt *select;
     uint64_t id; /* DB_END after the last row */
     struct span record;
+    struct buffer joined; /* holds a record that takes two rows */
 };
 
 /* Claims @directory, makes the database if there is none, and checks it. Nothing is written to one
@@ -52,6 +54,8 @@ int db_cursor_reject(struct db_cursor *cursor);
 void db_cursor_close(struct db_cursor *cursor);
 
 int db_begin(struct db *db);
+/* A record may be nearly twice as long as SQLite allows a row to be. If the table may have such a
+ * record, a cursor must have passed that before it is replaced or deleted. */
 int db_put(struct db *db, enum table table, uint64_t id, struct span record);
 int db_delete(struct db *db, enum table table, uint64_t id);
 int db_clear(struct db *db, enum table table);
