@@ -3,17 +3,11 @@
 #include <errno.h>
 #include <sys/timerfd.h>
 
-static int64_t read_ns(clockid_t id)
-{
-    struct timespec now;
-
-    clock_gettime(id, &now);
-    return now.tv_sec * NS_PER_SEC + now.tv_nsec;
-}
+#include "base/now.h"
 
 int64_t clock_boot_ns(void)
 {
-    return read_ns(CLOCK_BOOTTIME);
+    return now_on(CLOCK_BOOTTIME);
 }
 
 int64_t clock_wall_offset_ns(void)
@@ -22,7 +16,7 @@ int64_t clock_wall_offset_ns(void)
 
     /* Being preempted between the two readings spoils one try, but hardly three. */
     for (int i = 0; i < 3; i++) {
-        int64_t wall_ns = read_ns(CLOCK_REALTIME), offset_ns = wall_ns - clock_boot_ns();
+        int64_t wall_ns = now_on(CLOCK_REALTIME), offset_ns = wall_ns - clock_boot_ns();
         best_ns = MAX(best_ns, offset_ns);
     }
     return best_ns;
@@ -78,13 +72,19 @@ void clock_deinit(struct clock *clock)
 
 bool clock_update(struct clock *clock, struct broker *broker)
 {
-    const bool stepped = clock->stepped;
+    if (clock->manual)
+        return false;
+
+    /* The kernel's news of a step comes only with a poll, and may queue behind other events. That
+     * would make an `at` early. Read last, the wall clock is behind only if it was set back. */
+    const int64_t now_ns = clock_boot_ns();
+    const bool stepped = clock->stepped || now_on(CLOCK_REALTIME) - now_ns < broker->wall_offset_ns;
 
     clock->stepped = false;
     if (stepped)
         broker_step_wall(broker, clock_boot_ns(), clock_wall_offset_ns());
-    else if (!clock->manual)
-        broker_set_time(broker, clock_boot_ns());
+    else
+        broker_set_time(broker, now_ns);
     return stepped;
 }
 

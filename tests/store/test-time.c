@@ -221,6 +221,21 @@ START_TEST(on_the_real_clock_a_delay_outlasts_a_reboot)
 }
 END_TEST
 
+/* The kernel knows nothing of the rig's step, just as when its news is behind other events. */
+START_TEST(a_step_back_holds_an_at_before_the_kernel_has_told_of_it)
+{
+    struct daemon *mqd = rig_start("");
+
+    mqd->options.manual_clock = false;
+    struct peer *peer = restart(mqd);
+    OK(peer, "{'op':'subscribe','to':'q'}");
+    const long long at_ms = now_of(peer);
+    faults->wall_shift_s = -3600;
+    OK(peer, "{" POST ",'at':%lld}", at_ms);
+    NO_EVENT(peer);
+}
+END_TEST
+
 TEST_SUITE("time", within_a_boot_a_delay_ignores_the_wall_clock_and_an_at_follows_it,
            what_fell_due_while_stopped_goes_out_in_order,
            after_a_reboot_a_delay_is_due_by_the_wall_clock_as_last_set,
@@ -229,4 +244,5 @@ TEST_SUITE("time", within_a_boot_a_delay_ignores_the_wall_clock_and_an_at_follow
            an_at_that_a_step_made_due_while_stopped_passes_no_barrier,
            a_backoff_runs_on_through_a_reboot_in_1970,
            a_manual_clock_starts_again_and_every_when_stands,
-           on_the_real_clock_a_delay_outlasts_a_reboot)
+           on_the_real_clock_a_delay_outlasts_a_reboot,
+           a_step_back_holds_an_at_before_the_kernel_has_told_of_it)
