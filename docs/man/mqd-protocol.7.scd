@@ -391,7 +391,9 @@ passing has had its first turn before the request that made it.
 Send a descriptor over the connection with *SCM_RIGHTS* (see *unix*(7)), with or
 before the request. The daemon polls it, and never reads or writes it. It keeps up
 to 253 that a connection has not yet used, and lets one user have half of its own
-limit on open files. Others are closed, and their *watch* gets *full*.
+limit on open files. Others are closed, and their *watch* gets *full*. Should the
+kernel drop any on the way, it does not say how many: then their *watch*, and every
+later one on that connection, gets *full*.
 
 *watch* *to* *events* [*body*] [*detach*]
 	Takes the oldest descriptor that the connection has sent and not used, even if

@@ -74,21 +74,25 @@ static int vet(struct conn *conn, int fd)
     return socket_is_client(&conn->server->listener.file, fd) ? -ELOOP : fd;
 }
 
+/* Returns whether @entry is listed, rather than only counted. */
+static bool append(struct descriptor_queue *queue, int entry)
+{
+    if (!queue->overflow && buffer_size(&queue->entries) < DESCRIPTORS_PER_CONN * sizeof(entry)) {
+        buffer_append(&queue->entries, (struct span){ (const char *)&entry, sizeof(entry) });
+        if (!queue->entries.failed)
+            return true;
+    }
+    if (queue->overflow++ == 0)
+        queue->out_of_memory = queue->entries.failed;
+    queue->entries.failed = false;
+    return false;
+}
+
 static void enqueue(struct conn *conn, int fd)
 {
-    struct descriptor_queue *queue = &conn->descriptors;
-    int entry = vet(conn, fd);
-    bool listed = !queue->overflow &&
-                  buffer_size(&queue->entries) < DESCRIPTORS_PER_CONN * sizeof(entry) &&
-                  buffer_reserve(&queue->entries, sizeof(entry));
+    const int entry = vet(conn, fd);
 
-    queue->entries.failed = false;
-    if (listed)
-        buffer_append(&queue->entries, (struct span){ (const char *)&entry, sizeof(entry) });
-    else
-        queue->overflow++;
-
-    if (listed && entry >= 0) {
+    if (!conn->descriptors.lost && append(&conn->descriptors, entry) && entry >= 0) {
         conn->user->descriptors++;
         conn->server->descriptors.count++;
     } else {
@@ -107,8 +111,8 @@ void descriptors_receive(struct conn *conn, struct msghdr *message)
             enqueue(conn, fd);
         }
     }
-    /* The kernel found no room for one or more, and does not say how many. */
-    conn->descriptors.overflow += (message->msg_flags & MSG_CTRUNC) != 0;
+    /* The kernel found no room for the last one or more, and does not say how many. */
+    conn->descriptors.lost |= (message->msg_flags & MSG_CTRUNC) != 0;
 }
 
 NOINLINE int descriptors_take(struct conn *conn)
@@ -118,9 +122,9 @@ NOINLINE int descriptors_take(struct conn *conn)
 
     if (buffer_size(&queue->entries) == 0) {
         if (queue->overflow == 0)
-            return -ENOENT;
+            return queue->lost ? -ESTALE : -ENOENT;
         queue->overflow--;
-        return -EMFILE;
+        return queue->out_of_memory ? -ENOMEM : -EMFILE;
     }
     memcpy(&entry, buffer_span(&queue->entries).data, sizeof(entry));
     buffer_consume(&queue->entries, sizeof(entry));
@@ -159,7 +163,7 @@ int descriptors_watch(struct server *server, struct watch *watch, int fd)
 
     /* A FUSE file would make both a plain fstat() and epoll wait for its server. */
     if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
-        return -EPERM;
+        return errno == ENOMEM ? -ENOMEM : -EPERM;
     if (S_ISDIR(status.stx_mode) || S_ISREG(status.stx_mode))
         return -EPERM;
 

@@ -17,7 +17,9 @@ struct user;
 /* What a connection has sent and not yet used, oldest first. */
 struct descriptor_queue {
     struct buffer entries; /* ints: a descriptor, or the error that descriptors_take() gives */
-    size_t overflow;       /* behind them, those that there was no room even to list */
+    size_t overflow;       /* behind them, those that there was no room even to list, */
+    bool out_of_memory;    /* and why not */
+    bool lost;             /* behind those, an unknown number: so no later one has a known turn */
 };
 
 /* Watches have an epoll of their own, keyed by id, so that a stale event finds nothing. */
@@ -33,13 +35,14 @@ bool descriptors_admit_conn(const struct server *server, const struct user *user
 /* Takes over the descriptors that came with @message. */
 void descriptors_receive(struct conn *conn, struct msghdr *message);
 /* Gives the caller the oldest. Or returns -ENOENT if there is none, -EMFILE if it had to be closed
- * for a limit, or -ELOOP if it was a connection to this daemon. */
+ * for a limit, -ENOMEM if for want of memory, -ELOOP if it was a connection to this daemon, or
+ * -ESTALE ever after the kernel has dropped some. */
 int descriptors_take(struct conn *conn);
 void descriptors_release(struct server *server, struct user *user, int fd);
 void descriptors_drop_unused(struct conn *conn);
 
 /* Starts watching @fd for @watch, which then owns it. Returns 0, -EPERM if it is of a kind that
- * cannot be watched, or what else epoll_ctl() says. */
+ * cannot be watched, -ENOMEM, or what else epoll_ctl() says. */
 int descriptors_watch(struct server *server, struct watch *watch, int fd);
 void descriptors_rearm(struct server *server, const struct watch *watch);
 void descriptors_unwatch(const struct watch *watch);

@@ -44,10 +44,16 @@ static int refuse_fd(struct call *call, int error)
                       "the descriptor was closed on arrival: a connection may have %d unused, and "
                       "a user half of the daemon's RLIMIT_NOFILE",
                       DESCRIPTORS_PER_CONN);
+    case -ESTALE:
+        return REFUSE(call, FULL,
+                      "the kernel dropped descriptors on this connection (the daemon's "
+                      "RLIMIT_NOFILE, or a security policy), so later ones cannot be told apart; "
+                      "connect again");
     case -ELOOP:
         return REFUSE(call, BAD_FD,
                       "the descriptor is a connection to this daemon, or leads back to it");
     case -ENOMEM:
+        return error;
     case -ENOSPC:
         return REFUSE(call, FULL, "epoll has no room for it (fs.epoll.max_user_watches)");
     default:

@@ -214,7 +214,7 @@ static void check_step(struct rig *rig, const struct session *session, size_t i)
 
     struct span reply = call(rig, session->steps[i].client, request);
     const bool accepted = has(reply, "\"ok\":true") || has(reply, "store_failed"),
-               explained = has(reply, "\"full\"") || has(reply, "memory");
+               explained = has(reply, "memory");
     const struct picture picture = take_picture(rig);
     if (!healthy || count_dropped(rig))
         return;

@@ -193,10 +193,37 @@ START_TEST(watches_cannot_use_up_the_daemons_descriptors)
 }
 END_TEST
 
+/* The kernel drops those that it has no room for, and does not say how many they were. */
+START_TEST(after_descriptors_are_lost_no_watch_takes_the_wrong_one)
+{
+    struct peer *peer = start_limited(&(struct rlimit){ 128, 128 });
+    const pid_t pid = peer->daemon->process->pid;
+    struct pipe first = pipe_open(), lost = pipe_open(), later = pipe_open();
+    peer_send_fds(peer, &first.reader, 1);
+    SYNC(peer);
+    ck_assert_int_eq(prlimit(pid, RLIMIT_NOFILE, &(struct rlimit){ 0, 128 }, NULL), 0);
+    peer_send_fds(peer, (int[]){ lost.reader, lost.reader }, 2);
+    SYNC(peer);
+    ck_assert_int_eq(prlimit(pid, RLIMIT_NOFILE, &(struct rlimit){ 128, 128 }, NULL), 0);
+
+    pipe_make_readable(first);
+    SUBSCRIBE(peer, "'to':'a'");
+    MESSAGE(peer, "'watch':%lld", INT_OF(DO(peer, "watch", INPUT), "watch"));
+    DONT(peer, "full", "RLIMIT_NOFILE", "watch", INPUT);
+    peer_send_fds(peer, &later.reader, 1);
+    for (int i = 0; i < 2; i++)
+        DONT(peer, "full", "connect again", "watch", INPUT);
+    pipe_await_release(later);
+    struct peer *fresh = another(peer);
+    WATCH(fresh, lost.reader, INPUT);
+}
+END_TEST
+
 TEST_SUITE("wire/descriptors", unused_descriptors_are_closed_with_their_connection,
            a_client_cannot_hoard_unused_descriptors,
            a_client_that_sends_its_own_connection_still_goes_away,
            a_close_that_blocks_does_not_stall_the_loop,
            nor_does_one_left_unread_in_a_refused_connection, the_soft_limit_is_raised,
            out_of_descriptors_it_serves_on_without_spinning_or_flooding_the_log,
-           watches_cannot_use_up_the_daemons_descriptors)
+           watches_cannot_use_up_the_daemons_descriptors,
+           after_descriptors_are_lost_no_watch_takes_the_wrong_one)
