@@ -28,6 +28,23 @@ static inline bool span_equal(struct span a, struct span b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Compares the first and the last @part bytes. */
+static inline bool span_ends_equal(struct span a, const char *b, size_t part)
+{
+    return memcmp(a.data, b, part) == 0 &&
+           memcmp(a.data + a.size - part, b + a.size - part, part) == 0;
+}
+
+/* span_equal(), without a call for up to 16 bytes. */
+static inline bool span_equal_short(struct span a, struct span b)
+{
+    if (a.size != b.size || a.size < 2 || a.size > 16)
+        return span_equal(a, b);
+    if (a.size >= 8)
+        return span_ends_equal(a, b.data, 8);
+    return a.size >= 4 ? span_ends_equal(a, b.data, 4) : span_ends_equal(a, b.data, 2);
+}
+
 static inline bool span_starts_with(struct span span, struct span prefix)
 {
     return span.size >= prefix.size && span_equal((struct span){ span.data, prefix.size }, prefix);

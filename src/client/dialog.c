@@ -33,7 +33,7 @@ static int queue_pending(struct dialog *dialog, struct channel *channel, struct 
                          struct span head, struct span text, int fd)
 {
     struct pending *slot = (void *)reuse_reserve(&dialog->pending, sizeof(*slot));
-    int r = slot ? channel_queue(channel, head, span_skip(text, 1), fd) : -ENOMEM;
+    int r = slot ? channel_queue(channel, head, span_skip(text, 1), SPAN(""), fd) : -ENOMEM;
     if (r < 0)
         return r;
     *slot = pending;
@@ -63,11 +63,12 @@ static int queue_plain(struct dialog *dialog, struct channel *channel, struct pe
 
     if (!pending.quiet || text.size + sizeof(tail) > QUIET_LINE_MAX)
         return queue_pending(dialog, channel, pending, SPAN("{"), text, draft->fd);
-    /* Last, as the daemon does not read again what a line's start shares with the one before. */
-    char *end = format_int(span_copy(tail, SPAN(",\"quiet\":true,\"id\":")), pending.request);
-    end = span_copy(end, SPAN("}"));
-    text.size--;
-    return channel_queue(channel, text, span_between(tail, end), draft->fd);
+    /* What changes goes last: the daemon skips what a line's start shares with the one before. */
+    char *end =
+        span_copy(format_int(span_copy(tail, SPAN(",\"id\":")), pending.request), SPAN("}"));
+    return channel_queue(channel, SPAN("{\"quiet\":true,"),
+                         (struct span){ text.data + 1, text.size - 2 }, span_between(tail, end),
+                         draft->fd);
 }
 
 int64_t dialog_submit(struct dialog *dialog, struct channel *channel, const struct draft *draft,

@@ -190,7 +190,7 @@ bool looper_is_idle(const struct looper *looper)
 {
     return !looper->barriers.first && !looper->waiting && !queue_count(&looper->due[0]) &&
            !queue_count(&looper->due[1]) && !looper->copies[COPY_READY] &&
-           !looper->copies[COPY_LEASED] && looper_next_due(looper) > looper->broker->now_ns;
+           !looper->copies[COPY_LEASED] && !looper_due_delayed(looper) && !looper_due_at(looper);
 }
 
 int64_t looper_next_due(const struct looper *looper)

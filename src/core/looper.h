@@ -115,7 +115,7 @@ static inline bool looper_wakes_by(const struct looper *looper, int64_t time_ns)
 }
 
 /* The first message of `wall` if its time has come, or NULL. */
-static inline struct message *looper_due_at(const struct looper *looper)
+static ALWAYS_INLINE struct message *looper_due_at(const struct looper *looper)
 {
     const struct broker *broker = looper->broker;
     struct message *first = queue_first(&looper->wall);
@@ -123,7 +123,7 @@ static inline struct message *looper_due_at(const struct looper *looper)
 }
 
 /* The same for `future`. */
-static inline struct message *looper_due_delayed(const struct looper *looper)
+static ALWAYS_INLINE struct message *looper_due_delayed(const struct looper *looper)
 {
     struct message *first = queue_first(&looper->future);
     return first && first->due_ns <= looper->broker->now_ns ? first : NULL;

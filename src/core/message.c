@@ -10,11 +10,12 @@
 static unsigned draft_flags(const struct draft *draft)
 {
     const struct terms *terms = &draft->terms;
+    const bool has_terms = (terms->ttl_ns | terms->every_ns) || terms->watch_id;
 
-    return draft->flags |
-           (terms->ttl_ns || terms->every_ns || terms->watch_id ? MESSAGE_TERMS : 0) |
-           (draft->key.size ? MESSAGE_KEY : 0) | (draft->what ? MESSAGE_WHAT : 0) |
-           (draft->tag.size ? MESSAGE_TAG : 0);
+    if (LIKELY(!has_terms && !draft->key.size && !draft->what && !draft->tag.size))
+        return draft->flags;
+    return draft->flags | (has_terms ? MESSAGE_TERMS : 0) | (draft->key.size ? MESSAGE_KEY : 0) |
+           (draft->what ? MESSAGE_WHAT : 0) | (draft->tag.size ? MESSAGE_TAG : 0);
 }
 
 static size_t draft_size(const struct draft *draft)

@@ -31,6 +31,7 @@ static void schedule(struct post *post, const struct broker *broker, const struc
     struct draft *draft = &post->draft;
     const struct key_part *series = old ? message_part(old, MESSAGE_KEY) : NULL;
 
+    draft->id = broker->next_id;
     draft->since_ns = series ? series->since_ns : broker->now_ns;
     draft->limit_ns = series ? series->limit_ns : NS_NEVER;
     if (post->has_max_delay)
@@ -55,8 +56,8 @@ static bool may_skip_queue(const struct looper *looper, const struct post *post)
 {
     const struct broker *broker = looper->broker;
 
-    return post->transient && !list_is_linked(&looper->runnable) && !looper->resting &&
-           !(post->draft.flags & (MESSAGE_AT | MESSAGE_DURABLE)) &&
+    return post->transient && post->topic && !list_is_linked(&looper->runnable) &&
+           !looper->resting && !(post->draft.flags & (MESSAGE_AT | MESSAGE_DURABLE)) &&
            post->draft.due_ns == broker->now_ns && !post->draft.terms.every_ns && !post->notify &&
            !looper->barriers.first && !looper_is_paused(looper) && !looper->frozen &&
            !broker->stopping && list_is_empty(&broker->monitors);
@@ -66,8 +67,8 @@ static bool post_at_once(struct looper *looper, struct post *post)
 {
     struct message *message = message_transient(post->transient, &post->draft);
 
-    message->topic = topic_find(looper->broker, post->draft.to);
-    if (!message->topic || !deliver_at_once(message))
+    message->topic = post->topic;
+    if (!deliver_at_once(message))
         return false;
     looper->broker->next_id++;
     looper->posted++;
@@ -98,15 +99,21 @@ static NOINLINE FLATTEN int post_queued(struct looper *looper, struct client *cl
     return 0;
 }
 
-static int post_new(struct looper *looper, struct client *client, struct post *post,
-                    struct message *old)
+static int post_new(struct looper *looper, struct client *client, struct post *post)
+{
+    schedule(post, looper->broker, NULL);
+    int r = admit(looper, client->account, draft_bytes(&post->draft), NULL);
+    if (r < 0 || (LIKELY(may_skip_queue(looper, post)) && post_at_once(looper, post)))
+        return r;
+    return post_queued(looper, client, post, NULL);
+}
+
+static NOINLINE int post_replacing(struct looper *looper, struct client *client, struct post *post,
+                                   struct message *old)
 {
     schedule(post, looper->broker, old);
-    post->draft.id = looper->broker->next_id;
     int r = admit(looper, client->account, draft_bytes(&post->draft), old);
-    if (r < 0 || (LIKELY(!old && may_skip_queue(looper, post)) && post_at_once(looper, post)))
-        return r;
-    return post_queued(looper, client, post, old);
+    return r < 0 ? r : post_queued(looper, client, post, old);
 }
 
 /* Gives @message, which has its `progress`, a new body and a new user to pay for it all. */
@@ -165,17 +172,18 @@ FLATTEN int post_submit(struct looper *looper, struct client *client, struct pos
     if (looper->quitting)
         return -ESHUTDOWN;
     post->draft.uid = client->account->uid;
-    if (post->draft.key.size) {
-        const struct topic *topic = topic_find(looper->broker, post->draft.to);
-        old = topic ? label_find_pending(topic, post->draft.key) : NULL;
-        if (old && message_drop_if_doomed(old)) /* a post merged into it would be lost */
-            old = NULL;
+    if (post->draft.key.size && post->topic)
+        old = label_find_pending(post->topic, post->draft.key);
+    if (old && message_drop_if_doomed(old)) { /* a post merged into it would be lost */
+        old = NULL;
+        post->topic = topic_find(looper->broker, post->draft.to);
     }
-    if (old && post->own_only && old->uid != post->draft.uid)
-        return -EPERM;
-
     post->existed = old;
-    if (old && post->if_pending != IF_PENDING_REPLACE)
-        return post_merged(looper, client, post, old);
-    return post_new(looper, client, post, old);
+    if (!old)
+        return post_new(looper, client, post);
+    if (post->own_only && old->uid != post->draft.uid)
+        return -EPERM;
+    if (post->if_pending == IF_PENDING_REPLACE)
+        return post_replacing(looper, client, post, old);
+    return post_merged(looper, client, post, old);
 }

@@ -18,6 +18,7 @@ struct post {
     /* The caller gives to, body, tag, key, what, the flags _ASYNC, _VOLATILE and _DURABLE, and the
      * terms ttl_ns and every_ns, the looper's defaults applied. post_submit() fills in the rest. */
     struct draft draft;
+    struct topic *topic; /* what topic_find() gives for draft.to */
     enum timing timing;
     int64_t time_ns; /* the delay, or the `at` on the wall clock */
     enum if_pending if_pending;

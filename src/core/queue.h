@@ -33,9 +33,9 @@ static inline size_t queue_count(const struct queue *queue)
     return (size_t)queue->ring_count + queue->heap_count;
 }
 
-static inline struct message *queue_first(const struct queue *queue)
+static ALWAYS_INLINE struct message *queue_first(const struct queue *queue)
 {
-    return message_earlier(
-        queue->ring_count ? queue->ring[queue->ring_head & (queue->ring_capacity - 1)] : NULL,
-        queue->heap_count ? queue->heap[0].message : NULL);
+    struct message *first =
+        queue->ring_count ? queue->ring[queue->ring_head & (queue->ring_capacity - 1)] : NULL;
+    return queue->heap_count ? message_earlier(first, queue->heap[0].message) : first;
 }

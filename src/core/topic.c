@@ -10,7 +10,7 @@
 /* A looper that has exited keeps its topics for a while, beside a new one of the same name. */
 static bool is_topic(const struct topic *topic, struct span address)
 {
-    return span_equal(topic_address(topic), address) && !topic->looper->exited;
+    return span_equal_short(topic_address(topic), address) && !topic->looper->exited;
 }
 
 struct topic *topic_find(struct broker *broker, struct span address)

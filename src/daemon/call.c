@@ -113,7 +113,9 @@ void job_resume(struct conn *conn)
 
 void job_free(struct job *job)
 {
-    if (job && job->deinit)
+    if (!job)
+        return;
+    if (job->deinit)
         job->deinit(job);
     free(job);
 }

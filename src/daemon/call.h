@@ -24,6 +24,7 @@ struct call {
     /* For an op that names a looper. */
     struct span to;        /* checked; a pattern is written out */
     struct looper *looper; /* NULL if there is none and the op does not make one */
+    struct topic *topic;   /* that of `to`, if it has one */
     bool made_looper;
     unsigned rights;
     int fd; /* for `watch`: from descriptors_take(). The op sets it to -1 if it keeps it */

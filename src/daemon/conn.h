@@ -3,6 +3,7 @@
 #include "core/client.h"
 #include "daemon/descriptors.h"
 #include "daemon/output.h"
+#include "proto/encode.h"
 
 /* With this much unsent, a subscriber is not ready. */
 #define CONN_READY_BYTES (256 * KIB)
@@ -34,6 +35,7 @@ struct conn {
     struct output output;
     size_t last_sent;    /* in one go, which is a good guess at the next */
     struct buffer holds; /* durable messages whose plain copies are in the output */
+    struct numeral last_sub;
     size_t charged;
 
     struct list by_server, ready, dirty, gated, starved;

@@ -10,6 +10,8 @@
 #include "daemon/persist.h"
 #include "daemon/server.h"
 
+#define SHORT_ENVELOPE 64
+
 static const char *const outcome_names[] = {
     [OUTCOME_DEAD] = "dead",           [OUTCOME_ACKED] = "acked",
     [OUTCOME_DELIVERED] = "delivered", [OUTCOME_REMOVED] = "removed",
@@ -31,63 +33,84 @@ static FLATTEN enum room room(struct client *client)
     return conn_room(conn_of(client));
 }
 
-static NOINLINE void refill(struct event_cache *cache, const struct message *message,
-                            int64_t when_ms)
+static NOINLINE void refill(struct event_cache *cache, const struct message *message)
 {
-    cache->text.failed = false;
-    buffer_truncate(&cache->text, 0);
-    describe_envelope(&cache->text, message);
-    cache->topic = cache->text.failed ? NULL : message->topic;
+    struct buffer *text = &cache->envelope;
+
+    text->failed = false;
+    buffer_truncate(text, 0);
+    buffer_reserve(text, SHORT_ENVELOPE);
+    describe_envelope(text, message);
+    cache->topic = text->failed ? NULL : message->topic;
     cache->topic_hash = message->topic->by_address.hash;
-    cache->when_ms = when_ms;
+    cache->from_ns = (uint64_t)ns_to_ms(message_when(message)) * NS_PER_MS;
     cache->uid = message->uid;
 }
 
-static const struct buffer *envelope_of(struct event_cache *cache, const struct message *message)
+/* Returns false if there is no memory. */
+static bool cache_envelope(struct event_cache *cache, const struct message *message)
 {
-    const int64_t when_ms = ns_to_ms(message_when(message));
+    if (cache->topic == message->topic && cache->topic_hash == message->topic->by_address.hash &&
+        (uint64_t)message_when(message) - cache->from_ns < NS_PER_MS && cache->uid == message->uid)
+        return true;
+    refill(cache, message);
+    return cache->topic;
+}
 
-    if (cache->topic != message->topic || cache->topic_hash != message->topic->by_address.hash ||
-        cache->when_ms != when_ms || cache->uid != message->uid)
-        refill(cache, message, when_ms);
-    return &cache->text;
+/* A copy of a fixed size needs no call. */
+static char *copy_envelope(char *to, const struct buffer *envelope)
+{
+    if (envelope->tail > SHORT_ENVELOPE)
+        return span_copy(to, buffer_span(envelope));
+    char *const end = to + envelope->tail;
+    memcpy(to, envelope->data, SHORT_ENVELOPE);
+    return end;
 }
 
 /* The one line that is written by the million, so it is put together by hand. */
+static void write_message(struct conn *conn, uint64_t sub, const struct message *message,
+                          const struct copy *lease)
+{
+    struct event_cache *cache = &conn->server->event_cache;
+    struct buffer *out = output_events(&conn->output);
+
+    if (!cache_envelope(cache, message)) {
+        out->failed = true;
+        return;
+    }
+    const struct span body = message_body(message);
+    const size_t body_room = sizeof(",\"body\":}\n") + body.size;
+    const size_t size = 64 + 4 * FORMAT_INT_MAX + SHORT_ENVELOPE + cache->envelope.tail + body_room;
+    char *to =
+        buffer_reserve(out, out->data ? size : MAX(size, MIN(conn->last_sent, CONN_READY_BYTES)));
+    if (!to)
+        return;
+
+    to = format_id(span_copy(to, SPAN("{\"event\":\"message\",\"sub\":")), sub, &conn->last_sub);
+    if (lease) {
+        to = format_id(span_copy(to, SPAN(",\"lease\":")), lease->lease_id, &cache->lease);
+        to = format_uint(span_copy(to, SPAN(",\"attempt\":")), lease->attempts);
+    }
+    to = format_id(span_copy(to, SPAN(",\"msg\":")), message->id, &cache->message);
+    to = copy_envelope(span_copy(to, SPAN(",")), &cache->envelope);
+    if (message->flags & MESSAGE_RARITIES) {
+        buffer_commit(out, to);
+        describe_rarities(out, message);
+        if (!(to = buffer_reserve(out, body_room)))
+            return;
+    }
+    if (body.size)
+        to = span_copy(span_copy(to, SPAN(",\"body\":")), body);
+    buffer_commit(out, span_copy(to, SPAN("}\n")));
+}
+
 static FLATTEN void deliver(const struct subscription *subscription, const struct message *message,
                             const struct copy *lease)
 {
     struct conn *conn = conn_of(subscription->handle.client);
-    struct buffer *out = output_events(&conn->output);
-    const struct buffer *envelope = envelope_of(&conn->server->event_cache, message);
-    const struct span body = message_body(message);
-    const size_t body_room = sizeof(",\"body\":}\n") + body.size;
-    const size_t size = 64 + 4 * FORMAT_INT_MAX + buffer_size(envelope) + body_room;
 
-    out->failed |= envelope->failed;
-    char *to =
-        buffer_reserve(out, out->data ? size : MAX(size, MIN(conn->last_sent, CONN_READY_BYTES)));
-    if (to) {
-        to = format_uint(span_copy(to, SPAN("{\"event\":\"message\",\"sub\":")),
-                         subscription->handle.id);
-        if (lease) {
-            to = format_uint(span_copy(to, SPAN(",\"lease\":")), lease->lease_id);
-            to = format_uint(span_copy(to, SPAN(",\"attempt\":")), lease->attempts);
-        }
-        to = format_uint(span_copy(to, SPAN(",\"msg\":")), message->id);
-        to = span_copy(span_copy(to, SPAN(",")), buffer_span(envelope));
-    }
-    if (to && message->flags & MESSAGE_RARITIES) {
-        buffer_commit(out, to);
-        describe_rarities(out, message);
-        to = buffer_reserve(out, body_room);
-    }
-    if (to) {
-        if (body.size)
-            to = span_copy(span_copy(to, SPAN(",\"body\":")), body);
-        buffer_commit(out, span_copy(to, SPAN("}\n")));
-    }
-    if (!lease && message->flags & MESSAGE_DURABLE && conn->server->persist)
+    write_message(conn, subscription->handle.id, message, lease);
+    if (message->flags & MESSAGE_DURABLE && !lease && conn->server->persist)
         conn_hold(conn, message);
     conn_touch(conn);
 }

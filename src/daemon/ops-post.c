@@ -6,8 +6,10 @@
 #include "daemon/ops.h"
 #include "daemon/persist.h"
 
-/* Without one of these, no two fields can be at odds. */
-#define FUSSY_FIELDS (F(AT) | F(FRONT) | F(IF_PENDING) | F(MAX_DELAY) | F(EVERY) | F(TTL))
+/* Most posts have none of these. */
+#define RARE_FIELDS                                                                          \
+    (F(AT) | F(FRONT) | F(ASYNC) | F(WHAT) | F(TAG) | F(TTL) | F(VOLATILE) | F(IF_PENDING) | \
+     F(MAX_DELAY) | F(EVERY) | F(NOTIFY) | F(DURABLE))
 
 static int read_if_pending(struct call *call, enum if_pending *mode)
 {
@@ -25,7 +27,7 @@ static int read_if_pending(struct call *call, enum if_pending *mode)
     return REFUSE(call, BAD_REQUEST, "\"if_pending\" must be \"replace\", \"keep\" or \"update\"");
 }
 
-static NOINLINE int check(struct call *call)
+static int check(struct call *call)
 {
     struct request *request = call->request;
 
@@ -39,23 +41,26 @@ static NOINLINE int check(struct call *call)
     return 0;
 }
 
-static void read_post(const struct call *call, struct post *post)
+static unsigned read_flag(const struct request *request, enum field field, unsigned flags,
+                          unsigned flag)
+{
+    return request_flag(request, field, flags & flag) ? flags | flag : flags & ~flag;
+}
+
+static NOINLINE int read_rare_fields(struct call *call, struct post *post)
 {
     const struct request *request = call->request;
-    const struct looper_settings *defaults = &call->looper->settings;
     struct draft *draft = &post->draft;
 
-    draft->to = call->to;
-    draft->body = request_text(request, FIELD_BODY);
+    if (check(call) < 0 || read_if_pending(call, &post->if_pending) < 0)
+        return -EINVAL;
     draft->tag = request_text(request, FIELD_TAG);
-    draft->key = request_text(request, FIELD_KEY);
     draft->what = (int32_t)request_number(request, FIELD_WHAT, 0);
-    draft->flags =
-        (request->present & F(ASYNC) ? MESSAGE_ASYNC : 0) |
-        (request_flag(request, FIELD_VOLATILE, defaults->is_volatile) ? MESSAGE_VOLATILE : 0) |
-        (request_flag(request, FIELD_DURABLE, defaults->durable) ? MESSAGE_DURABLE : 0);
-    draft->terms = (struct terms){ .ttl_ns = request_number(request, FIELD_TTL, defaults->ttl_ns),
-                                   .every_ns = request_number(request, FIELD_EVERY, 0) };
+    draft->flags = read_flag(request, FIELD_ASYNC, draft->flags, MESSAGE_ASYNC);
+    draft->flags = read_flag(request, FIELD_VOLATILE, draft->flags, MESSAGE_VOLATILE);
+    draft->flags = read_flag(request, FIELD_DURABLE, draft->flags, MESSAGE_DURABLE);
+    draft->terms.ttl_ns = request_number(request, FIELD_TTL, draft->terms.ttl_ns);
+    draft->terms.every_ns = request_number(request, FIELD_EVERY, 0);
 
     post->timing = request->present & F(AT)      ? TIMING_AT
                    : request->present & F(FRONT) ? TIMING_FRONT
@@ -65,7 +70,31 @@ static void read_post(const struct call *call, struct post *post)
     post->has_max_delay = request->present & F(MAX_DELAY);
     post->max_delay_ns = request_number(request, FIELD_MAX_DELAY, 0);
     post->notify = request->present & F(NOTIFY);
+    return 0;
+}
+
+/* Field by field, as clearing all of @post first would cost more than the rest. */
+static int read_post(struct call *call, struct post *post)
+{
+    const struct request *request = call->request;
+    const struct looper_settings *defaults = &call->looper->settings;
+    struct draft *draft = &post->draft;
+
+    draft->to = call->to;
+    draft->body = request_text(request, FIELD_BODY);
+    draft->key = request_text(request, FIELD_KEY);
+    draft->tag = (struct span){ 0 };
+    draft->what = 0;
+    draft->flags =
+        (defaults->is_volatile ? MESSAGE_VOLATILE : 0) | (defaults->durable ? MESSAGE_DURABLE : 0);
+    draft->terms = (struct terms){ .ttl_ns = defaults->ttl_ns };
+    post->topic = call->topic;
+    post->timing = TIMING_DELAY;
+    post->time_ns = request_number(request, FIELD_DELAY, 0);
+    post->if_pending = IF_PENDING_REPLACE;
+    post->has_max_delay = post->notify = false;
     post->own_only = !(call->rights & MAY_ADMIN);
+    return request->given & RARE_FIELDS ? read_rare_fields(call, post) : 0;
 }
 
 static NOINLINE int admit_durable(struct call *call)
@@ -88,11 +117,8 @@ FLATTEN int op_post(struct call *call)
     struct transient transient;
     struct post post;
 
-    post.if_pending = IF_PENDING_REPLACE;
-    if (call->request->present & FUSSY_FIELDS &&
-        (check(call) < 0 || read_if_pending(call, &post.if_pending) < 0))
+    if (read_post(call, &post) < 0)
         return -EINVAL;
-    read_post(call, &post);
     post.transient = &transient;
     const bool durable = post.draft.flags & MESSAGE_DURABLE;
     int r = durable ? admit_durable(call) : 0;

@@ -164,23 +164,20 @@ static int find_target(struct call *call, const struct op *op, char scratch[stat
     if (!named && !(op->flags & NEEDS_LOOPER))
         return 0;
     const struct span to = request_text(call->request, FIELD_TO);
-    const struct topic *topic = named == F(TO) ? topic_find(&call->server->broker, to) : NULL;
-    if (!topic)
+    if (named != F(TO) || !(call->topic = topic_find(&call->server->broker, to)))
         return find_looper(call, op, scratch);
     call->to = to;
-    call->looper = topic->looper;
-    return ops_authorize(call, looper_name(topic->looper), op->needs);
+    call->looper = call->topic->looper;
+    return ops_authorize(call, looper_name(call->looper), op->needs);
 }
 
 static int run(struct call *call)
 {
-    const struct span name = request_text(call->request, FIELD_OP);
-    const int index = names_find(&call->server->ops, name);
     char scratch[PATTERN_MAX];
 
-    if (index < 0)
-        return refuse_unknown(call, name);
-    const struct op *op = &ops[index];
+    if (call->request->op < 0)
+        return refuse_unknown(call, request_text(call->request, FIELD_OP));
+    const struct op *op = &ops[call->request->op];
     if (op->flags & TAKES_FD)
         call->fd = descriptors_take(call->conn);
 
@@ -210,7 +207,7 @@ COLD void ops_discard(struct conn *conn)
     if (!(request->present & F(OP)) || op->type != JSON_STRING ||
         json_to_text(op, scratch, sizeof(scratch), &name) < 0)
         return;
-    const int index = names_find(&conn->server->ops, name);
+    const int index = names_find(&request->ops, name);
     if (index >= 0 && ops[index].flags & TAKES_FD)
         descriptors_release(conn->server, conn->user, descriptors_take(conn));
 }

@@ -68,7 +68,7 @@ static void init_memory(struct server *server, struct config *config, const stru
         list_init(lists[i]);
     hash_init(&server->users, hash_of_entry);
     request_init(&server->request);
-    ops_init(&server->ops);
+    ops_init(&server->request.ops);
 }
 
 static void init_broker(struct server *server)
@@ -154,7 +154,7 @@ int server_deinit(struct server *server)
     users_free(server);
     buffer_deinit(&server->input);
     buffer_deinit(&server->reply);
-    buffer_deinit(&server->event_cache.text);
+    buffer_deinit(&server->event_cache.envelope);
     source_close(&server->signals);
     source_close(&server->descriptors.watches);
     supervisor_deinit(&server->supervisor);

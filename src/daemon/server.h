@@ -60,7 +60,6 @@ struct server {
     /* Used by one connection after another. */
     struct buffer input, reply;
     struct request request;
-    struct names ops;
     struct event_cache event_cache;
 };
 

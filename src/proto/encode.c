@@ -55,6 +55,12 @@ char *format_int(char *to, int64_t value)
     return format_uint(to + 1, -(uint64_t)value);
 }
 
+NOINLINE void numeral_set(struct numeral *numeral, uint64_t id)
+{
+    numeral->tens = id - id % 10;
+    numeral->size = (size_t)(format_uint(numeral->text, id) - numeral->text);
+}
+
 /* Writes the character that @text starts with, which is not plain, and returns its size. */
 static size_t encode_special(struct buffer *out, struct span text)
 {

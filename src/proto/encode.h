@@ -12,6 +12,29 @@
 char *format_uint(char *to, uint64_t value);
 char *format_int(char *to, int64_t value);
 
+/* The text of the last of a run of ids, which mostly differ in their last digit alone. Zeroes are
+ * one that knows none. */
+struct numeral {
+    uint64_t tens; /* the id, but for that digit */
+    size_t size;
+    char text[FORMAT_INT_MAX];
+};
+
+void numeral_set(struct numeral *numeral, uint64_t id);
+
+/* format_uint() for an id, below 2^63, that is likely to be near the @last. */
+static inline char *format_id(char *to, uint64_t id, struct numeral *last)
+{
+    if (id - last->tens >= 10 || !last->size)
+        numeral_set(last, id);
+    const char digit = (char)('0' + (id - last->tens));
+    char *const end = to + last->size;
+
+    memcpy(to, last->text, sizeof(last->text));
+    end[-1] = digit;
+    return end;
+}
+
 /* Writes @text as a JSON string. A byte that is not valid UTF-8 becomes U+FFFD. */
 void encode_string(struct buffer *out, struct span text);
 

@@ -122,19 +122,15 @@ static NOINLINE int scale_any(const struct json_value *number, int scale, int64_
 
 int json_to_scaled(const struct json_value *number, int scale, int64_t *out)
 {
+    static const int32_t powers[] = { 1, 10, 100, 1000, 10000, 100000, 1000000 };
     int64_t value = 0;
 
     /* Most are plain integers, too short to overflow. */
-    if (scale < 0 || number->text.size + (size_t)scale > 18)
+    if (!number->whole || *number->text.data == '-' || (size_t)scale >= ARRAY_LEN(powers) ||
+        number->text.size + (size_t)scale > 18)
         return scale_any(number, scale, out);
-    for (size_t i = 0; i < number->text.size; i++) {
-        unsigned digit = (unsigned char)number->text.data[i] - (unsigned)'0';
-        if (digit > 9)
-            return scale_any(number, scale, out);
-        value = value * 10 + digit;
-    }
-    while (scale--)
-        value *= 10;
-    *out = value;
+    for (size_t i = 0; i < number->text.size; i++)
+        value = value * 10 + (number->text.data[i] - '0');
+    *out = value * powers[scale];
     return 0;
 }

@@ -91,20 +91,24 @@ const char *json_skip_plain_portable(const char *at, const char *end)
 }
 
 #ifdef __SSE2__
+/* Fewer bytes than this do not repay the call of skip_blocks(). */
+#define WIDE_MIN 192
+
 /* A bit for each of the 16 bytes at @at that is not plain. */
 static inline unsigned stops_at(const char *at)
 {
     __m128i bytes = _mm_loadu_si128((const void *)at);
-    /* As in stops_in_word(). Compared as signed, bytes outside ASCII are low too. */
-    __m128i low = _mm_cmpgt_epi8(_mm_set1_epi8(' ' + 1), _mm_xor_si128(bytes, _mm_set1_epi8(2)));
+    /* As in stops_in_word(). Only top bits count, which bytes outside ASCII keep. */
+    __m128i low = _mm_subs_epi8(_mm_xor_si128(bytes, _mm_set1_epi8(2)), _mm_set1_epi8(' ' + 1));
     return (unsigned)_mm_movemask_epi8(
         _mm_or_si128(low, _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
 }
+
 __attribute__((target("avx2"))) static inline __m256i stops_at_wide(const char *at)
 {
     __m256i bytes = _mm256_loadu_si256((const void *)at);
     __m256i low =
-        _mm256_cmpgt_epi8(_mm256_set1_epi8(' ' + 1), _mm256_xor_si256(bytes, _mm256_set1_epi8(2)));
+        _mm256_subs_epi8(_mm256_xor_si256(bytes, _mm256_set1_epi8(2)), _mm256_set1_epi8(' ' + 1));
     return _mm256_or_si256(low, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\')));
 }
 
@@ -128,7 +132,9 @@ static inline const char *skip_plain(UNUSED const char *begin, const char *at, c
         if (at < last) {
             if ((stops = stops_at(at))) /* as in every name, and most values */
                 return at + __builtin_ctz(stops);
-            at = __builtin_cpu_supports("avx2") ? skip_blocks(at + 16, last) : at + 16;
+            at += 16;
+            if (last - at >= WIDE_MIN && __builtin_cpu_supports("avx2"))
+                at = skip_blocks(at, last);
         }
         for (; at < last; at += 16)
             if ((stops = stops_at(at)))
@@ -202,16 +208,18 @@ static inline const char *scan_digits(struct json_reader *reader, const char *at
     return at;
 }
 
-static const char *scan_number(struct json_reader *reader, const char *at)
+static const char *scan_number(struct json_reader *reader, const char *at, bool *whole)
 {
     at += *at == '-';
-    at = peek(reader, at) == '0' ? at + 1 : scan_digits(reader, at);
+    const char *const point = peek(reader, at) == '0' ? at + 1 : scan_digits(reader, at);
+    at = point;
     if (at && peek(reader, at) == '.')
         at = scan_digits(reader, at + 1);
     if (at && (peek(reader, at) | 0x20) == 'e') {
         char sign = peek(reader, ++at);
         at = scan_digits(reader, at + (sign == '+' || sign == '-'));
     }
+    *whole = at == point;
     return at;
 }
 
@@ -226,14 +234,13 @@ static inline const char *scan_word(struct json_reader *reader, const char *at, 
 static inline const char *scan_scalar(struct json_reader *reader, const char *at, char c,
                                       struct json_value *value)
 {
-
     if (c == '"') {
         value->type = JSON_STRING;
         return scan_string(reader, at, &value->escaped);
     }
     if (c == '-' || is_digit(c)) {
         value->type = JSON_NUMBER;
-        return scan_number(reader, at);
+        return scan_number(reader, at, &value->whole);
     }
     if (c == 't') {
         value->type = JSON_TRUE;
@@ -341,16 +348,14 @@ static int refuse_type(struct json_reader *reader)
     return r == 0 ? -EPROTOTYPE : error_of(reader);
 }
 
-/* Reads the next item of the outermost container; @name is NULL in an array. */
-static inline int read_item(struct json_reader *reader, struct json_value *name,
-                            struct json_value *value)
+/* Moves to the next item of the outermost container, which @opener starts. */
+static inline int next_item(struct json_reader *reader, char opener, char closer)
 {
-    const char closer = name ? '}' : ']';
     const char *at = reader->at;
     const char c = next_token(reader, &at);
 
     if (!reader->started) {
-        if (c != (name ? '{' : '['))
+        if (c != opener)
             return refuse_type(reader);
         reader->started = true;
         at++;
@@ -361,21 +366,38 @@ static inline int read_item(struct json_reader *reader, struct json_value *name,
     } else {
         return finish(reader, c == closer ? at + 1 : fail_separator(reader, at, closer));
     }
+    reader->at = at;
+    return 1;
+}
 
-    if ((name && !(at = scan_name(reader, at, name))) ||
-        !(at = scan_value(reader, at, reader->max_depth - 1, value)))
+static inline int advance(struct json_reader *reader, const char *at)
+{
+    if (!at)
         return error_of(reader);
     reader->at = at;
     return 1;
 }
 
+int json_read_name(struct json_reader *reader, struct json_value *name)
+{
+    int r = next_item(reader, '{', '}');
+    return r <= 0 ? r : advance(reader, scan_name(reader, reader->at, name));
+}
+
+int json_read_value(struct json_reader *reader, struct json_value *value)
+{
+    return advance(reader, scan_value(reader, reader->at, reader->max_depth - 1, value));
+}
+
 FLATTEN int json_read_member(struct json_reader *reader, struct json_value *name,
                              struct json_value *value)
 {
-    return read_item(reader, name, value);
+    int r = json_read_name(reader, name);
+    return r <= 0 ? r : json_read_value(reader, value);
 }
 
 int json_read_element(struct json_reader *reader, struct json_value *value)
 {
-    return read_item(reader, NULL, value);
+    int r = next_item(reader, '[', ']');
+    return r <= 0 ? r : json_read_value(reader, value);
 }

@@ -23,7 +23,8 @@ enum json_type {
 struct json_value {
     struct span text; /* as written, a string's quotes included */
     enum json_type type;
-    bool escaped; /* a string that holds a backslash */
+    bool escaped; /* of a string: it holds a backslash */
+    bool whole;   /* of a number: it has neither a fraction nor an exponent */
 };
 
 struct json_reader {
@@ -62,6 +63,20 @@ int json_read(struct json_reader *reader, struct json_value *value);
 int json_read_member(struct json_reader *reader, struct json_value *name, struct json_value *value);
 /* The same for an array. */
 int json_read_element(struct json_reader *reader, struct json_value *value);
+
+/* json_read_member() in two halves, for a caller that can guess names. In the place of the first,
+ * json_take_lead() goes past @lead, such as `,"name":`, if exactly that follows a member. */
+int json_read_name(struct json_reader *reader, struct json_value *name);
+int json_read_value(struct json_reader *reader, struct json_value *value);
+
+static inline bool json_take_lead(struct json_reader *reader, struct span lead)
+{
+    if ((size_t)(reader->end - reader->at) < lead.size ||
+        !span_equal_short((struct span){ reader->at, lead.size }, lead))
+        return false;
+    reader->at += lead.size;
+    return true;
+}
 
 /* Gives the text of a scanned string: a part of the input if it has no escapes, or else decoded
  * into @scratch, where string->text.size bytes always suffice. Returns 0, -EMSGSIZE (more than

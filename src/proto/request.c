@@ -15,6 +15,7 @@
 #define NS_DIGITS 6
 
 enum kind {
+    KIND_OP,
     KIND_ID,
     KIND_FLAG,
     KIND_INTEGER,
@@ -24,71 +25,76 @@ enum kind {
     KIND_TEXT,
     KIND_ADDRESS,
     KIND_LIST,
-    KIND_JSON,
+    KIND_JSON, /* see VERBATIM_FIELDS */
 };
+
+/* clang-format off */
+#define NAME(name) name, { ",\"" name "\":", sizeof(name) + 3 }
+/* clang-format on */
 
 static const struct rule {
     const char *name;
+    struct span lead; /* what stands between the member before and its value */
     enum kind kind;
     int64_t min, max; /* of the value, or of a text's size */
 } rules[FIELDS] = {
-    [FIELD_OP] = { "op", KIND_TEXT, 0, WORD_MAX },
-    [FIELD_ID] = { "id", KIND_ID, 0, REQUEST_ID_MAX },
-    [FIELD_QUIET] = { "quiet", KIND_FLAG, 0, 0 },
-    [FIELD_TO] = { "to", KIND_ADDRESS, 0, ADDRESS_MAX },
-    [FIELD_LOOPER] = { "looper", KIND_ADDRESS, 0, ADDRESS_MAX },
-    [FIELD_BODY] = { "body", KIND_JSON, 0, 0 },
-    [FIELD_DELAY] = { "delay", KIND_DELAY, 0, DURATION_MAX_NS },
-    [FIELD_AT] = { "at", KIND_TIME, -DURATION_MAX_NS, REQUEST_TIME_MAX_NS },
-    [FIELD_FRONT] = { "front", KIND_FLAG, 0, 0 },
-    [FIELD_ASYNC] = { "async", KIND_FLAG, 0, 0 },
-    [FIELD_WHAT] = { "what", KIND_INTEGER, INT32_MIN, INT32_MAX },
-    [FIELD_TAG] = { "tag", KIND_TEXT, 0, 255 },
-    [FIELD_TTL] = { "ttl", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_VOLATILE] = { "volatile", KIND_FLAG, 0, 0 },
-    [FIELD_KEY] = { "key", KIND_TEXT, 1, 1024 },
-    [FIELD_IF_PENDING] = { "if_pending", KIND_TEXT, 0, WORD_MAX },
-    [FIELD_MAX_DELAY] = { "max_delay", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_EVERY] = { "every", KIND_DURATION, NS_PER_MS, DURATION_MAX_NS },
-    [FIELD_NOTIFY] = { "notify", KIND_FLAG, 0, 0 },
-    [FIELD_DURABLE] = { "durable", KIND_FLAG, 0, 0 },
-    [FIELD_COUNT] = { "count", KIND_INTEGER, 1, INT64_MAX },
-    [FIELD_SUB] = { "sub", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_MSG] = { "msg", KIND_INTEGER, 1, INT64_MAX },
-    [FIELD_ALL] = { "all", KIND_FLAG, 0, 0 },
-    [FIELD_DETACH] = { "detach", KIND_FLAG, 0, 0 },
-    [FIELD_TIMEOUT] = { "timeout", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_LABEL] = { "label", KIND_TEXT, 0, 255 },
-    [FIELD_BARRIER] = { "barrier", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_KEEP] = { "keep", KIND_FLAG, 0, 0 },
-    [FIELD_NOW] = { "now", KIND_FLAG, 0, 0 },
-    [FIELD_IDLE] = { "idle", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_PAUSED] = { "paused", KIND_FLAG, 0, 0 },
-    [FIELD_QUIT_ALLOWED] = { "quit_allowed", KIND_FLAG, 0, 0 },
-    [FIELD_MAX_MESSAGES] = { "max_messages", KIND_INTEGER, 1, INT64_MAX },
-    [FIELD_MAX_BYTES] = { "max_bytes", KIND_INTEGER, 1, INT64_MAX },
-    [FIELD_MAX_IN_FLIGHT] = { "max_in_flight", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_HOLD] = { "hold", KIND_FLAG, 0, 0 },
-    [FIELD_SAFE] = { "safe", KIND_FLAG, 0, 0 },
-    [FIELD_FORCE] = { "force", KIND_FLAG, 0, 0 },
-    [FIELD_LIMIT] = { "limit", KIND_INTEGER, 0, 10000 },
-    [FIELD_BODIES] = { "bodies", KIND_FLAG, 0, 0 },
-    [FIELD_EVENTS] = { "events", KIND_LIST, 0, 0 },
-    [FIELD_WATCH] = { "watch", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_SEQ] = { "seq", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_GROUP] = { "group", KIND_TEXT, 1, 255 },
-    [FIELD_WINDOW] = { "window", KIND_INTEGER, 1, INT64_MAX },
-    [FIELD_LEASE_TIME] = { "lease_time", KIND_DURATION, 1, DURATION_MAX_NS },
-    [FIELD_MAX_ATTEMPTS] = { "max_attempts", KIND_INTEGER, 1, UINT32_MAX },
-    [FIELD_BACKOFF] = { "backoff", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_MAX_BACKOFF] = { "max_backoff", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_LEASE] = { "lease", KIND_INTEGER, 0, INT64_MAX },
-    [FIELD_RESULT] = { "result", KIND_JSON, 0, 0 },
-    [FIELD_REASON] = { "reason", KIND_TEXT, 0, 1024 },
-    [FIELD_DEAD] = { "dead", KIND_FLAG, 0, 0 },
-    [FIELD_RELEASE] = { "release", KIND_FLAG, 0, 0 },
-    [FIELD_ADVANCE] = { "advance", KIND_DURATION, 0, DURATION_MAX_NS },
-    [FIELD_SET] = { "set", KIND_TIME, 0, REQUEST_TIME_MAX_NS },
+    [FIELD_OP] = { NAME("op"), KIND_OP, 0, WORD_MAX },
+    [FIELD_ID] = { NAME("id"), KIND_ID, 0, REQUEST_ID_MAX },
+    [FIELD_QUIET] = { NAME("quiet"), KIND_FLAG, 0, 0 },
+    [FIELD_TO] = { NAME("to"), KIND_ADDRESS, 0, ADDRESS_MAX },
+    [FIELD_LOOPER] = { NAME("looper"), KIND_ADDRESS, 0, ADDRESS_MAX },
+    [FIELD_BODY] = { NAME("body"), KIND_JSON, 0, 0 },
+    [FIELD_DELAY] = { NAME("delay"), KIND_DELAY, 0, DURATION_MAX_NS },
+    [FIELD_AT] = { NAME("at"), KIND_TIME, -DURATION_MAX_NS, REQUEST_TIME_MAX_NS },
+    [FIELD_FRONT] = { NAME("front"), KIND_FLAG, 0, 0 },
+    [FIELD_ASYNC] = { NAME("async"), KIND_FLAG, 0, 0 },
+    [FIELD_WHAT] = { NAME("what"), KIND_INTEGER, INT32_MIN, INT32_MAX },
+    [FIELD_TAG] = { NAME("tag"), KIND_TEXT, 0, 255 },
+    [FIELD_TTL] = { NAME("ttl"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_VOLATILE] = { NAME("volatile"), KIND_FLAG, 0, 0 },
+    [FIELD_KEY] = { NAME("key"), KIND_TEXT, 1, 1024 },
+    [FIELD_IF_PENDING] = { NAME("if_pending"), KIND_TEXT, 0, WORD_MAX },
+    [FIELD_MAX_DELAY] = { NAME("max_delay"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_EVERY] = { NAME("every"), KIND_DURATION, NS_PER_MS, DURATION_MAX_NS },
+    [FIELD_NOTIFY] = { NAME("notify"), KIND_FLAG, 0, 0 },
+    [FIELD_DURABLE] = { NAME("durable"), KIND_FLAG, 0, 0 },
+    [FIELD_COUNT] = { NAME("count"), KIND_INTEGER, 1, INT64_MAX },
+    [FIELD_SUB] = { NAME("sub"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_MSG] = { NAME("msg"), KIND_INTEGER, 1, INT64_MAX },
+    [FIELD_ALL] = { NAME("all"), KIND_FLAG, 0, 0 },
+    [FIELD_DETACH] = { NAME("detach"), KIND_FLAG, 0, 0 },
+    [FIELD_TIMEOUT] = { NAME("timeout"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_LABEL] = { NAME("label"), KIND_TEXT, 0, 255 },
+    [FIELD_BARRIER] = { NAME("barrier"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_KEEP] = { NAME("keep"), KIND_FLAG, 0, 0 },
+    [FIELD_NOW] = { NAME("now"), KIND_FLAG, 0, 0 },
+    [FIELD_IDLE] = { NAME("idle"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_PAUSED] = { NAME("paused"), KIND_FLAG, 0, 0 },
+    [FIELD_QUIT_ALLOWED] = { NAME("quit_allowed"), KIND_FLAG, 0, 0 },
+    [FIELD_MAX_MESSAGES] = { NAME("max_messages"), KIND_INTEGER, 1, INT64_MAX },
+    [FIELD_MAX_BYTES] = { NAME("max_bytes"), KIND_INTEGER, 1, INT64_MAX },
+    [FIELD_MAX_IN_FLIGHT] = { NAME("max_in_flight"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_HOLD] = { NAME("hold"), KIND_FLAG, 0, 0 },
+    [FIELD_SAFE] = { NAME("safe"), KIND_FLAG, 0, 0 },
+    [FIELD_FORCE] = { NAME("force"), KIND_FLAG, 0, 0 },
+    [FIELD_LIMIT] = { NAME("limit"), KIND_INTEGER, 0, 10000 },
+    [FIELD_BODIES] = { NAME("bodies"), KIND_FLAG, 0, 0 },
+    [FIELD_EVENTS] = { NAME("events"), KIND_LIST, 0, 0 },
+    [FIELD_WATCH] = { NAME("watch"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_SEQ] = { NAME("seq"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_GROUP] = { NAME("group"), KIND_TEXT, 1, 255 },
+    [FIELD_WINDOW] = { NAME("window"), KIND_INTEGER, 1, INT64_MAX },
+    [FIELD_LEASE_TIME] = { NAME("lease_time"), KIND_DURATION, 1, DURATION_MAX_NS },
+    [FIELD_MAX_ATTEMPTS] = { NAME("max_attempts"), KIND_INTEGER, 1, UINT32_MAX },
+    [FIELD_BACKOFF] = { NAME("backoff"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_MAX_BACKOFF] = { NAME("max_backoff"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_LEASE] = { NAME("lease"), KIND_INTEGER, 0, INT64_MAX },
+    [FIELD_RESULT] = { NAME("result"), KIND_JSON, 0, 0 },
+    [FIELD_REASON] = { NAME("reason"), KIND_TEXT, 0, 1024 },
+    [FIELD_DEAD] = { NAME("dead"), KIND_FLAG, 0, 0 },
+    [FIELD_RELEASE] = { NAME("release"), KIND_FLAG, 0, 0 },
+    [FIELD_ADVANCE] = { NAME("advance"), KIND_DURATION, 0, DURATION_MAX_NS },
+    [FIELD_SET] = { NAME("set"), KIND_TIME, 0, REQUEST_TIME_MAX_NS },
 };
 
 static_assert(FIELDS <= NAMES_MAX, "a set of fields is one uint64_t");
@@ -242,10 +248,18 @@ static int convert_id(struct request *request)
     if (raw->type == JSON_STRING)
         r = convert_text(request, FIELD_ID);
     else if (raw->type != JSON_NUMBER || raw->text.size > REQUEST_ID_MAX ||
-             json_to_scaled(raw, 0, &ignored) == 1)
+             (!raw->whole && json_to_scaled(raw, 0, &ignored) == 1))
         r = refuse_field(request, FIELD_ID, "must be an integer or a string");
     if (r == 0)
         request->id = raw->text;
+    return r;
+}
+
+static int convert_op(struct request *request)
+{
+    int r = convert_text(request, FIELD_OP);
+    if (r == 0)
+        request->op = names_find(&request->ops, request->values[FIELD_OP].text);
     return r;
 }
 
@@ -254,12 +268,14 @@ static int convert(struct request *request, enum field field)
     const struct json_value *raw = &request->raw[field];
     const uint64_t bit = UINT64_C(1) << field;
 
-    if (raw->type == JSON_NULL && rules[field].kind != KIND_JSON) {
+    if (raw->type == JSON_NULL) {
         request->present &= ~bit;
         request->given &= ~bit;
         return 0;
     }
     switch (rules[field].kind) {
+    case KIND_OP:
+        return convert_op(request);
     case KIND_ID:
         return convert_id(request);
     case KIND_FLAG:
@@ -278,9 +294,7 @@ static int convert(struct request *request, enum field field)
         return convert_text(request, field);
     default:
         request->values[field].text = raw->text;
-        if (rules[field].kind == KIND_LIST && raw->type != JSON_ARRAY)
-            return refuse_field(request, field, "must be a list");
-        return 0;
+        return raw->type == JSON_ARRAY ? 0 : refuse_field(request, field, "must be a list");
     }
 }
 
@@ -288,7 +302,10 @@ static int convert_all(struct request *request, uint64_t fields)
 {
     struct request_head *head = &request->head;
 
-    for (uint64_t rest = fields & ~head->converted; rest; rest &= rest - 1)
+    fields &= ~head->converted;
+    if (!fields)
+        return 0;
+    for (uint64_t rest = fields; rest; rest &= rest - 1)
         if (convert(request, first_field(rest)) < 0)
             return -EINVAL;
     /* Not those that turned out to be null or false, which have to be taken out each time. */
@@ -317,10 +334,10 @@ static int find_field(const struct request *request, struct json_value name)
 /* How many of their first bytes @line and the kept head have in common, or a few less. */
 static size_t common_size(const struct request_head *head, struct span line)
 {
-    const size_t max = MIN(line.size, sizeof(head->text));
+    const size_t max = MIN(line.size, sizeof(head->text)) & ~(sizeof(uint64_t) - 1);
     size_t size = 0;
 
-    for (uint64_t a, b; size + sizeof(a) <= max; size += sizeof(a)) {
+    for (uint64_t a, b; size < max; size += sizeof(a)) {
         memcpy(&a, head->text + size, sizeof(a));
         memcpy(&b, line.data + size, sizeof(b));
         if (a != b)
@@ -329,19 +346,20 @@ static size_t common_size(const struct request_head *head, struct span line)
     return size;
 }
 
-/* Takes the members that the line shares with the last. The byte after a value counts too, as a
- * number could go on. */
-static void reuse_head(struct request *request, struct json_reader *reader)
+/* Takes the members that the line shares with the last, and returns the last of them. The byte
+ * after a value counts too, as a number could go on. */
+static const struct request_member *reuse_head(struct request *request, struct json_reader *reader)
 {
     struct request_head *head = &request->head;
     const size_t common = common_size(head, span_between(reader->begin, reader->end));
 
-    while (head->count && head->ends[head->count - 1] >= common)
+    while (head->count && head->members[head->count].end >= common)
         head->count--;
+    const struct request_member *last = &head->members[head->count];
     if (head->count)
-        json_resume(reader, head->ends[head->count - 1]);
-    request->present = head->count ? head->fields[head->count - 1] : 0;
-    head->converted &= request->present;
+        json_resume(reader, last->end);
+    head->converted &= last->fields;
+    return last;
 }
 
 /* Adds the member that @reader has just read, if it can, and points its value at the copy. */
@@ -353,37 +371,59 @@ static bool extend_head(struct request *request, const struct json_reader *reade
     if (json_offset(reader) >= sizeof(head->text) || reader->at == reader->end || value->escaped ||
         field == FIELD_ID)
         return false;
-    head->ends[head->count] = (uint8_t)json_offset(reader);
-    head->fields[head->count++] = request->present;
+    head->members[++head->count] = (struct request_member){ .fields = request->present,
+                                                            .field = (uint8_t)field,
+                                                            .end = (uint8_t)json_offset(reader) };
     value->text.data = head->text + (value->text.data - reader->begin);
     return true;
 }
 
-/* Returns what json_read_member() did last. */
+/* Reads the name that follows the field *@field, and gives its field, or FIELDS for a stray.
+ * Returns as json_read_member() does. */
+static int read_name(struct request *request, struct json_reader *reader, enum field *field)
+{
+    uint8_t *guess = &request->followers[*field];
+    struct json_value name;
+
+    *field = *guess;
+    if (reader->started && !(request->present >> *field & 1) &&
+        json_take_lead(reader, rules[*field].lead))
+        return 1;
+
+    int r = json_read_name(reader, &name);
+    if (r <= 0)
+        return r;
+    const int found = find_field(request, name);
+    if (found >= 0 && !(request->present >> found & 1)) {
+        *field = *guess = (uint8_t)found;
+        return 1;
+    }
+    if (!request->stray.text.data)
+        request->stray = name;
+    *field = FIELDS;
+    return 1;
+}
+
+/* Returns 0 at the end of the object, or an error as json_read_member() does. */
 static int collect(struct request *request, struct json_reader *reader)
 {
     struct request_head *head = &request->head;
-    struct json_value name, value;
+    const struct request_member *reused = reuse_head(request, reader);
+    enum field field = reused->field;
     bool in_head = true;
     int r;
 
     request->id = request->stray.text = (struct span){ 0 };
     request->scratch_used = 0;
-    reuse_head(request, reader);
-    const size_t reused = head->count;
-    while ((r = json_read_member(reader, &name, &value)) > 0) {
-        int field = find_field(request, name);
-        if (field >= 0 && !(request->present >> field & 1)) {
+    request->present = reused->fields;
+    while ((r = read_name(request, reader, &field)) > 0 &&
+           (r = json_read_value(reader, &request->raw[field])) > 0) {
+        if (field != FIELDS)
             request->present |= UINT64_C(1) << field;
-            request->raw[field] = value;
-            in_head = in_head && extend_head(request, reader, (enum field)field);
-        } else if (!request->stray.text.data) {
-            request->stray = name;
-            in_head = false;
-        }
+        in_head = in_head && field != FIELDS && extend_head(request, reader, field);
     }
-    if (head->count > reused)
-        memcpy(head->text, reader->begin, head->ends[head->count - 1] + 1U);
+    if (&head->members[head->count] != reused)
+        memcpy(head->text, reader->begin, head->members[head->count].end + 1U);
     request->given = request->present;
     return r;
 }
@@ -462,7 +502,7 @@ FLATTEN int request_check(struct request *request, const struct request_shape *s
     request->given &= allowed;
 
     if (check_selectors(request, request->present & shape->selectors) < 0 ||
-        convert_all(request, request->present & ~COMMON_FIELDS) < 0)
+        convert_all(request, request->present & ~(COMMON_FIELDS | VERBATIM_FIELDS)) < 0)
         return -EINVAL;
     uint64_t missing = shape->required & ~request->present;
     return missing ? refuse_field(request, first_field(missing), "is missing") : 0;

@@ -1,5 +1,5 @@
-/* A request line as typed fields. It knows every field and its range, but no op: the caller looks
- * the op up between request_scan() and request_check(). Nothing is allocated. */
+/* A request line as typed fields. It knows every field and its range, but of the ops only the names
+ * that the caller gives it. Nothing is allocated. */
 #pragma once
 #include "base/macros.h"
 #include "proto/json.h"
@@ -74,6 +74,8 @@ enum field {
 
 /* A set of fields is a uint64_t of these. */
 #define F(name) (UINT64_C(1) << FIELD_##name)
+/* Those that may be any JSON, null too, and are passed on as written. */
+#define VERBATIM_FIELDS (F(BODY) | F(RESULT))
 
 /* The codes of the protocol's errors. */
 enum wire_error {
@@ -104,29 +106,35 @@ struct request_shape {
 struct request_head {
     char text[REQUEST_HEAD_SIZE];
     size_t count;
-    uint8_t ends[FIELDS];    /* of each member's value */
-    uint64_t fields[FIELDS]; /* of each member, and of those before it */
-    uint64_t converted;      /* its fields whose `values` stand */
+    struct request_member {
+        uint64_t fields; /* its own, and those before it */
+        uint8_t field;
+        uint8_t end;       /* of its value */
+    } members[FIELDS + 1]; /* from 1 to `count`; the first stands for none */
+    uint64_t converted;    /* its fields whose `values` stand */
 };
 
 /* Set up once, and used for line after line. Its spans point into the line, or into itself. */
 struct request {
+    struct names ops; /* filled in by the caller, after request_init() */
+    int op;           /* the index of its own there, or -1 */
     uint64_t present; /* once checked, a null or false field is not */
     uint64_t given;   /* the same, but false counts */
     struct span id;   /* as sent, if it is valid; else absent */
     union {
         int64_t number;   /* durations and times in nanoseconds */
-        struct span text; /* decoded, or the JSON itself for `body`, `result` and `events` */
+        struct span text; /* decoded, or the JSON itself for `events` */
     } values[FIELDS];
 
     /* Why the request was refused. */
     enum wire_error error;
     char detail[REQUEST_DETAIL_MAX];
 
-    struct json_value raw[FIELDS];
-    struct json_value stray; /* the first name that is unknown or repeated */
+    struct json_value raw[FIELDS + 1]; /* the last takes the values of strays */
+    struct json_value stray;           /* the first name that is unknown or repeated */
     struct names names;
     struct request_head head;
+    uint8_t followers[FIELDS + 1]; /* the field that last came after each: the one to try first */
     size_t scratch_used;
     char scratch[8192];
 };
@@ -159,7 +167,9 @@ static inline int64_t request_number(const struct request *request, enum field f
 
 static inline struct span request_text(const struct request *request, enum field field)
 {
-    return request->present >> field & 1 ? request->values[field].text : (struct span){ 0 };
+    if (!(request->present >> field & 1))
+        return (struct span){ 0 };
+    return VERBATIM_FIELDS >> field & 1 ? request->raw[field].text : request->values[field].text;
 }
 
 static inline bool request_flag(const struct request *request, enum field field, bool otherwise)

@@ -120,6 +120,23 @@ START_TEST(only_a_near_name_is_suggested)
 }
 END_TEST
 
-TEST_SUITE("text", durations_are_read_exactly_and_never_short, a_bad_duration_is_told_why,
-           times_saturate_and_round_down, every_scalar_value_and_nothing_else_is_utf8,
-           checking_utf8_agrees_with_decoding_it, only_a_near_name_is_suggested)
+START_TEST(short_spans_differ_by_any_byte)
+{
+    char text[] = "abcdefghijklmnopqrst", other[] = "abcdefghijklmnopqrst";
+
+    for (size_t size = 0; size < sizeof(text) - 1; size++) {
+        const struct span a = { text, size }, b = { other, size };
+        ck_assert(!span_equal_short(a, (struct span){ other, size + 1 }));
+        for (size_t at = 0; at <= size; at++) {
+            other[at] = '?';
+            ck_assert(span_equal_short(a, b) == (at == size));
+            other[at] = text[at];
+        }
+    }
+}
+END_TEST
+
+TEST_SUITE("text", short_spans_differ_by_any_byte, durations_are_read_exactly_and_never_short,
+           a_bad_duration_is_told_why, times_saturate_and_round_down,
+           every_scalar_value_and_nothing_else_is_utf8, checking_utf8_agrees_with_decoding_it,
+           only_a_near_name_is_suggested)

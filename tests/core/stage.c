@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/topic.h"
+
 struct stage stage;
 
 static PRINTF(2, 3) void note(const struct client *client, const char *format, ...)
@@ -159,6 +161,7 @@ int64_t stage_post(const char *name, struct post post)
     post.draft.body = span_of(name);
     if (!post.draft.to.data)
         post.draft.to = SPAN("l/t");
+    post.topic = topic_find(stage.looper->broker, post.draft.to);
     int r = post_submit(stage.looper, &stage.clients[C], &post);
     if (r < 0)
         return r;

@@ -37,6 +37,22 @@ START_TEST(integers_come_out_as_from_printf)
 }
 END_TEST
 
+START_TEST(an_id_comes_out_the_same_whatever_came_before)
+{
+    static const uint64_t starts[] = { 0, 95, 99999990, INT64_MAX - 30 };
+    char got[FORMAT_INT_MAX], wanted[FORMAT_INT_MAX];
+    struct numeral last = { 0 };
+    uint64_t seed = 1;
+
+    for (unsigned i = 0; i < 4000; i++) {
+        const uint64_t id = starts[i / 100 % ARRAY_LEN(starts)] + (i ? random_below(&seed, 30) : 1);
+        snprintf(wanted, sizeof(wanted), "%" PRIu64, id);
+        EXPECT(span_equal(span_between(got, format_id(got, id, &last)), span_of(wanted)), "%s",
+               wanted);
+    }
+}
+END_TEST
+
 static void assert_holds(struct buffer *out, const char *wanted)
 {
     buffer_append(out, (struct span){ "", 1 });
@@ -83,5 +99,6 @@ START_TEST(a_duration_keeps_its_nanoseconds)
 }
 END_TEST
 
-TEST_SUITE("encode", integers_come_out_as_from_printf, any_bytes_make_a_valid_string,
+TEST_SUITE("encode", integers_come_out_as_from_printf,
+           an_id_comes_out_the_same_whatever_came_before, any_bytes_make_a_valid_string,
            commas_place_themselves, a_duration_keeps_its_nanoseconds)

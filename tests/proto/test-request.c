@@ -37,7 +37,7 @@ static int parse(struct request *request, struct span line, const struct request
 
 static bool same_fields(const struct request *a, const struct request *b)
 {
-    bool same = a->present == b->present && a->given == b->given;
+    bool same = a->op == b->op && a->present == b->present && a->given == b->given;
 
     for (enum field field = 0; field < FIELDS; field++) {
         if (NUMBERS >> field & 1)
@@ -55,6 +55,7 @@ START_TEST(a_line_reads_the_same_whatever_came_before)
     uint64_t seed = 1;
 
     request_init(&used);
+    names_add(&used.ops, 1, "post");
     for (unsigned step = 0; step < 50000; step++) {
         CLEANUP(buffer_deinit) struct buffer line = { 0 };
         const unsigned count = 1 + random_below(&seed, ARRAY_LEN(chosen));
@@ -69,6 +70,7 @@ START_TEST(a_line_reads_the_same_whatever_came_before)
             buffer_truncate(&line, 1 + random_below(&seed, (unsigned)buffer_size(&line)));
 
         request_init(&fresh);
+        names_add(&fresh.ops, 1, "post");
         int r = parse(&fresh, buffer_span(&line), shape);
         bool same = parse(&used, buffer_span(&line), shape) == r && span_equal(used.id, fresh.id) &&
                     (r == 0 ? same_fields(&used, &fresh) : strcmp(used.detail, fresh.detail) == 0);

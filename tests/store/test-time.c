@@ -113,7 +113,7 @@ START_TEST(a_device_that_boots_in_1970_fires_nothing_early)
     ck_assert_int_eq(count_of(peer, "q", "waiting"), 0);
     set_clock(peer, today + HOUR_MS);
     expect_exactly_at(peer, today + WEEK_MS, "reminder");
-    ck_assert_int_eq(store_query(store_path(mqd, ""), "SELECT count(*) FROM boots"), 2);
+    WAIT_UNTIL(store_query(store_path(mqd, ""), "SELECT count(*) FROM boots") == 2);
 }
 END_TEST
 

@@ -14,6 +14,28 @@ START_TEST(a_message_carries_only_what_differs_from_the_default)
 }
 END_TEST
 
+/* The daemon keeps the text of the last address and time. */
+START_TEST(each_event_has_its_own_address_and_time)
+{
+    struct peer *peer = start();
+    long long now = NOW(peer);
+    SUBSCRIBE(peer, "'to':'a'");
+    for (int size = 1; size < 80; size++) {
+        for (int at = 0; at < size; at += size / 2 + 1) {
+            char *name = scratch_printf("%s", scratch_repeat("x", size));
+            name[at] = 'y';
+            long long msg = POST(peer, "'to':'a/%s'", name);
+            MESSAGE(peer, "'msg':%lld,'to':'a/%s','when':%lld", msg, name, now);
+        }
+    }
+    for (int quarters = 0; quarters < 9; quarters++) {
+        POST(peer, "'to':'a/b'");
+        MESSAGE(peer, "'when':%lld", now + quarters / 4);
+        DO(peer, "clock", "'advance':0.25");
+    }
+}
+END_TEST
+
 START_TEST(patterns_match_by_segment)
 {
     static const char *const addresses[] = { "a/b",   "a/B",     "a/bc", "a/b/c",
@@ -209,10 +231,11 @@ START_TEST(a_burst_falling_due_together_keeps_its_order)
 END_TEST
 
 TEST_SUITE("wire/delivery", a_message_carries_only_what_differs_from_the_default,
-           patterns_match_by_segment, order_is_by_time_then_posting_with_front_first,
-           messages_wait_in_order_for_a_subscriber, every_matching_subscription_gets_one_copy,
-           count_takes_exactly_that_many, a_subscription_ends_by_request_or_with_its_connection,
-           selectors_narrow_remove_and_has, an_id_selects_only_within_the_pattern,
-           a_missing_looper_has_no_messages, a_large_remove_takes_what_was_there_and_no_more,
+           each_event_has_its_own_address_and_time, patterns_match_by_segment,
+           order_is_by_time_then_posting_with_front_first, messages_wait_in_order_for_a_subscriber,
+           every_matching_subscription_gets_one_copy, count_takes_exactly_that_many,
+           a_subscription_ends_by_request_or_with_its_connection, selectors_narrow_remove_and_has,
+           an_id_selects_only_within_the_pattern, a_missing_looper_has_no_messages,
+           a_large_remove_takes_what_was_there_and_no_more,
            sync_follows_its_events_and_holds_later_requests,
            a_burst_falling_due_together_keeps_its_order)

@@ -4,6 +4,7 @@
 #include "core/post.h"
 #include "core/progress.h"
 #include "core/sim/world.h"
+#include "core/topic.h"
 #include "core/watch.h"
 
 /* Enough for an index of keys across topics, and for an exit that takes several turns. */
@@ -132,6 +133,7 @@ static void submit(const struct actor *actor, const struct post *request)
     if (ask_messages(looper) >= MODEL_MESSAGES - MESSAGES_SPARE)
         return;
     struct m_message *old = find_old(looper, &request->draft);
+    post.topic = topic_find(&actor->world->broker, post.draft.to);
     int r = post_submit(looper->core, &actor->client->core, &post);
     if (looper->quitting) {
         REQUIRE(r == -ESHUTDOWN);
