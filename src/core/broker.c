@@ -32,11 +32,13 @@ void broker_init(struct broker *broker, const struct host *host, uint64_t seed, 
     hash_init(&broker->handles, handle_hash);
     hash_init(&broker->leases, lease_hash);
     hash_init(&broker->labels, hash_of_entry);
+    hash_init(&broker->namesakes, hash_of_entry);
     hash_init(&broker->monitor_index, hash_of_entry);
     hash_init(&broker->accounts, hash_of_entry);
     list_init(&broker->all_loopers);
     list_init(&broker->all_accounts);
     list_init(&broker->monitors);
+    list_init(&broker->claims);
     list_init(&broker->idle_topics);
     list_init(&broker->runnable);
 }
@@ -50,10 +52,10 @@ void broker_deinit(struct broker *broker)
     accounts_free(broker);
     pool_deinit(&broker->pool);
 
-    struct hash *tables[] = { &broker->loopers,      &broker->topics,   &broker->nodes,
-                              &broker->groups,       &broker->messages, &broker->handles,
-                              &broker->leases,       &broker->labels,   &broker->accounts,
-                              &broker->monitor_index };
+    struct hash *tables[] = { &broker->loopers,       &broker->topics,   &broker->nodes,
+                              &broker->groups,        &broker->messages, &broker->handles,
+                              &broker->leases,        &broker->labels,   &broker->accounts,
+                              &broker->monitor_index, &broker->namesakes };
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         hash_deinit(tables[i]);
 }

@@ -25,13 +25,16 @@ struct broker {
     /* Messages, barriers, loopers and groups. It is also the sequence that breaks ties in time. */
     uint64_t next_id;
     uint64_t next_handle_id; /* whatever ends with the daemon */
+    uint64_t routes_made;
 
     struct hash loopers, topics, nodes, groups; /* by name */
     struct hash messages, handles, leases;      /* by id */
     struct hash labels;                         /* an index of messages by key, tag and what */
+    struct hash namesakes;                      /* see trie.h */
     struct hash monitor_index;
     struct hash accounts; /* by uid */
     struct list all_loopers, all_accounts, monitors;
+    struct list claims;      /* clients that are in the middle of route_prepare() */
     struct list idle_topics; /* empty, but kept for the next post; the oldest first */
     size_t idle_topic_bytes;
     /* What was last looked up, as the next request is likely to want the same. */

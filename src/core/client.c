@@ -27,6 +27,7 @@ void client_end_input(struct client *client)
 
 void client_deinit(struct client *client)
 {
+    route_let_go(client);
     LIST_FOR_EACH_SAFE(waiter, &client->waiters, struct waiter, by_client)
         waiter_free(waiter);
     LIST_FOR_EACH_SAFE(handle, &client->handles, struct handle, by_client) {

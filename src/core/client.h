@@ -12,6 +12,8 @@ struct client {
     struct list stalled; /* handles that wait for client_wake() */
     struct list waiters;
     struct list to_tell; /* a link, while a looper exits */
+    struct route *claim; /* see route_prepare() */
+    struct list by_claim;
 };
 
 int client_init(struct client *client, struct broker *broker, uint32_t uid, int32_t pid);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "core/looper.h"
+#include "core/chore.h"
 #include "core/subscription.h"
 #include "core/trie.h"
 
@@ -39,11 +39,17 @@ static int ticket_new(struct topic *topic, struct route *route, struct rank rank
 
 static void ticket_free(struct ticket *ticket)
 {
-    account_refund(ticket->route->payer, sizeof(*ticket));
-    tree_remove(&ticket->route->tickets, &ticket->by_route);
-    route_rerank(ticket->route);
+    struct route *route = ticket->route;
+
+    account_refund(route->payer, sizeof(*ticket));
+    tree_remove(&route->tickets, &ticket->by_route);
+    route_rerank(route);
     list_unlink(&ticket->by_topic);
     free(ticket);
+    if (!route->node && !route->tickets.first) {
+        looper_disarm(route->looper, &route->reaping);
+        free(route);
+    }
 }
 
 /* Brings the tickets of @topic in line with its first waiting message. */
@@ -61,102 +67,208 @@ static void tickets_update(struct topic *topic)
     }
 }
 
-/* Gives a new route a ticket for each topic that waits for it. A topic's first ticket is how it
- * gets emptied, so that one is never refused. */
-static int issue_tickets(struct route *route, struct span text)
+/* A topic's first ticket is how it gets emptied, so that one is never refused. */
+static int issue_ticket(struct route *route, struct topic *topic)
 {
-    struct broker *broker = route->looper->broker;
-    struct trie_pattern pattern;
-    int r = 0;
+    const struct message *first = topic ? queue_first(&topic->waiting) : NULL;
 
-    if (route->looper->waiting == 0)
+    if (!first || topic->routes_known >= route->serial)
         return 0;
-    trie_pattern_init(&pattern, text);
-    for (struct node *node = route->looper->root; node && r == 0;
-         node = trie_next(broker, &pattern, node)) {
-        struct topic *topic = trie_topic(&pattern, node);
-        const struct message *first = topic ? queue_first(&topic->waiting) : NULL;
-        broker->work++;
-        if (!first)
-            continue;
-        if (!list_is_empty(&topic->tickets))
-            r = account_admit(route->payer, sizeof(struct ticket));
-        if (r == 0)
-            r = ticket_new(topic, route, message_rank(first));
-    }
-    return r;
+    int r = list_is_empty(&topic->tickets) ? 0 : account_admit(route->payer, sizeof(struct ticket));
+    return r < 0 ? r : ticket_new(topic, route, message_rank(first));
 }
 
-static void route_free(struct route *route)
+static void move_cursor(struct route *route, struct node *node)
 {
-    while (route->tickets.first)
-        ticket_free(TREE_FIRST(&route->tickets, struct ticket, by_route));
+    if (node)
+        node->refs++;
+    trie_release(route->looper->broker, route->cursor);
+    route->cursor = node;
+}
+
+/* Gives a new route a ticket for each topic that was waiting when it was made. Chores go first, as
+ * the tickets of routes that have ended could get it refused. */
+static int issue_tickets(struct route *route, struct span text, uint64_t budget)
+{
+    struct looper *looper = route->looper;
+    struct broker *broker = looper->broker;
+    struct trie_pattern pattern;
+
+    trie_pattern_init(&pattern, text);
+    pattern.anchor = route->anchor;
+    if (!looper->waiting)
+        move_cursor(route, NULL);
+    for (const uint64_t start = broker->work; route->cursor;) {
+        if (broker->work - start >= budget)
+            return -EAGAIN;
+        if (chores_are_left(looper)) {
+            chores_step(looper);
+            continue;
+        }
+        int r = issue_ticket(route, trie_topic(&pattern, route->cursor));
+        if (r < 0)
+            return r;
+        move_cursor(route, trie_next(broker, &pattern, route->cursor));
+        route->anchor = pattern.anchor;
+        broker->work++;
+    }
+    return 0;
+}
+
+static int reap_ticket(struct timer *timer)
+{
+    struct route *route = CONTAINER_OF(timer, struct route, reaping);
+
+    ticket_free(TREE_FIRST(&route->tickets, struct ticket, by_route));
+    return 0;
+}
+
+static void unclaim(struct client *client)
+{
+    client->claim->claims--;
+    client->claim = NULL;
+    list_unlink(&client->by_claim);
+}
+
+/* It must have no takers. The struct stays as long as it has tickets. */
+static void route_end(struct route *route)
+{
+    struct broker *broker = route->looper->broker;
+
+    if (route->claims)
+        LIST_FOR_EACH_SAFE(client, &broker->claims, struct client, by_claim)
+            if (client->claim == route)
+                unclaim(client);
+    move_cursor(route, NULL);
+    broker->matched_topic = NULL;
     route->node->route = NULL;
-    route->looper->broker->matched_topic = NULL;
-    trie_release(route->looper->broker, route->node);
-    free(route);
+    trie_release(broker, route->node);
+    route->node = NULL;
+    if (route->tickets.first)
+        chore_add(route->looper, &route->reaping, reap_ticket);
+    else
+        free(route);
+}
+
+static void set_spare(struct looper *looper, struct route *route)
+{
+    if (looper->spare_route)
+        route_end(looper->spare_route);
+    looper->spare_route = route;
 }
 
 void route_drop_spare(struct looper *looper)
 {
-    if (looper->spare_route)
-        route_free(looper->spare_route);
-    looper->spare_route = NULL;
+    set_spare(looper, NULL);
+    LIST_FOR_EACH_SAFE(client, &looper->broker->claims, struct client, by_claim)
+        if (client->claim->looper == looper)
+            route_let_go(client);
 }
 
-/* It takes over the caller's reference to @node. */
-static int route_new(struct looper *looper, struct node *node, struct span pattern,
-                     struct account *payer)
+/* It takes over the caller's reference to @node. Returns NULL if there is no memory. */
+static struct route *route_new(struct looper *looper, struct node *node, struct account *payer)
 {
+    struct broker *broker = looper->broker;
     struct route *route = malloc(sizeof(*route));
 
     if (!route) {
-        trie_release(looper->broker, node);
-        return -ENOMEM;
+        trie_release(broker, node);
+        return NULL;
     }
-    *route = (struct route){ .looper = looper, .node = node, .payer = payer };
+    *route = (struct route){
+        .looper = looper, .node = node, .payer = payer, .serial = ++broker->routes_made
+    };
     list_init(&route->subscriptions);
     list_init(&route->groups);
+    move_cursor(route, looper->root);
     node->route = route;
-    looper->broker->matched_topic = NULL;
-    route_drop_spare(looper);
-    int r = issue_tickets(route, pattern);
-    if (r < 0)
-        route_free(route);
+    broker->matched_topic = NULL;
+    set_spare(looper, NULL);
+    return route;
+}
+
+static struct route *find_or_make(struct looper *looper, struct span pattern, struct account *payer)
+{
+    struct node *node = trie_obtain(looper->broker, looper->root, pattern);
+
+    if (!node || !node->route)
+        return node ? route_new(looper, node, payer) : NULL;
+    struct route *route = node->route;
+    trie_release(looper->broker, node);
+    if (looper->spare_route == route)
+        looper->spare_route = NULL;
+    return route;
+}
+
+/* If it returns 0 or -EAGAIN, the caller must count itself among the takers or claims of *@out. */
+static int build(struct route **out, struct looper *looper, struct span pattern,
+                 struct account *payer, uint64_t budget)
+{
+    for (;;) {
+        struct route *route = find_or_make(looper, pattern, payer);
+        if (!route)
+            return -ENOMEM;
+        int r = issue_tickets(route, pattern, budget);
+        if (r == 0 || r == -EAGAIN) {
+            *out = route;
+            return r;
+        }
+        /* Nobody is refused for the limits of another user who asked first. */
+        const bool own = route->payer == payer;
+        route_end(route);
+        if (own)
+            return r;
+    }
+}
+
+int route_prepare(struct client *client, struct looper *looper, struct span pattern,
+                  uint64_t budget)
+{
+    struct route *route = NULL;
+
+    int r = looper->waiting ? build(&route, looper, pattern, client->account, budget) : 0;
+    if (route != client->claim) {
+        route_let_go(client);
+        if (route) {
+            route->claims++;
+            client->claim = route;
+            list_append(&client->broker->claims, &client->by_claim);
+        }
+    }
     return r;
+}
+
+void route_let_go(struct client *client)
+{
+    struct route *route = client->claim;
+
+    if (!route)
+        return;
+    unclaim(client);
+    if (!route->takers && !route->claims)
+        route_end(route);
 }
 
 int route_obtain(struct route **out, struct looper *looper, struct span pattern,
                  struct account *payer)
 {
-    struct node *node = trie_obtain(looper->broker, looper->root, pattern);
-    int r = 0;
-
-    if (!node)
-        return -ENOMEM;
-    if (node->route)
-        trie_release(looper->broker, node);
-    else
-        r = route_new(looper, node, pattern, payer);
-    if (r < 0)
-        return r;
-    if (looper->spare_route == node->route)
-        looper->spare_route = NULL;
-    *out = node->route;
-    return 0;
+    int r = build(out, looper, pattern, payer, UINT64_MAX);
+    if (r == 0)
+        (*out)->takers++;
+    return r;
 }
 
 void route_release(struct route *route)
 {
-    if (route_has_takers(route))
+    if (--route->takers)
         return;
     route->awake = false;
     route_rerank(route);
-    route_drop_spare(route->looper);
-    if (route->tickets.first)
-        route->looper->spare_route = route;
-    else
-        route_free(route);
+    if (route->claims)
+        return;
+    set_spare(route->looper, route->tickets.first ? route : NULL);
+    if (!route->tickets.first)
+        route_end(route);
 }
 
 void route_wake(struct route *route)
@@ -218,6 +330,7 @@ int waiting_reserve(struct message *message, struct route *routes)
     int r = queue_reserve(&topic->waiting, message_rank(message));
     if (r < 0 || queue_count(&topic->waiting))
         return r;
+    topic->routes_known = topic->looper->broker->routes_made;
     for (struct route *route = routes; route && r == 0; route = route->next_match)
         r = ticket_new(topic, route, message_rank(message));
     if (r < 0)

@@ -4,20 +4,38 @@
  * matches it, ranked as its first waiting message; and a route that has tickets and may have a
  * ready taker stands in its looper's `ready_routes`, ranked as its first ticket. So the next
  * waiting message to go out is found in O(1), and a taker that catches up wakes no topics one by
- * one. */
+ * one.
+ *
+ * A new route gets its first taker only once it has all its tickets, so that the order holds. One
+ * that has ended gives them up as a chore. */
 #pragma once
 #include "core/topic.h"
 
+struct client;
+
 struct route {
     struct looper *looper;
-    struct node *node;
+    struct node *node;     /* NULL once it has ended */
     struct account *payer; /* for its tickets: whoever made it */
     struct list subscriptions, groups;
+    size_t takers, claims;
     bool awake; /* false: no taker is ready, and each will call route_wake() */
     struct tree tickets;
     struct tree_node ready;
     struct route *next_match;
+
+    uint64_t serial;     /* from broker.routes_made */
+    struct node *cursor; /* held while there are topics left to give it tickets for */
+    uint8_t anchor;      /* of that walk */
+    struct timer reaping;
 };
+
+/* Does about @budget of the work that route_obtain() would, and keeps the result as @client's claim
+ * until route_let_go() or another call. Returns 0 if none is left, -EAGAIN, -ENOMEM or -ENOBUFS. */
+int route_prepare(struct client *client, struct looper *looper, struct span pattern,
+                  uint64_t budget);
+/* Harmless without a claim. */
+void route_let_go(struct client *client);
 
 /* Finds or makes the route of @pattern, which is written out. The caller adds a taker and calls
  * route_wake(), and route_release() after taking it out again. Returns 0, -ENOMEM or -ENOBUFS. */
@@ -26,6 +44,7 @@ int route_obtain(struct route **out, struct looper *looper, struct span pattern,
 /* Lets go of @route if it has no takers. The last such route of a looper sleeps on with its
  * tickets, as a client that takes one message at a time would have them issued again and again. */
 void route_release(struct route *route);
+/* Ends the routes that have no takers, claimed or not, of a looper that is being freed. */
 void route_drop_spare(struct looper *looper);
 void route_wake(struct route *route);
 /* Whether one of its takers is ready. If none is, it sleeps until one is. */
@@ -35,7 +54,7 @@ struct message *route_first_waiting(const struct route *route);
 
 static inline bool route_has_takers(const struct route *route)
 {
-    return !list_is_empty(&route->subscriptions) || !list_is_empty(&route->groups);
+    return route->takers;
 }
 
 /* Returns the routes that match @topic, chained by `next_match` until the next call. */

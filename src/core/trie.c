@@ -46,6 +46,50 @@ static struct node **shortcut(const struct node *node)
     return node->segment_size == 1 ? &node->parent->any : &node->parent->rest;
 }
 
+/* The depth is kept whole, as a walk relies on namesakes having the same. */
+static uint64_t namesake_hash(const struct broker *broker, const struct node *root, unsigned depth,
+                              struct span segment)
+{
+    return (uint64_t)depth << 56 | hash_mix(child_hash(broker, root, segment) + depth) >> 8;
+}
+
+static struct node *namesake(struct index_node *link)
+{
+    return link ? CONTAINER_OF(link, struct node, namesakes) : NULL;
+}
+
+static struct node *oldest_namesake(const struct broker *broker, uint64_t hash)
+{
+    return namesake(index_find(&broker->namesakes, hash));
+}
+
+/* Counts a new node among its ancestors' descendants, and its namesakes. */
+static void enlist(struct broker *broker, struct node *node)
+{
+    struct node *root = node;
+
+    while (root->parent)
+        (root = root->parent)->descendants++;
+    if (node->parent == root)
+        return;
+    const uint64_t hash = namesake_hash(broker, root, node->depth, node_segment(node));
+    index_add(&broker->namesakes, &node->namesakes, hash);
+    oldest_namesake(broker, hash)->namesake_count++;
+}
+
+static void delist(struct broker *broker, struct node *node)
+{
+    for (struct node *above = node->parent; above; above = above->parent)
+        above->descendants--;
+    if (!index_is_linked(&node->namesakes))
+        return;
+    const uint64_t hash = node->namesakes.entry.hash;
+    const uint32_t left = oldest_namesake(broker, hash)->namesake_count - 1;
+    index_remove(&broker->namesakes, &node->namesakes);
+    if (left)
+        oldest_namesake(broker, hash)->namesake_count = left;
+}
+
 static struct node *obtain_child(struct broker *broker, struct node *parent, struct span segment)
 {
     struct node *node = find_child(broker, parent, segment);
@@ -63,6 +107,7 @@ static struct node *obtain_child(struct broker *broker, struct node *parent, str
     hash_add(&broker->nodes, &node->by_name.node, node->by_name.hash);
     list_append(&parent->children, &node->by_parent);
     parent->refs++;
+    enlist(broker, node);
     if (shortcut(node))
         *shortcut(node) = node;
     return node;
@@ -94,6 +139,7 @@ void trie_release(struct broker *broker, struct node *node)
         if (parent) {
             if (shortcut(node))
                 *shortcut(node) = NULL;
+            delist(broker, node);
             list_unlink(&node->by_parent);
             hash_remove(&broker->nodes, &node->by_name.node, node->by_name.hash);
         }
@@ -153,7 +199,7 @@ void trie_match(struct broker *broker, const struct node *node,
 void trie_pattern_init(struct trie_pattern *pattern, struct span text)
 {
     pattern->text = text.data;
-    pattern->count = 0;
+    pattern->count = pattern->anchor = 0;
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] == '/')
             pattern->starts[pattern->count++] = (uint16_t)(i + 1);
@@ -167,6 +213,24 @@ static bool takes_all(const struct trie_pattern *pattern, unsigned depth)
     return depth < pattern->count ? pattern->text[pattern->starts[depth]] == '*' : pattern->open;
 }
 
+static struct span pattern_segment(const struct trie_pattern *pattern, unsigned depth)
+{
+    const uint16_t *start = &pattern->starts[depth];
+    return span_between(pattern->text + start[0], pattern->text + start[1] - 1);
+}
+
+/* Whether @node is a namesake whose ancestors do not match. */
+static bool is_astray(const struct trie_pattern *pattern, const struct node *node)
+{
+    if (node->depth != pattern->anchor)
+        return false;
+    for (; node->parent; node = node->parent)
+        if (!takes_all(pattern, node->parent->depth) &&
+            !span_equal(node_segment(node), pattern_segment(pattern, node->parent->depth)))
+            return true;
+    return false;
+}
+
 static struct node *first_child(const struct broker *broker, const struct trie_pattern *pattern,
                                 const struct node *node)
 {
@@ -174,18 +238,53 @@ static struct node *first_child(const struct broker *broker, const struct trie_p
         return LIST_FIRST(&node->children, struct node, by_parent);
     if (node->depth >= pattern->count)
         return NULL;
-    const uint16_t *start = &pattern->starts[node->depth];
-    return find_child(broker, node,
-                      span_between(pattern->text + start[0], pattern->text + start[1] - 1));
+    return find_child(broker, node, pattern_segment(pattern, node->depth));
 }
 
-struct node *trie_next(const struct broker *broker, const struct trie_pattern *pattern,
+/* Sets the anchor, and returns the first node of the walk. */
+static struct node *first_node(const struct broker *broker, struct trie_pattern *pattern,
+                               const struct node *root)
+{
+    const struct node *fork = root;
+
+    pattern->anchor = 0;
+    while (fork && fork->depth < pattern->count && !takes_all(pattern, fork->depth))
+        fork = first_child(broker, pattern, fork);
+    if (!fork)
+        return NULL;
+
+    struct node *first = first_child(broker, pattern, root);
+    uint32_t fewest = fork->descendants;
+    for (unsigned depth = fork->depth; depth < pattern->count; depth++) {
+        if (takes_all(pattern, depth))
+            continue;
+        struct node *oldest = oldest_namesake(
+            broker, namesake_hash(broker, root, depth + 1, pattern_segment(pattern, depth)));
+        if (!oldest)
+            return NULL;
+        if (oldest->namesake_count < fewest) {
+            fewest = oldest->namesake_count;
+            first = oldest;
+            pattern->anchor = oldest->depth;
+        }
+    }
+    return first;
+}
+
+struct node *trie_next(const struct broker *broker, struct trie_pattern *pattern,
                        const struct node *node)
 {
-    struct node *next = first_child(broker, pattern, node);
+    if (!node->parent)
+        return first_node(broker, pattern, node);
 
-    for (; !next && node->parent; node = node->parent)
+    struct node *next = is_astray(pattern, node) ? NULL : first_child(broker, pattern, node);
+    for (; !next && node->depth > pattern->anchor; node = node->parent)
         if (takes_all(pattern, node->parent->depth))
             next = LIST_ITEM(node->by_parent.next, &node->parent->children, struct node, by_parent);
-    return next;
+    return next || !pattern->anchor ? next : namesake(index_next(&node->namesakes));
+}
+
+struct topic *trie_topic(const struct trie_pattern *pattern, const struct node *node)
+{
+    return node->depth >= pattern->count && !is_astray(pattern, node) ? node->topic : NULL;
 }

@@ -1,8 +1,11 @@
 /* A looper's topics and patterns, by segment. A wildcard is a segment like any other, so one trie
- * finds both the patterns that match a topic and the topics that match a pattern. */
+ * finds both the patterns that match a topic and the topics that match a pattern.
+ *
+ * Nodes of one trie with the same depth and segment are `namesakes`. They lead past a wildcard:
+ * the walk for a pattern starts at those of its rarest segment, if that is the shorter way. */
 #pragma once
 #include "base/address.h"
-#include "base/hash.h"
+#include "base/index.h"
 
 /* One byte and a slash for each segment. */
 #define TRIE_DEPTH_MAX (PATTERN_MAX / 2)
@@ -17,6 +20,9 @@ struct node {
     struct topic *topic; /* whose address ends here, or NULL */
     struct route *route; /* whose pattern ends here, or NULL */
     size_t refs;
+    struct index_node namesakes; /* not linked at the root or its children */
+    uint32_t namesake_count;     /* kept by the oldest of them */
+    uint32_t descendants;
     uint8_t depth, segment_size;
     char segment[];
 };
@@ -26,7 +32,8 @@ struct trie_pattern {
     const char *text;
     uint16_t starts[TRIE_DEPTH_MAX + 1]; /* one more than there are segments */
     uint8_t count;
-    bool open; /* it ends in `**` */
+    bool open;      /* it ends in `**` */
+    uint8_t anchor; /* the depth of the namesakes that the walk starts at, or 0 for the root */
 };
 
 /* Returns a root with one reference, or NULL. */
@@ -45,12 +52,9 @@ void trie_match(struct broker *broker, const struct node *node,
 /* @text must be written out. */
 void trie_pattern_init(struct trie_pattern *pattern, struct span text);
 /* Walks, from the root, the nodes that lie on the way to @pattern's matches. Returns NULL at the
- * end. It keeps no state, so the trie may change between calls as long as @node is held. */
-struct node *trie_next(const struct broker *broker, const struct trie_pattern *pattern,
+ * end. The first call sets `anchor`, which is all its state, so the trie may change between calls
+ * as long as @node is held. */
+struct node *trie_next(const struct broker *broker, struct trie_pattern *pattern,
                        const struct node *node);
-
 /* Returns the matching topic at a node from trie_next(), or NULL. */
-static inline struct topic *trie_topic(const struct trie_pattern *pattern, const struct node *node)
-{
-    return node->depth >= pattern->count ? node->topic : NULL;
-}
+struct topic *trie_topic(const struct trie_pattern *pattern, const struct node *node);

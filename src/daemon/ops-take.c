@@ -1,13 +1,16 @@
 /* The ops of those who take messages: subscriptions, monitors, groups and leases. */
 #include <inttypes.h>
 
+#include "core/chore.h"
 #include "core/copy.h"
 #include "core/monitor.h"
+#include "core/route.h"
 #include "daemon/access.h"
 #include "daemon/ops.h"
 
 #define GROUP_FIELDS (F(MAX_ATTEMPTS) | F(BACKOFF) | F(MAX_BACKOFF))
 #define LEASE_TIME_DEFAULT_NS (30 * NS_PER_SEC)
+#define SLICE_BUDGET 1024
 
 static struct group_settings read_settings(const struct request *request, struct group_settings old)
 {
@@ -45,6 +48,12 @@ static int check_joining(struct call *call, const struct group *group, bool chan
     return 0;
 }
 
+/* A new pattern may have many waiting topics to be found. */
+static int prepare_route(struct call *call)
+{
+    return route_prepare(&call->conn->client, call->looper, call->to, SLICE_BUDGET);
+}
+
 static int join_group(struct call *call, struct span name, uint64_t count)
 {
     const struct request *request = call->request;
@@ -63,6 +72,8 @@ static int join_group(struct call *call, struct span name, uint64_t count)
 
     int r = check_joining(call, group, changes);
     if (r == 0 && created)
+        r = prepare_route(call);
+    if (r == 0 && created)
         r = group_new(&group, call->looper, client->account, name, call->to, &settings, false);
     if (r < 0)
         return r;
@@ -79,7 +90,7 @@ static int join_group(struct call *call, struct span name, uint64_t count)
     return 0;
 }
 
-int op_subscribe(struct call *call)
+static int subscribe(struct call *call)
 {
     const struct span group = request_text(call->request, FIELD_GROUP);
     const uint64_t count = (uint64_t)request_number(call->request, FIELD_COUNT, 0);
@@ -89,9 +100,23 @@ int op_subscribe(struct call *call)
         return join_group(call, group, count);
     int r = request_needs(call->request, GROUP_FIELDS | F(WINDOW) | F(LEASE_TIME), FIELD_GROUP);
     if (r == 0)
+        r = prepare_route(call);
+    if (r == 0)
         r = subscription_new(&subscription, call->looper, &call->conn->client, call->to, count);
     if (r == 0)
         encode_uint(call->reply, "sub", subscription->handle.id);
+    return r;
+}
+
+int op_subscribe(struct call *call)
+{
+    int r = subscribe(call);
+    if (r == -EAGAIN)
+        return CALL_AGAIN;
+    route_let_go(&call->conn->client);
+    /* Its next request is not to be refused for the memory that this one has yet to give back. */
+    if (r < 0 && chores_are_left(call->looper))
+        call_settle(call);
     return r;
 }
 

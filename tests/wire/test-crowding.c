@@ -83,8 +83,25 @@ START_TEST(posts_that_are_dear_to_route_still_take_turns)
 }
 END_TEST
 
+START_TEST(a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order)
+{
+    struct peer *peer = start(), *neighbour = another(peer);
+    POST_MANY(peer, 20000, "'to':'a/%d'", i);
+    process_freeze(peer->daemon->process);
+    peer_send(peer, "{'op':'subscribe','to':'a/*','count':2}");
+    peer_send(neighbour, "{'op':'post','to':'a/19999','front':true}\n{'op':'status','looper':'a'}");
+    process_signal(peer->daemon->process, SIGCONT);
+    REPLY(neighbour, "{'ok':true}");
+    REPLY(neighbour, "{'subscribers':0,'delivered':0}");
+    REPLY(peer, "{'ok':true}");
+    MESSAGE(peer, "'to':'a/19999'");
+    MESSAGE(peer, "'to':'a/0'");
+}
+END_TEST
+
 TEST_SUITE("wire/crowding", stuck_subscribers_cost_a_healthy_one_of_their_user_nothing,
            a_subscribers_patterns_are_not_charged_to_the_poster,
            a_repeat_that_always_fails_does_not_fill_the_daemon,
            long_patterns_stay_within_their_users_share,
-           posts_that_are_dear_to_route_still_take_turns)
+           posts_that_are_dear_to_route_still_take_turns,
+           a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order)

@@ -4,6 +4,7 @@
 #include "core/monitor.h"
 #include "core/pause.h"
 #include "core/quit.h"
+#include "core/route.h"
 #include "core/sim/world.h"
 
 /* Few, so that messages often find no taker. */
@@ -49,11 +50,33 @@ void op_subscribe(const struct actor *actor)
     if (!handle)
         return;
     pick_pattern(actor, handle->pattern);
+    if (actor->world->prepared[0] == handle->pattern[0] && roll(actor->world, 2))
+        memcpy(handle->pattern, actor->world->prepared, sizeof(handle->pattern));
     handle->remaining = roll(actor->world, 4);
     if (call_accepted(actor->world,
                       subscription_new(&core, actor->looper->core, &actor->client->core,
                                        span_of(handle->pattern), handle->remaining)))
         handle_confirm(handle, &core->handle);
+}
+
+/* Leaves a route half made, for any later request to meet. Often it is one that was begun before.
+ */
+void op_prepare(const struct actor *actor)
+{
+    struct world *world = actor->world;
+    struct client *client = &actor->client->core;
+    char pattern[16];
+
+    pick_pattern(actor, pattern);
+    if (world->prepared[0] == pattern[0] && roll(world, 4))
+        memcpy(pattern, world->prepared, sizeof(pattern));
+    memcpy(world->prepared, pattern, sizeof(pattern));
+    int r = route_prepare(client, actor->looper->core, span_of(pattern), 1 + roll(world, 4));
+    world->tally->half_routes += r == -EAGAIN;
+    if (r != -EAGAIN)
+        call_accepted(world, r);
+    if (roll(world, 8) == 1)
+        route_let_go(client);
 }
 
 /* The host checks what it is shown. It lasts as long as its client. */

@@ -233,41 +233,18 @@ static const struct choice {
     operation *run;
     unsigned weight;
 } choices[] = {
-    OP(rest, 22),
-    OP(steps, 24),
-    OP(sync, 3),
-    OP(advance, 18),
-    OP(step_wall, 3),
-    OP(post, 46),
-    OP(burst, 1),
-    OP(watch, 2),
-    OP(watch_fire, 3),
-    OP(watch_change, 3),
-    OP(subscribe, 6),
-    OP(join, 7),
-    OP(monitor, 1),
-    OP(unsubscribe, 4),
-    OP(regroup, 1),
-    OP(ungroup, 2),
-    OP(answer, 26),
-    OP(barrier, 4),
-    OP(unbarrier, 7),
-    OP(idle, 3),
-    OP(unidle, 1),
-    OP(pause, 2),
-    OP(resume, 9),
-    OP(configure, 2),
-    OP(exit, 1),
-    OP(quit_safely, 1),
-    OP(select, 12),
-    OP(slice, 8),
-    OP(abandon_selection, 1),
-    OP(survey, 2),
-    OP(fall_behind, 5),
-    OP(catch_up, 7),
-    OP(half_close, 1),
-    OP(close, 2),
-    OP(stop, 4),
+    OP(rest, 22),        OP(steps, 24),      OP(sync, 3),
+    OP(advance, 18),     OP(step_wall, 3),   OP(post, 46),
+    OP(burst, 1),        OP(watch, 2),       OP(watch_fire, 3),
+    OP(watch_change, 3), OP(prepare, 5),     OP(subscribe, 6),
+    OP(join, 7),         OP(monitor, 1),     OP(unsubscribe, 4),
+    OP(regroup, 1),      OP(ungroup, 2),     OP(answer, 26),
+    OP(barrier, 4),      OP(unbarrier, 7),   OP(idle, 3),
+    OP(unidle, 1),       OP(pause, 2),       OP(resume, 9),
+    OP(configure, 2),    OP(exit, 1),        OP(quit_safely, 1),
+    OP(select, 12),      OP(slice, 8),       OP(abandon_selection, 1),
+    OP(survey, 2),       OP(fall_behind, 5), OP(catch_up, 7),
+    OP(half_close, 1),   OP(close, 2),       OP(stop, 4),
     OP(starve, 3),
 };
 
@@ -381,6 +358,7 @@ static void end(struct world *world)
     client_deinit(&world->auditor);
     REQUIRE(world->broker.bytes == 0 && world->broker.leased == 0);
     REQUIRE(world->broker.topics.count == 0 && world->broker.nodes.count == 0);
+    REQUIRE(world->broker.namesakes.count == 0);
     REQUIRE(world->broker.labels.count == 0 && world->broker.handles.count == 0);
     broker_deinit(&world->broker);
 }

@@ -49,6 +49,7 @@ struct world {
     uint64_t traces[TRACE_KINDS];
     uint64_t newest_id; /* of the messages seen */
     const char *posted_body;
+    char prepared[16];           /* the pattern of the last op_prepare() */
     unsigned long failed_before; /* allocations, when the present call began */
     unsigned long failed_rested; /* and when the core last came to rest */
     struct m_selection selections[SELECTIONS];
@@ -103,7 +104,8 @@ extern const char *const sim_keys[3], *const sim_tags[2], *const sim_groups[2];
 
 typedef void operation(const struct actor *actor);
 operation op_post, op_burst, op_watch, op_watch_fire, op_watch_change;
-operation op_subscribe, op_join, op_monitor, op_unsubscribe, op_regroup, op_ungroup, op_answer;
+operation op_prepare, op_subscribe, op_join, op_monitor, op_unsubscribe, op_regroup, op_ungroup,
+    op_answer;
 operation op_barrier, op_unbarrier, op_idle, op_unidle, op_pause, op_resume, op_configure, op_exit;
 operation op_select, op_slice, op_abandon_selection, op_survey, op_quit_safely;
 

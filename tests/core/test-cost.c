@@ -1,0 +1,220 @@
+/* What requests cost, in broker.work, and that the dear ones are done in slices. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "core/quit.h"
+#include "core/route.h"
+#include "core/stage.h"
+
+#define MANY 2000
+/* Far less than MANY, and more than any constant cost. */
+#define FEW 32
+
+/* Returns the work since the last call. */
+static uint64_t spent(void)
+{
+    static uint64_t before;
+    const uint64_t work = stage.broker.work - before;
+
+    before = stage.broker.work;
+    return work;
+}
+
+/* Returns @shape with each '#' as @number, until the next call. */
+static const char *numbered(const char *shape, int number)
+{
+    static char text[64];
+    char *at = text;
+
+    for (; *shape; shape++)
+        at += *shape == '#' ? sprintf(at, "%d", number) : sprintf(at, "%c", *shape);
+    return text;
+}
+
+static void fill(const char *shape)
+{
+    for (int i = 0; i < MANY; i++)
+        ck_assert_int_gt(POST("m", .draft.to = span_of(numbered(shape, i))), 0);
+    RUN("");
+    spent();
+}
+
+static int prepare(enum who who, const char *pattern, uint64_t budget)
+{
+    return route_prepare(&stage.clients[who], stage.looper, span_of(pattern), budget);
+}
+
+START_TEST(a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments)
+{
+    stage_begin();
+    fill("l/t#/common/x#");
+    stage_subscribe(A, "l/*/common/none");
+    RUN("");
+    stage_subscribe(A, "l/*/common/x7");
+    RUN("A m");
+    stage_subscribe(A, "l/*/*/x8");
+    RUN("A m");
+    ck_assert_uint_eq(stage_select(SELECT_REMOVE, (struct selector){ .pattern = SPAN("l/*/*/x9") }),
+                      1);
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(nor_on_those_that_begin_differently)
+{
+    stage_begin();
+    fill("l/t#/u/common");
+    stage_subscribe(A, "l/t7/*/common");
+    RUN("A m");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_rare_segment_in_the_wrong_place_is_no_match)
+{
+    stage_begin();
+    fill("l/a/t#/common");
+    POST("elsewhere", .draft.to = SPAN("l/b/t/rare"));
+    POST("below", .draft.to = SPAN("l/b/t/rare/z"));
+    POST("deeper", .draft.to = SPAN("l/a/t/u/rare"));
+    POST("one", .draft.to = SPAN("l/a/t/rare"));
+    POST("two", .draft.to = SPAN("l/a/u/rare/z"));
+    RUN("");
+    stage_subscribe(A, "l/a/*/rare");
+    stage_subscribe(B, "l/a/*/rare/**");
+    RUN("A one, B two");
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_route_is_made_in_slices_while_its_topics_change)
+{
+    struct subscription *subscription;
+
+    stage_begin();
+    fill("l/t#");
+    ck_assert_int_eq(prepare(A, "l/*", FEW), -EAGAIN);
+    ck_assert_uint_eq(spent(), FEW);
+    POST("passed", .draft.to = SPAN("l/t0"), .timing = TIMING_FRONT);
+    POST("ahead", .draft.to = SPAN("l/t1999"), .timing = TIMING_FRONT);
+    POST("new", .draft.to = SPAN("l/u"), .timing = TIMING_FRONT);
+    RUN("");
+    while (prepare(A, "l/*", FEW) == -EAGAIN)
+        ;
+    size_t tickets = 0;
+    for (struct tree_node *node = stage.clients[A].claim->tickets.first; node;
+         node = tree_next(node))
+        tickets++;
+    ck_assert_uint_eq(tickets, MANY + 1);
+
+    spent();
+    ck_assert_int_eq(
+        subscription_new(&subscription, stage.looper, &stage.clients[A], SPAN("l/*"), 4), 0);
+    RUN("A new, A ahead, A passed, A m");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_route_is_freed_in_slices)
+{
+    stage_begin();
+    fill("l/t#");
+    const struct account *account = stage.clients[A].account;
+    ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
+    const uint64_t bytes = account->bytes;
+    stage_close(A);
+    broker_run(&stage.broker, FEW);
+    ck_assert_uint_eq(account->bytes, bytes / MANY * (MANY - FEW));
+    RUN("");
+    ck_assert_uint_eq(account->bytes, 0);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_route_that_has_ended_does_not_keep_a_full_daemon_from_being_drained)
+{
+    stage_begin();
+    fill("l/t#");
+    ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
+    stage.broker.limits.max_memory = 1;
+    ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), -ENOBUFS);
+    stage_close(A);
+    ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_route_that_another_user_cannot_pay_for_is_made_again)
+{
+    stage_begin();
+    fill("l/t#");
+    ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
+    ck_assert_int_eq(prepare(C, "l/*", FEW), -EAGAIN);
+    stage.broker.limits.max_memory_per_user = stage.clients[C].account->bytes;
+    ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
+    ck_assert_ptr_eq(stage.clients[A].claim->payer, stage.clients[A].account);
+    ck_assert_int_eq(prepare(C, "l/*", FEW), 0);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_half_made_route_ends_with_its_looper)
+{
+    stage_begin();
+    fill("l/t#");
+    ck_assert_int_eq(prepare(A, "l/*", FEW), -EAGAIN);
+    looper_exit(stage.looper);
+    RUN("");
+    ck_assert_ptr_null(stage.clients[A].claim);
+    ck_assert_uint_eq(stage.broker.nodes.count, 0);
+    stage_end();
+}
+END_TEST
+
+START_TEST(taking_one_message_at_a_time_finds_the_topics_once)
+{
+    struct subscription *subscription;
+
+    stage_begin();
+    fill("l/t#");
+    for (int i = 0; i < 3; i++) {
+        ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
+        ck_assert_int_eq(
+            subscription_new(&subscription, stage.looper, &stage.clients[A], SPAN("l/*"), 1), 0);
+        route_let_go(&stage.clients[A]);
+        RUN("A m");
+        ck_assert_uint_lt(spent(), i == 0 ? MANY + FEW : FEW);
+    }
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_what_and_a_tag_are_looked_for_by_the_rarer)
+{
+    stage_begin();
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.what = 1, .draft.tag = SPAN("common"));
+    POST("m", .draft.what = 2, .draft.tag = SPAN("common"));
+    POST("m", .draft.what = 1, .draft.tag = SPAN("rare"));
+    spent();
+    struct selector selector = { .has_what = true, .what = 2, .tag = SPAN("common") };
+    ck_assert_uint_eq(stage_select(SELECT_REMOVE, selector), 1);
+    ck_assert_uint_lt(spent(), FEW);
+    selector = (struct selector){ .has_what = true, .what = 1, .tag = SPAN("rare") };
+    ck_assert_uint_eq(stage_select(SELECT_REMOVE, selector), 1);
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
+           nor_on_those_that_begin_differently, a_rare_segment_in_the_wrong_place_is_no_match,
+           a_route_is_made_in_slices_while_its_topics_change, a_route_is_freed_in_slices,
+           a_route_that_has_ended_does_not_keep_a_full_daemon_from_being_drained,
+           a_route_that_another_user_cannot_pay_for_is_made_again,
+           a_half_made_route_ends_with_its_looper,
+           taking_one_message_at_a_time_finds_the_topics_once,
+           a_what_and_a_tag_are_looked_for_by_the_rarer)
