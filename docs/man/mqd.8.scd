@@ -20,7 +20,8 @@ where the path is not a socket, or where another daemon holds the state
 directory. The socket appears only when it accepts connections.
 
 It logs to the journal, with fields, when standard error is the journal, and
-otherwise to standard error.
+otherwise to standard error. Once it is serving, it drops the lines that the log is
+not ready for, and later says how many.
 
 # OPTIONS
 

@@ -1,6 +1,7 @@
 /* The log: the journal if standard error is connected to it, else standard error. Control
  * characters are shown escaped, so clients' text can go in as it is. Any thread may log. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 #include <syslog.h>
 
@@ -22,8 +23,15 @@ struct log_throttle {
     uint64_t suppressed;
 };
 
-void log_init(void);
+#define LOG_JOURNAL_PATH "/run/systemd/journal/socket"
+
+void log_init(const char *journal_path);
 void log_set_level(int level);
+/* From now on, lines that the log is not ready for are dropped and counted. */
+void log_stop_waiting(void);
+/* Logs that count, if there is one, as the next line would. Returns false if it still cannot. */
+bool log_catch_up(void);
+
 void log_line(int level, const char *format, ...) PRINTF(2, 3);
 /* For what clients can cause at will. */
 void log_about(struct log_throttle *throttle, int level, const struct log_subject *subject,

@@ -198,8 +198,9 @@ static int serve(struct arguments *arguments, struct config *config)
         r = listener_open(&server, socket);
     if (r == 0) {
         announce(&server);
+        log_stop_waiting();
         while (server_pass(&server, true))
-            ;
+            log_catch_up();
     }
     return server_deinit(&server) < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -211,7 +212,7 @@ int main(int argc, char **argv)
     char error[CONFIG_ERROR_MAX];
     struct config *config;
 
-    log_init();
+    log_init(LOG_JOURNAL_PATH);
     parse_arguments(&arguments, argc, argv);
     choose_config(&arguments);
     if (config_load(&config, options->config_path, options->config_optional, configure_warn,
