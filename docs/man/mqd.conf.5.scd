@@ -27,7 +27,7 @@ _count_
 	Plain digits.
 
 _size_
-	Bytes, or with *K*, *M* or *G* (also *KB*, *KiB* and so on), all powers of
+	Bytes, or with *K*, *M*, *G* or *T* (also *KB*, *KiB* and so on), all powers of
 	1024: *64K*, *1.5 GiB*.
 
 _duration_

@@ -15,15 +15,16 @@ static struct span take_any(struct span *text, struct span set)
     return taken;
 }
 
-/* Returns the bytes in the unit called @name, or 0. */
-static uint64_t unit_of(struct span name)
+uint64_t size_unit(struct span name)
 {
-    static const char *const units[][3] = {
-        { "", "B", "bytes" }, { "K", "KB", "KiB" }, { "M", "MB", "MiB" }, { "G", "GB", "GiB" }
+    static const char *const units[][4] = {
+        { "", "B", "iB", "bytes" }, { "K", "KB", "KiB" }, { "M", "MB", "MiB" },
+        { "G", "GB", "GiB" },       { "T", "TB", "TiB" },
     };
 
+    take_any(&name, SPAN(" \t"));
     for (size_t power = 0; power < ARRAY_LEN(units); power++)
-        for (size_t i = 0; i < ARRAY_LEN(units[power]); i++)
+        for (size_t i = 0; i < ARRAY_LEN(units[power]) && units[power][i]; i++)
             if (strlen(units[power][i]) == name.size &&
                 strncasecmp(units[power][i], name.data, name.size) == 0)
                 return UINT64_C(1) << (10 * power);
@@ -47,8 +48,7 @@ const char *size_parse(struct span text, uint64_t *bytes)
     struct span point = take_any(&text, SPAN("."));
     struct span fraction = take_any(&text, SPAN("0123456789"));
 
-    take_any(&text, SPAN(" \t"));
-    uint64_t unit = whole.size ? unit_of(text) : 0;
+    uint64_t unit = whole.size ? size_unit(text) : 0;
     if (!unit || point.size > 1 || (point.size && unit == 1))
         return "expected a size such as 4096, 64K, 512M or 1.5G";
     *bytes = scale(whole, fraction, unit);

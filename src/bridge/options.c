@@ -1,6 +1,5 @@
 #include "bridge/options.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <mqd.h>
 #include <stdarg.h>
@@ -9,6 +8,7 @@
 
 #include "base/duration.h"
 #include "base/nanos.h"
+#include "base/size.h"
 #include "base/suggest.h"
 #include "bridge/log.h"
 #include "bridge/usage.h"
@@ -75,19 +75,14 @@ static void take_count(struct options *options, const struct option *option, cha
     *(int64_t *)field(options, option) = count;
 }
 
+/* Not size_parse(), as this also takes the likes of 1e9 and .5G, and sizes up to 2^62. */
 static void take_size(struct options *options, const struct option *option, char *value)
 {
-    static const char units[] = "KMGT";
-    char *end;
-    double bytes = strtod(value, &end);
+    char *unit;
+    double bytes = strtod(value, &unit);
 
-    end += strspn(end, " ");
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit)
-        bytes *= (double)(INT64_C(1024) << (10 * (unit - units)));
-    end += unit != NULL;
-    if ((*end && strcasecmp(end, "B") != 0 && strcasecmp(end, "iB") != 0) ||
-        !(bytes >= 0x1p16 && bytes <= 0x1p62))
+    bytes *= (double)size_unit(span_of(unit));
+    if (!(bytes >= 0x1p16 && bytes <= 0x1p62))
         refuse("%s takes a size of at least 64K, such as 512M or 1.5G", option->name);
     *(int64_t *)field(options, option) = (int64_t)bytes;
 }

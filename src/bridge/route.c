@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "base/now.h"
 #include "bridge/log.h"
 #include "bridge/stream.h"
 
@@ -17,10 +17,7 @@
 
 static int64_t clock_now_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+    return now_on(CLOCK_MONOTONIC);
 }
 
 int route_new(struct route **out, const struct options *options, const struct rule *rule,

@@ -7,10 +7,9 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/nanos.h"
+#include "base/now.h"
 #include "base/utf8.h"
 
 #define TIMEOUT_DEFAULT_S 30
@@ -19,10 +18,7 @@
 
 int64_t handle_now_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+    return now_on(CLOCK_MONOTONIC);
 }
 
 int64_t handle_deadline_ns(int64_t timeout_ms)

@@ -1,7 +1,6 @@
 #include "daemon/listener.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include "daemon/closer.h"
 #include "daemon/conn.h"
 #include "daemon/server.h"
+#include "daemon/spare.h"
 
 #define ACCEPTS_PER_PASS 32
 /* Connections that root may have beyond the limits of the whole daemon. */
@@ -21,11 +21,6 @@ static void on_ready(struct source *source, UNUSED uint32_t events)
     CONTAINER_OF(source, struct listener, source)->readable = true;
 }
 
-static int open_spare(void)
-{
-    return open("/", O_PATH | O_CLOEXEC);
-}
-
 int listener_open(struct server *server, const char *path)
 {
     struct listener *listener = &server->listener;
@@ -34,7 +29,7 @@ int listener_open(struct server *server, const char *path)
     if (fd < 0)
         return fd;
     listener->source.ready = on_ready;
-    listener->spare_fd = open_spare();
+    spare_hold(&listener->spare_fd);
     int r = loop_adopt(&server->loop, &listener->source, fd, EPOLLIN);
     if (r < 0)
         log_line(LOG_ERR, "cannot listen: %s", strerror(-r));
@@ -98,15 +93,14 @@ static int accept_one(const struct listener *listener)
 /* With no descriptor left, a waiting client would keep the socket ready for ever. */
 static bool shed(struct listener *listener)
 {
-    if (listener->spare_fd >= 0)
-        close(listener->spare_fd);
+    spare_release(&listener->spare_fd);
     int fd = accept_one(listener);
     bool done = fd >= 0 || errno == EAGAIN;
     if (fd >= 0) {
         turn_away(listener, fd, "the daemon is out of descriptors (RLIMIT_NOFILE, LimitNOFILE)");
         close(fd);
     }
-    listener->spare_fd = open_spare();
+    spare_hold(&listener->spare_fd);
     return done;
 }
 
@@ -157,8 +151,7 @@ void listener_close(struct server *server)
     }
     loop_remove(&server->loop, &listener->source);
     source_close(&listener->source);
-    if (listener->spare_fd >= 0)
-        close(listener->spare_fd);
+    spare_release(&listener->spare_fd);
     listener->readable = false;
     listener->resume_ns = NS_NEVER;
 }

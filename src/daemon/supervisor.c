@@ -1,7 +1,6 @@
 #include "daemon/supervisor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/timerfd.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "daemon/spare.h"
 
 #define US_PER_SEC 1000000
 #define EXTENSION_US (INT64_C(30) * US_PER_SEC)
@@ -25,8 +25,8 @@ int supervisor_init(struct supervisor *supervisor, struct loop *loop)
 {
     uint64_t timeout_us;
 
-    *supervisor = (struct supervisor){ .watchdog = { -1, on_watchdog },
-                                       .spare_fd = open("/", O_PATH | O_CLOEXEC) };
+    *supervisor = (struct supervisor){ .watchdog = { -1, on_watchdog } };
+    spare_hold(&supervisor->spare_fd);
     if (sd_watchdog_enabled(0, &timeout_us) <= 0)
         return 0;
 
@@ -44,16 +44,14 @@ int supervisor_init(struct supervisor *supervisor, struct loop *loop)
 void supervisor_deinit(struct supervisor *supervisor)
 {
     source_close(&supervisor->watchdog);
-    if (supervisor->spare_fd >= 0)
-        close(supervisor->spare_fd);
+    spare_release(&supervisor->spare_fd);
 }
 
 void supervisor_notify(struct supervisor *supervisor, const char *state)
 {
-    if (supervisor->spare_fd >= 0)
-        close(supervisor->spare_fd);
+    spare_release(&supervisor->spare_fd);
     sd_notify(0, state);
-    supervisor->spare_fd = open("/", O_PATH | O_CLOEXEC);
+    spare_hold(&supervisor->spare_fd);
 }
 
 static void notify_extending(struct supervisor *supervisor, const char *state, int64_t extra_us)

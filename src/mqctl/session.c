@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "base/now.h"
 #include "mqctl/moment.h"
 #include "mqctl/signals.h"
 #include "mqctl/unreachable.h"
@@ -14,10 +14,7 @@
 
 int64_t now_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+    return now_on(CLOCK_BOOTTIME);
 }
 
 char *session_socket(const struct args *args)

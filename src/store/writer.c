@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/nanos.h"
+#include "base/now.h"
 
 #define RETRY_FIRST_NS (10 * NS_PER_MS)
 #define RETRY_MAX_NS NS_PER_SEC
@@ -34,10 +34,7 @@ struct writer {
 
 static int64_t now_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+    return now_on(CLOCK_MONOTONIC);
 }
 
 static void swap(struct batch **a, struct batch **b)

@@ -39,6 +39,16 @@ START_TEST(usage_errors_name_their_cause)
     REFUSES("nats:// and tls://", "--export", "out", "--nats", "http://127.0.0.1:1");
 }
 
+START_TEST(max_bytes_takes_any_number_with_any_unit)
+{
+    for (const char *const *size = STRINGS("65536", "65536iB", "1e9", ".5G", "+64 kb", "4194304T");
+         *size; size++)
+        ACCEPTS("--export", "out", "--max-bytes", *size);
+    for (const char *const *size = STRINGS("65535", "4194305T", "G", "inf", "1P"); *size; size++)
+        REFUSES("takes a size", "--export", "out", "--max-bytes", *size);
+}
+END_TEST
+
 START_TEST(secrets_in_arguments_are_refused_and_not_repeated)
 {
     REFUSES("--login-file", "--export", "out", "--nats", "nats://me:hunter2@127.0.0.1:1");
@@ -187,7 +197,7 @@ START_TEST(a_tls_url_never_falls_back_to_plain_text)
                          "waiting: cannot connect to NATS");
 }
 
-TEST_SUITE("start", usage_errors_name_their_cause,
+TEST_SUITE("start", usage_errors_name_their_cause, max_bytes_takes_any_number_with_any_unit,
            secrets_in_arguments_are_refused_and_not_repeated, loops_and_overlaps_are_refused,
            bad_files_are_named_at_once, tokens_and_passwords_come_from_files,
            a_credentials_file_signs_in, it_returns_after_being_turned_away, tls_checks_both_ends,
