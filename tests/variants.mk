@@ -17,9 +17,17 @@ test-32:
 		$(MAKE) BUILD=$(BUILD)/i386 CFLAGS='-m32 -O2 -g' test-plain
 
 PACKAGES_coverage = gcovr
+# Tests run programs as other users too, who may not be able to write to the build, or even to reach
+# it. So the counts go to a temporary folder, whose files are made beforehand and open to all.
+COVERED = $(abspath $(BUILD))/coverage/obj
 coverage:
-	rm -f $(BUILD)/coverage/obj/*/*/*.gcda
-	$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test-plain
+	rm -f $(COVERED)/*/*/*.gcda
+	counts=$$(mktemp -d) && trap 'rm -rf $$counts' EXIT && chmod 755 $$counts && \
+	(umask 022 && mkdir -p $(addprefix $$counts$(COVERED)/,$(wildcard src/*)) && umask 0 && \
+		for file in src/*/*.c; do touch $$counts$(COVERED)/$${file%.c}.gcda; done) && \
+	GCOV_PREFIX=$$counts $(MAKE) BUILD=$(BUILD)/coverage \
+		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test-plain && \
+	find $$counts -type f -empty -delete && cp -r $$counts$(COVERED)/src $(COVERED)
 	@mkdir -p $(BUILD)/coverage/report
 	gcovr --filter src/ --txt - --html-details $(BUILD)/coverage/report/index.html $(BUILD)/coverage
 	@echo 'Line by line: $(BUILD)/coverage/report/index.html'
