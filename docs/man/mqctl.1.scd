@@ -390,7 +390,8 @@ However short *--timeout* is, the daemon gets a second to answer a request.
 
 *MQD_SOCKET*
 	The socket, unless an option names one. It is set for every command that
-	*mqctl* runs, so that an *mqctl* in there reaches the same daemon.
+	*mqctl* runs, so that an *mqctl* in there reaches the same daemon. A relative
+	path is made absolute, unless that would be too long for a socket.
 
 *NO_COLOR*
 	If set and not empty, there is no colour.

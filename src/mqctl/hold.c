@@ -120,7 +120,8 @@ static int run_held(struct hold *hold)
     session->silent = true;
     signals_catch((const int[]){ SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0 });
     pid_t pid = child_start(&(struct child_plan){
-        .argv = program, .environment = (const char *[]){ "MQD_SOCKET", session->path, NULL } });
+        .argv = program,
+        .environment = (const char *[]){ "MQD_SOCKET", session->full_path, NULL } });
     if (pid < 0)
         die_cannot_run(program[0], pid);
 

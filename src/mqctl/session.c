@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "base/now.h"
 #include "mqctl/moment.h"
@@ -31,6 +33,19 @@ char *session_socket(const struct args *args)
     return must(asprintf(&path, "%s/mqd.sock", directory) < 0 ? NULL : path);
 }
 
+/* Returns @path from the root, for the caller to free; or as it is, if that is too long to use. */
+static char *from_root(const char *path)
+{
+    struct sockaddr_un address;
+    char *full = address.sun_path;
+
+    if (*path == '/' || !getcwd(full, sizeof(address.sun_path)))
+        return must(strdup(path));
+    const size_t used = strlen(full), room = sizeof(address.sun_path) - used;
+    const bool fits = (size_t)snprintf(full + used, room, "/%s", path) < room;
+    return must(strdup(fits ? full : path));
+}
+
 /* "18:00" is the next such time by the daemon's clock, which may be a manual one. */
 static void resolve_time(struct session *session, enum option_id id)
 {
@@ -56,6 +71,7 @@ struct session session_open(const struct args *args, unsigned flags)
     if (!session.path)
         die(STATUS_UNREACHABLE, "--user needs $XDG_RUNTIME_DIR, which a login session sets; "
                                 "set it, or name the socket with --socket");
+    session.full_path = from_root(session.path);
     int r = mqd_open(&session.mq, session.path, flags);
     if (r < 0)
         die_unreachable(session.path, -r, args_has(args, OPT_USER) && !args_has(args, OPT_SOCKET));
@@ -70,6 +86,7 @@ void session_close(struct session *session)
 {
     mqd_close(session->mq);
     free(session->path);
+    free(session->full_path);
 }
 
 static void add_option(struct session *session, enum option_id id)

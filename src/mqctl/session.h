@@ -16,6 +16,7 @@ struct session {
     const struct args *args;
     struct mqd *mq;
     char *path;
+    char *full_path; /* for commands, which may change directory */
     bool json;
     bool reconnects;
     bool silent;         /* the command shows losses of the connection in its own way */

@@ -109,7 +109,7 @@ static void stop(struct worker *worker, int status)
 static void start(struct worker *worker, struct job *job)
 {
     const struct args *args = worker->session->args;
-    int r = job_start(job, args->program, worker->session->path, args_has(args, OPT_REPLY));
+    int r = job_start(job, args->program, worker->session->full_path, args_has(args, OPT_REPLY));
 
     if (r == 0) {
         job->deadline_ns = ns_add(now_ns(), args_number(args, OPT_JOB_TIMEOUT, NS_NEVER));

@@ -1,6 +1,7 @@
 /* `work`. */
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "mqctl/run.h"
 
@@ -35,6 +36,27 @@ START_TEST(a_job_gets_the_body_and_the_fields)
                     scratch_printf("$(id); x\nq/t,1,3,a b,k,%s\nq/u,1,0,,,", id));
     OUTPUT("idle", "q", "--timeout", "0");
     ASSERT_CONTAINS(OUTPUT("groups", "q"), "q/**");
+}
+
+START_TEST(a_relative_socket_still_serves_a_command_that_changes_directory)
+{
+    const char *socket = basename(run_daemon()->daemon->socket_path);
+
+    OUTPUT("post", "q/t");
+    ENDS(0, WORK("--socket", socket, "--count", "1", "--", "sh", "-c", "cd / && mqctl post r/t"));
+    ENDS(0, PROCESS_START(MQCTL("barrier", "q", "--", "sh", "-c", "cd / && mqctl post r/t"),
+                          .env = STRINGS(scratch_printf("MQD_SOCKET=%s", socket)), IN_SCRATCH));
+    ck_assert_str_eq(OUTPUT("remove", "r/t", "--all"), "2\n");
+}
+
+START_TEST(a_socket_stays_relative_where_its_whole_path_is_too_long)
+{
+    const char *socket = scratch_printf("../%s", basename(run_daemon()->daemon->socket_path));
+    char *deep = scratch_path(scratch_repeat("d", 110));
+
+    ck_assert_int_eq(mkdir(deep, 0700), 0);
+    ENDS(0, PROCESS_START(MQCTL("barrier", "q", "--socket", socket, "--", "mqctl", "post", "r/t"),
+                          .prepare = run_enter, .context = deep));
 }
 
 START_TEST(failures_are_retried_and_then_dead)
@@ -336,11 +358,13 @@ START_TEST(an_overlapping_group_is_warned_of)
     FAILS(4, "bad_request", "work", "q/b", "--group", "older", "--", "true");
 }
 
-TEST_SUITE("work", a_job_gets_the_body_and_the_fields, failures_are_retried_and_then_dead,
-           jobs_run_side_by_side_up_to_the_limit, large_bodies_and_outputs_do_not_deadlock,
-           a_reply_follows_the_rule_for_bodies, a_command_that_cannot_start_costs_no_attempt,
-           a_failed_start_leaves_no_pipe_open, the_lease_is_kept_alive,
-           a_lost_lease_terminates_the_whole_job, a_slow_job_times_out,
+TEST_SUITE("work", a_job_gets_the_body_and_the_fields,
+           a_relative_socket_still_serves_a_command_that_changes_directory,
+           a_socket_stays_relative_where_its_whole_path_is_too_long,
+           failures_are_retried_and_then_dead, jobs_run_side_by_side_up_to_the_limit,
+           large_bodies_and_outputs_do_not_deadlock, a_reply_follows_the_rule_for_bodies,
+           a_command_that_cannot_start_costs_no_attempt, a_failed_start_leaves_no_pipe_open,
+           the_lease_is_kept_alive, a_lost_lease_terminates_the_whole_job, a_slow_job_times_out,
            a_job_that_ignores_sigterm_is_killed, sigterm_finishes_the_running_jobs,
            other_signals_reach_the_whole_job, a_user_signal_is_only_passed_on,
            nohup_covers_it_and_its_jobs, a_job_does_not_outlive_a_killed_worker, quitting_ends_it,
