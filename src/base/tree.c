@@ -2,6 +2,9 @@
 
 #include "base/hash.h"
 
+/* The most nodes that a search passes one by one. */
+#define CHAIN_MAX 32
+
 /* A node's address is as good as a random number here, and takes no room. */
 static uint64_t priority(const struct tree *tree, const struct tree_node *node)
 {
@@ -76,6 +79,20 @@ static NOINLINE void insert(struct tree *tree, struct tree_node *node, struct ra
     balance(tree, node);
 }
 
+/* Balances the last of the loose nodes alone. The others stay a chain, which hangs to its left. */
+static NOINLINE void cut_chain(struct tree *tree)
+{
+    struct tree_node *first = tree->loose, *last = tree->last;
+
+    last->parent->child[1] = NULL;
+    *link_to(tree, first) = last;
+    last->parent = first->parent;
+    last->child[0] = first;
+    first->parent = last;
+    tree->loose = NULL;
+    balance(tree, last);
+}
+
 void tree_put(struct tree *tree, struct tree_node *node, struct rank rank)
 {
     tree_discard(tree, node);
@@ -86,13 +103,16 @@ void tree_put(struct tree *tree, struct tree_node *node, struct rank rank)
         return;
     }
     *node = (struct tree_node){ .parent = last, .rank = rank };
-    if (last)
-        last->child[1] = node;
-    else
-        tree->root = tree->first = node;
+    tree->last = node;
+    if (!last) {
+        tree->root = tree->first = tree->loose = node;
+        return;
+    }
+    last->child[1] = node;
     if (!tree->loose)
         tree->loose = node;
-    tree->last = node;
+    else if (++tree->chained % CHAIN_MAX == 0)
+        cut_chain(tree);
 }
 
 void tree_remove(struct tree *tree, struct tree_node *node)

@@ -28,8 +28,9 @@ struct tree_node {
 struct tree {
     struct tree_node *root, *first, *last;
     /* Nodes added at the end hang in a plain chain from here on, until a search has to pass them.
-     * So a tree that is used as a FIFO never rotates. */
+     * So a tree that is used as a FIFO hardly rotates. */
     struct tree_node *loose;
+    unsigned chained; /* counts them, so that no chain grows long */
 };
 
 #define TREE_ITEM(node, type, member) ((type *)tree_item(node, offsetof(type, member)))
