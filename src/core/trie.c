@@ -182,8 +182,8 @@ static void match_below(const struct match *match, const struct node *node)
         match->found(node->route, match->context);
 }
 
-void trie_match(struct broker *broker, const struct node *node,
-                void (*found)(struct route *route, void *context), void *context)
+void trie_match_in(struct broker *broker, const struct node *root, const struct node *node,
+                   void (*found)(struct route *route, void *context), void *context)
 {
     struct match match;
 
@@ -193,7 +193,7 @@ void trie_match(struct broker *broker, const struct node *node,
     match.context = context;
     for (; node->parent; node = node->parent)
         match.path[node->depth] = node;
-    match_below(&match, node);
+    match_below(&match, root ? root : node);
 }
 
 void trie_pattern_init(struct trie_pattern *pattern, struct span text)

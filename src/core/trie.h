@@ -45,9 +45,16 @@ void trie_release(struct broker *broker, struct node *node);
 /* The most memory that trie_obtain() can take for @address. */
 size_t trie_bytes(struct span address);
 
-/* Calls @found for the route of each pattern that matches the address that ends at @node. */
-void trie_match(struct broker *broker, const struct node *node,
-                void (*found)(struct route *route, void *context), void *context);
+/* Calls @found for the route of each pattern under @root that matches the address that ends at
+ * @node, which may be in another trie. NULL stands for its own root. */
+void trie_match_in(struct broker *broker, const struct node *root, const struct node *node,
+                   void (*found)(struct route *route, void *context), void *context);
+
+static inline void trie_match(struct broker *broker, const struct node *node,
+                              void (*found)(struct route *route, void *context), void *context)
+{
+    trie_match_in(broker, NULL, node, found, context);
+}
 
 /* @text must be written out. */
 void trie_pattern_init(struct trie_pattern *pattern, struct span text);

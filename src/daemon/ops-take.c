@@ -122,7 +122,7 @@ int op_subscribe(struct call *call)
 
 int op_monitor(struct call *call)
 {
-    struct subscription *monitor;
+    struct subscription *monitor = NULL;
 
     int r = monitor_new(&monitor, &call->conn->client, call->to);
     if (r == 0)
