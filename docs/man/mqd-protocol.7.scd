@@ -525,7 +525,8 @@ an optional *group*.
 	*bodies* adds each one's *body*. Replies *looper*, *now*, *paused*, *quitting*,
 	the lists below, and *more*, which is true if any list was cut. A list has up
 	to *limit* entries, by default 100 and at most 10000, and fewer where the reply
-	would be too large for the connection's backlog.
+	would be too large for the connection's backlog, or where thousands of patterns
+	or groups would make it slow to write.
 
 *queue*
 	The barriers, and the messages that have not gone out, in the looper's order.

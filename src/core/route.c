@@ -323,6 +323,29 @@ struct route *routes_matching(const struct topic *topic)
     return broker->matched_routes;
 }
 
+static size_t route_subscribers(const struct route *route)
+{
+    size_t groups = 0;
+
+    for (const struct list *link = route->groups.next; link != &route->groups; link = link->next)
+        groups++;
+    route->looper->broker->work += 1 + groups;
+    return route->takers - groups;
+}
+
+size_t topic_subscribers(const struct topic *topic)
+{
+    size_t count = 0;
+
+    if (queue_count(&topic->waiting)) /* it has been matched already */
+        LIST_FOR_EACH(ticket, &topic->tickets, struct ticket, by_topic)
+            count += route_subscribers(ticket->route);
+    else
+        for (const struct route *route = routes_matching(topic); route; route = route->next_match)
+            count += route_subscribers(route);
+    return count;
+}
+
 int waiting_reserve(struct message *message, struct route *routes)
 {
     struct topic *topic = message->topic;

@@ -60,6 +60,9 @@ static inline bool route_has_takers(const struct route *route)
 /* Returns the routes that match @topic, chained by `next_match` until the next call. */
 struct route *routes_matching(const struct topic *topic);
 
+/* How many plain subscriptions match @topic. */
+size_t topic_subscribers(const struct topic *topic);
+
 /* Makes room for @message among its topic's waiting ones; @routes are those that match. Returns 0,
  * after which waiting_add() must follow, or -ENOMEM. */
 int waiting_reserve(struct message *message, struct route *routes);

@@ -6,13 +6,21 @@
 #include "core/lifecycle.h"
 #include "core/progress.h"
 
-/* The most topics and copies that a survey looks at one by one. */
+/* The most topics, groups and copies that a survey looks at one by one, and the most that it takes
+ * from their queues. */
 #define SURVEY_MAX 10000
+#define SURVEY_OFFERS_MAX 32000
 
 /* Entries gather in twice the room that is needed, and are sorted and cut when that is full. */
 static size_t capacity(const struct shortlist *list)
 {
     return 2 * list->limit + 1;
+}
+
+static void clear(struct shortlist *list)
+{
+    *list =
+        (struct shortlist){ .entries = list->entries, .limit = list->limit, .cutoff = RANK_LAST };
 }
 
 int shortlist_init(struct shortlist *list, size_t limit)
@@ -68,45 +76,77 @@ bool shortlist_offer_copy(struct shortlist *list, const struct copy *copy)
     return offer(list, copy->message, copy->group->handle.id);
 }
 
-static bool offer_queued(struct message *message, void *list)
+struct survey {
+    struct shortlist *list;
+    size_t offers;
+};
+
+static bool offer_queued(struct message *message, void *context)
 {
-    return shortlist_offer(list, message);
+    struct survey *survey = context;
+    return ++survey->offers <= SURVEY_OFFERS_MAX && shortlist_offer(survey->list, message);
+}
+
+static void survey_messages(struct survey *survey, const struct looper *looper)
+{
+    LIST_FOR_EACH(topic, &looper->waiting_topics, struct topic, by_looper)
+        queue_visit(&topic->waiting, offer_queued, survey);
+    queue_visit(&looper->due[0], offer_queued, survey);
+    queue_visit(&looper->due[1], offer_queued, survey);
+    queue_visit(&looper->future, offer_queued, survey);
+    queue_visit(&looper->wall, offer_queued, survey);
+}
+
+static void survey_copies(struct survey *survey, const struct looper *looper)
+{
+    LIST_FOR_EACH(group, &looper->handles[HANDLE_GROUP], struct group, handle.by_looper) {
+        LIST_FOR_EACH(copy, &group->others, struct copy, by_group)
+            if (copy->state != COPY_DEAD)
+                shortlist_offer_copy(survey->list, copy);
+        TREE_FOR_EACH(copy, &group->ready, struct copy, timer.node)
+            if (++survey->offers > SURVEY_OFFERS_MAX || !shortlist_offer_copy(survey->list, copy))
+                break;
+    }
 }
 
 bool shortlist_survey(struct shortlist *messages, struct shortlist *copies,
                       const struct looper *looper)
 {
-    uint64_t unordered = MIN(looper->waiting, looper->topic_count) + looper->copies[COPY_BACKOFF] +
+    uint64_t unordered = MIN(looper->waiting, looper->topic_count) +
+                         looper->handle_counts[HANDLE_GROUP] + looper->copies[COPY_BACKOFF] +
                          looper->copies[COPY_LEASED] + looper->copies[COPY_DEAD];
+    struct survey survey = { .list = messages };
 
     if (unordered > SURVEY_MAX)
         return false;
-    LIST_FOR_EACH(topic, &looper->waiting_topics, struct topic, by_looper)
-        queue_visit(&topic->waiting, offer_queued, messages);
-    queue_visit(&looper->due[0], offer_queued, messages);
-    queue_visit(&looper->due[1], offer_queued, messages);
-    queue_visit(&looper->future, offer_queued, messages);
-    queue_visit(&looper->wall, offer_queued, messages);
-
-    LIST_FOR_EACH(group, &looper->handles[HANDLE_GROUP], struct group, handle.by_looper) {
-        LIST_FOR_EACH(copy, &group->others, struct copy, by_group)
-            if (copy->state != COPY_DEAD)
-                shortlist_offer_copy(copies, copy);
-        TREE_FOR_EACH(copy, &group->ready, struct copy, timer.node)
-            if (!shortlist_offer_copy(copies, copy))
-                break;
-    }
-    return true;
+    survey_messages(&survey, looper);
+    survey.list = copies;
+    survey_copies(&survey, looper);
+    looper->broker->work += unordered + survey.offers;
+    if (survey.offers <= SURVEY_OFFERS_MAX)
+        return true;
+    clear(messages);
+    clear(copies);
+    return false;
 }
 
+/* Entries of one message are in the order of their groups, and so, as a rule, are its copies. */
 const struct copy *shortlist_find_copy(const struct looper *looper,
-                                       const struct shortlist_entry *entry)
+                                       const struct shortlist_entry *entry,
+                                       const struct copy *previous)
 {
     const struct message *message = message_find(looper, entry->message_id);
 
-    if (message && message->progress)
-        LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message)
-            if (copy->group->handle.id == entry->group_id)
-                return copy;
+    if (!message || !message->progress)
+        return NULL;
+    const struct list *head = &message->progress->copies;
+    const struct list *start =
+        previous && previous->message == message ? &previous->by_message : head;
+    for (struct list *link = start->next; link != start; link = link->next) {
+        const struct copy *copy = LIST_ITEM(link, head, struct copy, by_message);
+        looper->broker->work++;
+        if (copy && copy->group->handle.id == entry->group_id)
+            return copy;
+    }
     return NULL;
 }

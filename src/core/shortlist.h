@@ -23,12 +23,14 @@ void shortlist_deinit(struct shortlist *list);
 bool shortlist_offer(struct shortlist *list, const struct message *message);
 bool shortlist_offer_copy(struct shortlist *list, const struct copy *copy);
 /* Offers all that SELECT_DUMP would for the whole of @looper, without visiting most of it. Returns
- * false, having done nothing, if even that is too much for one go. */
+ * false, with the lists empty, if even that is too much for one go. */
 bool shortlist_survey(struct shortlist *messages, struct shortlist *copies,
                       const struct looper *looper);
 /* Sorts the entries and cuts them to the limit. */
 void shortlist_finish(struct shortlist *list);
 
-/* Returns the copy that @entry stands for, or NULL if it has gone. */
+/* Returns the copy that @entry stands for, or NULL if it has gone. @previous is what the entry
+ * before it gave, or NULL. */
 const struct copy *shortlist_find_copy(const struct looper *looper,
-                                       const struct shortlist_entry *entry);
+                                       const struct shortlist_entry *entry,
+                                       const struct copy *previous);

@@ -6,10 +6,15 @@
 #include "core/route.h"
 #include "daemon/describe.h"
 
+/* The patterns and copies that one reply may look through before its lists are cut short. */
+#define WORK_MAX 200000
+
 /* Writes lists of objects, and notes whether any was cut short. */
 struct lister {
     struct buffer *out;
     size_t limit, count, size_max;
+    const struct broker *broker;
+    uint64_t work_end;
     bool more;
 };
 
@@ -20,6 +25,8 @@ static struct lister lister_for(const struct call *call, struct dump *dump)
     return (struct lister){ .out = call->reply,
                             .limit = dump->messages.limit,
                             .size_max = call_reply_max(call),
+                            .broker = &call->server->broker,
+                            .work_end = call->server->broker.work + WORK_MAX,
                             .more = dump->messages.more || dump->copies.more };
 }
 
@@ -32,24 +39,16 @@ static void begin_list(struct lister *lister, const char *name)
 /* Returns false if there is no room for another. */
 static bool begin_item(struct lister *lister)
 {
-    if (lister->count == lister->limit ||
-        (lister->count && buffer_size(lister->out) > lister->size_max)) {
+    const bool spent =
+        buffer_size(lister->out) > lister->size_max || lister->broker->work > lister->work_end;
+
+    if (lister->count == lister->limit || (lister->count && spent)) {
         lister->more = true;
         return false;
     }
     lister->count++;
     encode_open(lister->out, NULL, '{');
     return true;
-}
-
-static size_t count_takers(const struct topic *topic)
-{
-    size_t count = 0;
-
-    for (const struct route *route = routes_matching(topic); route; route = route->next_match)
-        LIST_FOR_EACH(subscription, &route->subscriptions, struct subscription, by_taker)
-            count++;
-    return count;
 }
 
 static void write_state(struct buffer *out, const struct message *message)
@@ -67,7 +66,7 @@ static void write_state(struct buffer *out, const struct message *message)
         encode_text(out, "state", SPAN("paused"));
     } else {
         encode_text(out, "state", SPAN("waiting"));
-        encode_uint(out, "takers", count_takers(message->topic));
+        encode_uint(out, "takers", topic_subscribers(message->topic));
     }
 }
 
@@ -155,9 +154,11 @@ static void write_copy(struct buffer *out, const struct copy *copy, bool body)
 static void list_copies(struct lister *lister, const struct looper *looper, const struct dump *dump,
                         bool dead)
 {
+    const struct copy *copy = NULL;
+
     begin_list(lister, dead ? "messages" : "copies");
     for (size_t i = 0; looper && i < dump->copies.count; i++) {
-        const struct copy *copy = shortlist_find_copy(looper, &dump->copies.entries[i]);
+        copy = shortlist_find_copy(looper, &dump->copies.entries[i], copy);
         if (!copy || (copy->state == COPY_DEAD) != dead)
             continue;
         if (!begin_item(lister))

@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "core/monitor.h"
 #include "core/quit.h"
 #include "core/route.h"
+#include "core/shortlist.h"
 #include "core/stage.h"
 
 #define MANY 2000
@@ -210,6 +212,130 @@ START_TEST(a_what_and_a_tag_are_looked_for_by_the_rarer)
 }
 END_TEST
 
+static struct subscription *monitor(enum who who, const char *pattern)
+{
+    struct subscription *made;
+
+    ck_assert_int_eq(monitor_new(&made, &stage.clients[who], span_of(pattern)), 0);
+    return made;
+}
+
+START_TEST(a_post_costs_nothing_for_the_monitors_of_other_loopers_and_topics)
+{
+    stage_begin();
+    struct subscription *oldest = monitor(A, "l/t/*");
+    for (int i = 0; i < MANY; i++) {
+        monitor(A, numbered("k#/**", i));
+        monitor(A, numbered("l/*/x#", i));
+    }
+    monitor(B, "l/*/x7");
+    subscription_cancel(oldest);
+    POST("m", .draft.to = SPAN("l/t/y"));
+    RUN("");
+    POST("m", .draft.to = SPAN("l/t/x7"));
+    RUN("A sees post, B sees post");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_barrier_costs_nothing_for_the_monitors_of_other_loopers)
+{
+    stage_begin();
+    for (int i = 0; i < MANY; i++)
+        monitor(A, numbered("k#/**", i));
+    monitor(B, "l/none");
+    stage_barrier(C);
+    RUN("B sees barrier, C reached");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+/* Each topic's messages rank before all that the survey has seen. */
+START_TEST(a_survey_gives_up_where_it_would_see_every_message)
+{
+    struct shortlist messages, copies;
+    const int count = 100 * 1000;
+
+    stage_begin();
+    for (int i = 0; i < count; i++) {
+        POST("m", .draft.to = span_of(numbered("l/t#", i / 100)), .timing = TIMING_FRONT);
+        broker_run(&stage.broker, UINT64_MAX);
+    }
+    spent();
+    ck_assert(shortlist_init(&messages, 100) == 0 && shortlist_init(&copies, 100) == 0);
+    ck_assert(!shortlist_survey(&messages, &copies, stage.looper));
+    ck_assert_uint_lt(spent(), count / 2);
+    ck_assert(messages.count == 0 && !messages.more);
+    shortlist_deinit(&messages);
+    shortlist_deinit(&copies);
+    stage_end();
+}
+END_TEST
+
+START_TEST(the_copies_of_one_message_are_listed_in_one_pass)
+{
+    struct shortlist messages, copies;
+    const struct copy *copy = NULL;
+
+    stage_begin();
+    for (int i = 0; i < MANY; i++)
+        stage_group(numbered("g#", i), GROUP_SETTINGS_DEFAULT);
+    POST_NOW("m");
+    RUN("");
+    ck_assert(shortlist_init(&messages, MANY) == 0 && shortlist_init(&copies, MANY) == 0);
+    ck_assert(shortlist_survey(&messages, &copies, stage.looper));
+    shortlist_finish(&copies);
+    spent();
+    for (int i = 0; i < MANY; i++)
+        ck_assert_ptr_nonnull(copy = shortlist_find_copy(stage.looper, &copies.entries[i], copy));
+    ck_assert_uint_eq(spent(), MANY);
+    shortlist_deinit(&messages);
+    shortlist_deinit(&copies);
+    stage_end();
+}
+END_TEST
+
+START_TEST(subscribers_are_counted_by_the_pattern)
+{
+    stage_begin();
+    stage_set_room(A, ROOM_BEHIND);
+    for (int i = 0; i < MANY; i++)
+        stage_subscribe(A, i % 2 ? "l/t" : "l/*");
+    POST_NOW("m");
+    const struct topic *topic = topic_find(&stage.broker, SPAN("l/t"));
+    ck_assert_uint_eq(topic_subscribers(topic), MANY);
+    RUN("");
+    stage_group("g", GROUP_SETTINGS_DEFAULT);
+    spent();
+    ck_assert_uint_eq(topic_subscribers(topic), MANY);
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+static unsigned height(const struct tree_node *node)
+{
+    const unsigned left = node ? height(node->child[0]) : 0,
+                   right = node ? height(node->child[1]) : 0;
+    return node ? 1 + MAX(left, right) : 0;
+}
+
+START_TEST(timers_that_were_armed_in_order_leave_no_long_search_for_a_later_one)
+{
+    stage_begin();
+    for (int i = 0; i < 10 * MANY; i++)
+        POST("m", .draft.terms.ttl_ns = MS(1000) + i);
+    ck_assert_uint_lt(height(stage.looper->timers.root), 256);
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.terms.ttl_ns = MS(1000) + i * 7919 % (10 * MANY));
+    AT(MS(1000) + MANY, "");
+    ck_assert_uint_lt(height(stage.looper->timers.root), 256);
+    stage_end();
+}
+END_TEST
+
 TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
            nor_on_those_that_begin_differently, a_rare_segment_in_the_wrong_place_is_no_match,
            a_route_is_made_in_slices_while_its_topics_change, a_route_is_freed_in_slices,
@@ -217,4 +343,9 @@ TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_se
            a_route_that_another_user_cannot_pay_for_is_made_again,
            a_half_made_route_ends_with_its_looper,
            taking_one_message_at_a_time_finds_the_topics_once,
-           a_what_and_a_tag_are_looked_for_by_the_rarer)
+           a_what_and_a_tag_are_looked_for_by_the_rarer,
+           a_post_costs_nothing_for_the_monitors_of_other_loopers_and_topics,
+           a_barrier_costs_nothing_for_the_monitors_of_other_loopers,
+           a_survey_gives_up_where_it_would_see_every_message,
+           the_copies_of_one_message_are_listed_in_one_pass, subscribers_are_counted_by_the_pattern,
+           timers_that_were_armed_in_order_leave_no_long_search_for_a_later_one)

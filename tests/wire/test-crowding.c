@@ -99,9 +99,25 @@ START_TEST(a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order
 }
 END_TEST
 
+START_TEST(a_dump_that_is_dear_to_write_is_cut_short)
+{
+    struct peer *peer = start(), *stuck = another(peer);
+    for (unsigned stars = 0; stars < 1024; stars++)
+        peer_send(stuck, "{'op':'subscribe','quiet':true,'to':'a%s'}", starred(stars));
+    SYNC(stuck);
+    POST_MANY(peer, 1000, "'to':'a%s','what':%d", starred(0), i);
+    const cJSON *reply = CALL(peer, "{'op':'dump','looper':'a','limit':2000}");
+    ck_assert(match_test(reply, "{'more':true}"));
+    const cJSON *queue = cJSON_GetObjectItem(reply, "queue");
+    ck_assert_int_gt(cJSON_GetArraySize(queue), 100);
+    ck_assert_int_eq(INT_OF(queue->child, "takers"), 1024);
+}
+END_TEST
+
 TEST_SUITE("wire/crowding", stuck_subscribers_cost_a_healthy_one_of_their_user_nothing,
            a_subscribers_patterns_are_not_charged_to_the_poster,
            a_repeat_that_always_fails_does_not_fill_the_daemon,
            long_patterns_stay_within_their_users_share,
            posts_that_are_dear_to_route_still_take_turns,
-           a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order)
+           a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order,
+           a_dump_that_is_dear_to_write_is_cut_short)

@@ -272,8 +272,13 @@ void op_survey(const struct actor *actor)
     visit(selection, message);
     compare_shortlist(&selection->messages, &selection->offered_messages);
     compare_shortlist(&selection->copies, &selection->offered_copies);
-    for (size_t i = 0; i < selection->copies.count; i++)
-        REQUIRE(shortlist_find_copy(actor->looper->core, &selection->copies.entries[i]));
+    const struct copy *copy = NULL;
+    for (size_t i = 0; i < selection->copies.count; i++) {
+        const struct shortlist_entry *entry = &selection->copies.entries[i];
+        copy = shortlist_find_copy(actor->looper->core, entry, copy);
+        REQUIRE(copy && copy->message->id == entry->message_id &&
+                copy->group->handle.id == entry->group_id);
+    }
     forget(selection);
 }
 
