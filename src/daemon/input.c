@@ -13,6 +13,8 @@
  * possible. Looking after that at once keeps the message in the cache. */
 #define TURN_BUDGET 4096
 #define REQUEST_BUDGET 16
+/* This much output is sent as its connection's turn ends, for the client to work on meanwhile. */
+#define EARLY_FLUSH_BYTES (8 * KIB)
 
 static void receive(struct conn *conn, struct buffer *in)
 {
@@ -180,6 +182,8 @@ void input_take_turn(struct conn *conn)
     conn_touch(conn);
     if (ran_out && conn->at_eof)
         end_input(conn);
+    else if (buffer_size(&conn->output.open) >= EARLY_FLUSH_BYTES)
+        conn_flush(conn);
 }
 
 bool input_is_waiting(const struct conn *conn)

@@ -111,6 +111,19 @@ static NOINLINE int admit_durable(struct call *call)
     return r < 0 ? REFUSE(call, FULL, "the disk of the state_dir is refusing writes") : 0;
 }
 
+static void reply(struct call *call, const struct post *post)
+{
+    const int64_t when_ms = ns_to_ms(message_when(post->survivor));
+
+    encode_id(call->reply, "msg", post->survivor->id, &call->server->replied_id);
+    if (when_ms >= 0)
+        encode_id(call->reply, "when", (uint64_t)when_ms, &call->server->replied_when);
+    else
+        encode_int(call->reply, "when", when_ms);
+    if (post->existed)
+        encode_bool(call->reply, "existed", true);
+}
+
 FLATTEN int op_post(struct call *call)
 {
     const uint64_t durable_changes = call->server->durable_changes;
@@ -129,11 +142,7 @@ FLATTEN int op_post(struct call *call)
 
     /* Replacing a durable message is a change that has to last, too. */
     call->durable = durable || call->server->durable_changes != durable_changes;
-    if (!call->quiet) {
-        encode_uint(call->reply, "msg", post.survivor->id);
-        encode_int(call->reply, "when", ns_to_ms(message_when(post.survivor)));
-        if (post.existed)
-            encode_bool(call->reply, "existed", true);
-    }
+    if (!call->quiet)
+        reply(call, &post);
     return 0;
 }

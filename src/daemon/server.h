@@ -61,6 +61,7 @@ struct server {
     struct buffer input, reply;
     struct request request;
     struct event_cache event_cache;
+    struct numeral replied_id, replied_when; /* of the last post */
 };
 
 /* Takes @config, and loads the store. Logs why if it fails. Returns 0 or a negative errno;

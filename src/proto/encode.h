@@ -88,6 +88,14 @@ static ALWAYS_INLINE void encode_uint(struct buffer *out, const char *name, uint
         buffer_commit(out, format_uint(to, value));
 }
 
+static ALWAYS_INLINE void encode_id(struct buffer *out, const char *name, uint64_t id,
+                                    struct numeral *last)
+{
+    char *to = encode_item(out, name, FORMAT_INT_MAX);
+    if (to)
+        buffer_commit(out, format_id(to, id, last));
+}
+
 static ALWAYS_INLINE void encode_bool(struct buffer *out, const char *name, bool value)
 {
     encode_raw(out, name, value ? SPAN("true") : SPAN("false"));
