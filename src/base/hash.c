@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #define CAPACITY_MIN 16
-#define SPLIT_LEAD 4
+#define PREFETCH_DEPTH 4
 
 NOINLINE uint64_t hash_bytes(struct span bytes, uint64_t seed)
 {
@@ -23,31 +23,56 @@ uint64_t hash_of_entry(const struct hash_node *node)
 
 void hash_init(struct hash *table, hash_fn *hash_of)
 {
-    *table = (struct hash){
-        .buckets = &table->only_bucket, .size = 1, .capacity = 1, .hash_of = hash_of
-    };
+    *table = (struct hash){ .buckets = &table->only_bucket,
+                            .marks = &table->only_marks,
+                            .size = 1,
+                            .capacity = 1,
+                            .hash_of = hash_of };
 }
 
 void hash_deinit(struct hash *table)
 {
-    if (table->capacity > 1)
+    if (table->buckets != &table->only_bucket)
         free(table->buckets);
+    if (table->marks != &table->only_marks)
+        free(table->marks);
     hash_init(table, table->hash_of);
+}
+
+/* Returns @array with room for @count items of @size, or NULL. It may still be the @only one. */
+static void *resize_array(void *array, const void *only, size_t count, size_t size)
+{
+    void *resized = pool_resize_array(array == only ? NULL : array, count, size);
+    return resized && array == only ? memcpy(resized, only, size) : resized;
 }
 
 static bool resize(struct hash *table, size_t capacity)
 {
-    bool first = table->capacity == 1;
     struct hash_node **buckets =
-        pool_resize_array(first ? NULL : table->buckets, capacity, sizeof(*buckets));
-
+        resize_array(table->buckets, &table->only_bucket, capacity, sizeof(*buckets));
     if (!buckets)
         return false;
-    if (first)
-        buckets[0] = table->only_bucket;
     table->buckets = buckets;
+    table->capacity = MIN(table->capacity, capacity);
+
+    uint8_t *marks = resize_array(table->marks, &table->only_marks, capacity, sizeof(*marks));
+    if (!marks)
+        return false;
+    table->marks = marks;
     table->capacity = capacity;
     return true;
+}
+
+/* Buckets are split in order, so the nodes of the coming splits can be on their way. */
+static void prefetch_splits(const struct hash *table, size_t added)
+{
+    for (size_t depth = 0; depth < PREFETCH_DEPTH; depth++) {
+        const struct hash_node *node =
+            table->buckets[(added + PREFETCH_DEPTH - depth) & table->mask >> 1];
+        for (size_t i = 0; i < depth && node; i++)
+            node = node->next;
+        __builtin_prefetch(node);
+    }
 }
 
 /* Adds a bucket, and moves to it its share of the bucket that stood in for it. */
@@ -56,23 +81,23 @@ static NOINLINE void split(struct hash *table)
     if (table->size == table->capacity && !resize(table, MAX(table->capacity * 2, CAPACITY_MIN)))
         return;
 
-    size_t added = table->size++;
+    const size_t added = table->size++;
     if (added > table->mask)
         table->mask = table->mask * 2 + 1;
-    struct hash_node **stay = &table->buckets[added & table->mask >> 1];
-    struct hash_node **move = &table->buckets[added];
-    for (struct hash_node *node = *stay; node; node = node->next) {
-        struct hash_node ***tail = (table->hash_of(node) & table->mask) == added ? &move : &stay;
-        **tail = node;
-        *tail = &node->next;
+    const size_t old = added & table->mask >> 1;
+    struct hash_node **tails[] = { &table->buckets[old], &table->buckets[added] };
+    uint8_t marks[] = { 0, 0 };
+    for (struct hash_node *node = table->buckets[old]; node; node = node->next) {
+        const uint64_t hash = table->hash_of(node);
+        const bool moves = (hash & table->mask) == added;
+        *tails[moves] = node;
+        tails[moves] = &node->next;
+        marks[moves] |= hash_mark(hash);
     }
-    *stay = *move = NULL;
-    /* Buckets are split in order, so the nodes of a coming split can be on their way. */
-    size_t coming = (added + SPLIT_LEAD) & table->mask >> 1,
-           sooner = (added + SPLIT_LEAD / 2) & table->mask >> 1;
-    __builtin_prefetch(table->buckets[coming]);
-    if (table->buckets[sooner])
-        __builtin_prefetch(table->buckets[sooner]->next);
+    *tails[0] = *tails[1] = NULL;
+    table->marks[old] = marks[0];
+    table->marks[added] = marks[1];
+    prefetch_splits(table, added);
 }
 
 static NOINLINE void merge(struct hash *table)
@@ -84,6 +109,7 @@ static NOINLINE void merge(struct hash *table)
         while (*tail)
             tail = &(*tail)->next;
         *tail = table->buckets[last];
+        table->marks[last & table->mask >> 1] |= table->marks[last];
     }
     if (last == table->mask / 2 + 1)
         table->mask /= 2;
@@ -99,10 +125,11 @@ void hash_reserve(struct hash *table, size_t count)
 
 void hash_add(struct hash *table, struct hash_node *node, uint64_t hash)
 {
-    struct hash_node **bucket = hash_bucket(table, hash);
+    const size_t slot = hash_slot(table, hash);
 
-    node->next = *bucket;
-    *bucket = node;
+    node->next = table->buckets[slot];
+    table->buckets[slot] = node;
+    table->marks[slot] |= hash_mark(hash);
     if (++table->count > table->size)
         split(table);
 }
@@ -117,7 +144,11 @@ static struct hash_node **link_to(struct hash *table, const struct hash_node *no
 
 void hash_remove(struct hash *table, struct hash_node *node, uint64_t hash)
 {
+    const size_t slot = hash_slot(table, hash);
+
     *link_to(table, node, hash) = node->next;
+    if (!table->buckets[slot])
+        table->marks[slot] = 0;
     table->count--;
     while (table->size > CAPACITY_MIN && table->count < table->size / 8)
         merge(table);

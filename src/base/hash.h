@@ -15,11 +15,13 @@ typedef uint64_t hash_fn(const struct hash_node *node);
 /* Points into itself: it must not be copied or moved. */
 struct hash {
     struct hash_node **buckets;
+    uint8_t *marks;        /* for each bucket, at least the hash_mark() of each of its items */
     size_t size, capacity; /* buckets in use, and allocated */
     size_t mask;           /* the smallest 2^n - 1 that covers every bucket in use */
     size_t count;
     hash_fn *hash_of;
     struct hash_node *only_bucket;
+    uint8_t only_marks;
 };
 
 /* A node that remembers its hash. Its table's hash_of is hash_of_entry(). */
@@ -62,10 +64,26 @@ static inline uint64_t hash_id(uint64_t id)
     return hash_mix(id >> 6) + id;
 }
 
-static inline struct hash_node **hash_bucket(const struct hash *table, uint64_t hash)
+static inline size_t hash_slot(const struct hash *table, uint64_t hash)
 {
     size_t index = (size_t)hash & table->mask;
-    return &table->buckets[index < table->size ? index : index & table->mask >> 1];
+    return index < table->size ? index : index & table->mask >> 1;
+}
+
+static inline struct hash_node **hash_bucket(const struct hash *table, uint64_t hash)
+{
+    return &table->buckets[hash_slot(table, hash)];
+}
+
+static inline uint8_t hash_mark(uint64_t hash)
+{
+    return (uint8_t)(1U << (hash >> 61));
+}
+
+/* False for most hashes that no item has. Among millions, that saves waiting for their memory. */
+static inline bool hash_may_hold(const struct hash *table, uint64_t hash)
+{
+    return table->marks[hash_slot(table, hash)] & hash_mark(hash);
 }
 
 static inline void *hash_item(struct hash_node *node, size_t offset)

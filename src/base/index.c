@@ -8,6 +8,8 @@ static bool is_oldest(const struct index_node *node)
 
 struct index_node *index_find(const struct hash *table, uint64_t hash)
 {
+    if (!hash_may_hold(table, hash))
+        return NULL;
     HASH_FOR_EACH(node, table, hash, struct index_node, entry.node)
         if (node->entry.hash == hash)
             return node;

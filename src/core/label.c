@@ -86,12 +86,13 @@ void labels_unlink(struct message *message)
 struct index_node *label_find_key(const struct topic *topic, struct span key)
 {
     const uint64_t hash = key_hash(topic->looper, topic, key);
-    const char *likely = (const char *)*hash_bucket(table(topic->looper), hash);
+    struct hash_node *const *bucket = hash_bucket(table(topic->looper), hash);
 
+    __builtin_prefetch(bucket); /* a new key is about to be added there */
     /* The header is just before the label, and the key's text after it. */
-    if (likely) {
-        __builtin_prefetch(likely - sizeof(struct message));
-        __builtin_prefetch(likely + sizeof(struct key_part));
+    if (hash_may_hold(table(topic->looper), hash) && *bucket) {
+        __builtin_prefetch((const char *)*bucket - sizeof(struct message));
+        __builtin_prefetch((const char *)*bucket + sizeof(struct key_part));
     }
     return index_find(table(topic->looper), hash);
 }

@@ -46,8 +46,8 @@ enum place {
 
 struct message {
     uint64_t id;
-    int64_t due_ns; /* in PLACE_WALL this is on the wall clock */
     struct hash_node by_id;
+    int64_t due_ns; /* in PLACE_WALL this is on the wall clock */
     struct topic *topic;
     struct list by_topic;
     struct progress *progress; /* or NULL */
@@ -80,9 +80,9 @@ struct at_part {
 
 /* A message's entry in the broker's index of labels. */
 struct label {
-    alignas(8) struct index_node node;
-    uint32_t offset; /* from the start of the message */
-    int32_t value;   /* the what, or the size of the key */
+    alignas(8) uint32_t offset; /* from the start of the message */
+    int32_t value;              /* the what, or the size of the key */
+    struct index_node node; /* last: after a bare header, its entry then lies in one cache line */
 };
 
 struct key_part {
