@@ -3,6 +3,12 @@
 #include "core/looper.h"
 #include "core/topic.h"
 
+/* A message's entry under its key alone, whatever its topic. */
+struct looper_label {
+    struct index_node node;
+    struct message *message;
+};
+
 /* Each topic and each looper has hashes of its own, for each kind of label. */
 static uint64_t seed(const struct looper *looper, const void *scope, enum message_flag kind)
 {
@@ -35,29 +41,46 @@ static struct index_node *node_of(const struct message *message, enum message_fl
     return &((struct label *)message_part(message, part))->node;
 }
 
-static struct index_node *node_in_looper(const struct message *message)
+static struct looper_label **looper_label_of(const struct message *message)
 {
-    return &((struct key_part *)message_part(message, MESSAGE_KEY))->in_looper.node;
+    return &((struct key_part *)message_part(message, MESSAGE_KEY))->in_looper;
 }
 
 void label_link_in_looper(struct message *message)
 {
-    const struct looper *looper = message->topic->looper;
+    struct looper *looper = message->topic->looper;
 
-    if (message->flags & MESSAGE_KEY && !index_is_linked(node_in_looper(message)))
-        index_add(table(looper), node_in_looper(message),
-                  key_hash(looper, looper, message_key(message)));
+    if (!(message->flags & MESSAGE_KEY) || *looper_label_of(message))
+        return;
+    struct looper_label *label = pool_alloc(&looper->broker->pool, sizeof(*label));
+    if (!label)
+        return;
+    label->message = message;
+    index_add(table(looper), &label->node, key_hash(looper, looper, message_key(message)));
+    *looper_label_of(message) = label;
+    looper->unindexed_keys--;
+}
+
+static void unlink_in_looper(struct looper *looper, struct looper_label *label)
+{
+    if (label) {
+        index_remove(table(looper), &label->node);
+        pool_free(&looper->broker->pool, label, sizeof(*label));
+    } else {
+        looper->unindexed_keys--;
+    }
 }
 
 void labels_link(struct message *message)
 {
     const struct topic *topic = message->topic;
-    const struct looper *looper = topic->looper;
+    struct looper *looper = topic->looper;
 
     if (message->flags & MESSAGE_KEY) {
         index_add(table(looper), node_of(message, MESSAGE_KEY),
                   key_hash(looper, topic, message_key(message)));
-        if (looper->key_index != KEY_INDEX_NONE)
+        looper->unindexed_keys++;
+        if (looper->indexes_keys)
             label_link_in_looper(message);
     }
     if (message->flags & MESSAGE_WHAT)
@@ -70,12 +93,11 @@ void labels_link(struct message *message)
 
 void labels_unlink(struct message *message)
 {
-    const struct looper *looper = message->topic->looper;
+    struct looper *looper = message->topic->looper;
 
     if (message->flags & MESSAGE_KEY) {
         index_remove(table(looper), node_of(message, MESSAGE_KEY));
-        if (looper->key_index != KEY_INDEX_NONE && index_is_linked(node_in_looper(message)))
-            index_remove(table(looper), node_in_looper(message));
+        unlink_in_looper(looper, *looper_label_of(message));
     }
     if (message->flags & MESSAGE_WHAT)
         index_remove(table(looper), node_of(message, MESSAGE_WHAT));
@@ -97,9 +119,19 @@ struct index_node *label_find_key(const struct topic *topic, struct span key)
     return index_find(table(topic->looper), hash);
 }
 
-struct index_node *label_find_key_in_looper(const struct looper *looper, struct span key)
+static struct message *looper_labelled(const struct index_node *node)
 {
-    return index_find(table(looper), key_hash(looper, looper, key));
+    return node ? CONTAINER_OF(node, const struct looper_label, node)->message : NULL;
+}
+
+struct message *label_first_in_looper(const struct looper *looper, struct span key)
+{
+    return looper_labelled(index_find(table(looper), key_hash(looper, looper, key)));
+}
+
+struct message *label_next_in_looper(const struct message *message)
+{
+    return looper_labelled(index_next(&(*looper_label_of(message))->node));
 }
 
 struct index_node *label_find_tag(const struct topic *topic, struct span tag)

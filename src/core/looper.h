@@ -18,24 +18,18 @@ enum copy_state {
     COPY_STATES,
 };
 
-/* Whether its messages are indexed by key across topics, which few loopers ever need. */
-enum key_index {
-    KEY_INDEX_NONE,
-    KEY_INDEX_PARTIAL, /* new messages are */
-    KEY_INDEX_COMPLETE,
-};
-
 struct looper {
     struct broker *broker;
     struct looper_settings settings;
     enum origin origin;
     bool quitting;
-    bool exited;    /* it has lost its name, and is freeing its messages */
-    bool idle_turn; /* it has one to take */
-    bool resting;   /* it has work, but found no memory for it */
-    bool owing;     /* see broker_mark() */
-    enum key_index key_index;
-    size_t frozen; /* selections that are changing it; nothing goes out meanwhile */
+    bool exited;           /* it has lost its name, and is freeing its messages */
+    bool idle_turn;        /* it has one to take */
+    bool resting;          /* it has work, but found no memory for it */
+    bool owing;            /* see broker_mark() */
+    bool indexes_keys;     /* across topics, which few loopers ever need */
+    size_t unindexed_keys; /* keyed messages that are not in that index */
+    size_t frozen;         /* selections that are changing it; nothing goes out meanwhile */
 
     struct queue future, wall;
     struct queue due[2]; /* the ordinary ones, then the async ones */

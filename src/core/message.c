@@ -4,8 +4,11 @@
 #include "core/progress.h"
 #include "core/topic.h"
 
-/* A message's share of a queue and of the table of ids. */
-#define SLOTS_SIZE 32
+/* A message's share of a queue and of the table of ids; and a key's, of the indexes. */
+static size_t slots_size(unsigned flags)
+{
+    return flags & MESSAGE_KEY ? 64 : 32;
+}
 
 static unsigned draft_flags(const struct draft *draft)
 {
@@ -26,7 +29,7 @@ static size_t draft_size(const struct draft *draft)
 
 size_t draft_bytes(const struct draft *draft)
 {
-    return draft_size(draft) + SLOTS_SIZE;
+    return draft_size(draft) + slots_size(draft_flags(draft));
 }
 
 static void label_init(struct label *label, const struct message *message, int32_t value)
@@ -48,7 +51,7 @@ static void init_parts(struct message *message, const struct draft *draft)
     if (message->flags & MESSAGE_KEY) {
         struct key_part *part = message_part(message, MESSAGE_KEY);
         label_init(&part->in_topic, message, (int32_t)draft->key.size);
-        label_init(&part->in_looper, message, 0);
+        part->in_looper = NULL;
         part->since_ns = draft->since_ns;
         part->limit_ns = draft->limit_ns;
     }
@@ -124,7 +127,7 @@ struct span message_body(const struct message *message)
 
 size_t message_bytes(const struct message *message)
 {
-    return allocated_size(message) + SLOTS_SIZE +
+    return allocated_size(message) + slots_size(message->flags) +
            (message->progress ? message->progress->body.size : 0);
 }
 

@@ -87,9 +87,9 @@ struct label {
 
 struct key_part {
     struct label in_topic;
-    struct label in_looper; /* linked only where looper.key_index asks for it */
-    int64_t since_ns;       /* the first post of the series */
-    int64_t limit_ns;       /* from `max_delay`, or NS_NEVER */
+    struct looper_label *in_looper; /* or NULL: see label_link_in_looper() */
+    int64_t since_ns;               /* the first post of the series */
+    int64_t limit_ns;               /* from `max_delay`, or NS_NEVER */
 };
 
 /* All that a message is made from. */

@@ -81,8 +81,6 @@ static struct message *chain_first(struct selection *selection, const struct top
 
 static struct message *chain_next(const struct selection *selection, const struct message *message)
 {
-    const struct key_part *key = message_part(message, MESSAGE_KEY);
-
     switch (selection->chain) {
     case CHAIN_TOPIC:
         return listed(message->by_topic.next, message->topic);
@@ -93,9 +91,9 @@ static struct message *chain_next(const struct selection *selection, const struc
     case CHAIN_TAG:
         return next_labelled(message_part(message, MESSAGE_TAG));
     case CHAIN_KEY:
-        return next_labelled(&key->in_topic);
+        return next_labelled(message_part(message, MESSAGE_KEY));
     case CHAIN_KEY_IN_LOOPER:
-        return next_labelled(&key->in_looper);
+        return label_next_in_looper(message);
     default:
         return NULL;
     }
@@ -119,12 +117,11 @@ static void choose_way(struct selection *selection)
     } else if (!memchr(selector->pattern.data, '*', selector->pattern.size)) {
         const struct topic *topic = topic_find(looper->broker, selector->pattern);
         selection->next = topic ? chain_first(selection, topic) : NULL;
-    } else if (selector->key.size && looper->key_index == KEY_INDEX_COMPLETE) {
+    } else if (selector->key.size && looper->unindexed_keys == 0) {
         selection->chain = CHAIN_KEY_IN_LOOPER;
-        selection->next = labelled(label_find_key_in_looper(looper, selector->key));
+        selection->next = label_first_in_looper(looper, selector->key);
     } else if (selector->key.size && looper->topic_count > FEW_TOPICS) {
-        looper->key_index = KEY_INDEX_PARTIAL;
-        selection->indexing = true;
+        looper->indexes_keys = selection->indexing = true;
         start_walk(selection, SPAN("looper/**"));
     } else {
         start_walk(selection, selector->pattern);
@@ -271,8 +268,6 @@ static void next_node(struct selection *selection)
         const struct topic *topic = trie_topic(&selection->walk, node);
         selection->next = topic ? chain_first(selection, topic) : NULL;
         node->refs++;
-    } else if (selection->indexing) {
-        selection->looper->key_index = KEY_INDEX_COMPLETE;
     }
     trie_release(broker, selection->node);
     selection->node = node;
