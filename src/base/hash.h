@@ -49,6 +49,7 @@ void hash_remove(struct hash *table, struct hash_node *node, uint64_t hash);
 void hash_replace(struct hash *table, struct hash_node *old, struct hash_node *node, uint64_t hash);
 
 uint64_t hash_of_entry(const struct hash_node *node);
+/* XXH3-64, and it must stay that: it is also the checksum in stores. */
 uint64_t hash_bytes(struct span bytes, uint64_t seed);
 
 static inline uint64_t hash_mix(uint64_t value)

@@ -106,7 +106,7 @@ static bool table_has(const struct hash *table, const struct item *wanted)
 {
     HASH_FOR_EACH(item, table, wanted->index.entry.hash, struct item, index.entry.node)
         if (item == wanted)
-            return true;
+            return hash_may_hold(table, item->index.entry.hash);
     return false;
 }
 
@@ -132,6 +132,26 @@ START_TEST(a_hash_table_loses_nothing_as_it_grows_and_shrinks)
     }
     ck_assert_uint_eq(table.count, count_in());
     ck_assert_uint_lt(table.capacity, largest);
+    hash_deinit(&table);
+}
+END_TEST
+
+START_TEST(a_hash_table_rules_out_most_of_what_it_lacks)
+{
+    struct hash table;
+    size_t doubts = 0;
+
+    hash_init(&table, hash_of_entry);
+    for (size_t i = 0; i < ITEMS; i++) {
+        items[i].index.entry.hash = hash_mix(i);
+        hash_add(&table, &items[i].index.entry.node, hash_mix(i));
+    }
+    for (size_t i = 0; i < ITEMS; i++)
+        doubts += hash_may_hold(&table, hash_mix(ITEMS + i));
+    ck_assert_uint_lt(doubts, ITEMS / 5);
+    for (size_t i = 0; i < ITEMS; i++)
+        hash_remove(&table, &items[i].index.entry.node, hash_mix(i));
+    ck_assert(!hash_may_hold(&table, hash_mix(1)));
     hash_deinit(&table);
 }
 END_TEST
@@ -219,5 +239,6 @@ END_TEST
 TEST_SUITE("containers", a_tree_keeps_order_and_ties_as_they_came,
            a_tree_keeps_order_when_most_come_last, a_tree_filled_in_order_is_shallow_once_searched,
            a_hash_table_loses_nothing_as_it_grows_and_shrinks,
+           a_hash_table_rules_out_most_of_what_it_lacks,
            an_index_lists_a_hash_from_oldest_to_newest, a_buffer_is_a_queue_that_reuses_its_room,
            a_buffer_that_has_failed_takes_nothing_more)
