@@ -143,9 +143,9 @@ const struct copy *shortlist_find_copy(const struct looper *looper,
     const struct list *start =
         previous && previous->message == message ? &previous->by_message : head;
     for (struct list *link = start->next; link != start; link = link->next) {
-        const struct copy *copy = LIST_ITEM(link, head, struct copy, by_message);
+        const struct copy *copy = CONTAINER_OF(link, struct copy, by_message);
         looper->broker->work++;
-        if (copy && copy->group->handle.id == entry->group_id)
+        if (link != head && copy->group->handle.id == entry->group_id)
             return copy;
     }
     return NULL;
