@@ -31,12 +31,10 @@ void client_deinit(struct client *client)
     LIST_FOR_EACH_SAFE(waiter, &client->waiters, struct waiter, by_client)
         waiter_free(waiter);
     LIST_FOR_EACH_SAFE(handle, &client->handles, struct handle, by_client) {
-        if (handle->detached) {
-            list_unlink(&handle->by_client);
-            handle->client = NULL;
-        } else {
+        if (handle->detached)
+            handle_disown(handle);
+        else
             handle_end(handle);
-        }
     }
 }
 

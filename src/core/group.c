@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "core/chore.h"
 #include "core/copy.h"
 #include "core/lifecycle.h"
 #include "core/progress.h"
@@ -23,7 +24,8 @@ struct group *group_find(const struct looper *looper, struct span name)
     return NULL;
 }
 
-/* Its members must have gone. The struct stays until group_reap() has dropped its copies. */
+/* Its members must have been dismissed. The struct stays until group_reap() has dropped its copies.
+ */
 static void group_end(struct handle *handle)
 {
     struct group *group = CONTAINER_OF(handle, struct group, handle);
@@ -35,6 +37,7 @@ static void group_end(struct handle *handle)
     route_release(group->route);
     group->route = NULL;
     group_rerank(group);
+    looper_disarm(looper, &group->failing);
     list_append(&looper->ended_groups, &group->by_route);
     handle_unlink(handle);
 }
@@ -89,6 +92,7 @@ int group_new(struct group **out, struct looper *looper, struct account *account
     list_init(&group->others);
     list_init(&group->members);
     list_init(&group->available);
+    list_init(&group->departed);
     group->handle.id = broker->next_id++;
     handle_link(&group->handle);
     hash_add(&broker->groups, &group->by_name.node, group->by_name.hash);
@@ -115,9 +119,46 @@ static void member_free(struct subscription *member)
     group_rerank(group);
 }
 
+static int fail_next_lease(struct timer *timer)
+{
+    struct group *group = CONTAINER_OF(timer, struct group, failing);
+    struct subscription *member = LIST_FIRST(&group->departed, struct subscription, by_taker);
+
+    if (member)
+        lease_abandon(LIST_FIRST(&member->leases, struct copy, by_member));
+    else
+        looper_disarm(group->handle.looper, timer);
+    return 0;
+}
+
+/* Retires @member without a client. Its leases fail as a chore, so that no job passes them, or else
+ * are left to group_reap(). */
+static void member_depart(struct subscription *member, bool fail)
+{
+    struct group *group = member->group;
+
+    handle_disown(&member->handle);
+    list_unlink(&member->by_taker);
+    if (!member->retired)
+        member_retire(member);
+    if (fail) {
+        list_append(&group->departed, &member->by_taker);
+        chore_add(group->handle.looper, &group->failing, fail_next_lease);
+    }
+}
+
 /* Ends @member and each of its leases: they fail, or else are dropped with their copies. */
 static void member_dismiss(struct subscription *member, bool fail)
 {
+    const struct looper *looper = member->handle.looper;
+    const struct broker *broker = looper->broker;
+
+    /* A daemon that is stopping may give its loopers no more turns. */
+    if (member->leased && looper->copies[COPY_LEASED] > broker->leases_at_once &&
+        !broker->stopping) {
+        member_depart(member, fail);
+        return;
+    }
     /* Its last lease would free a retired member under this loop. */
     member->group->member_count += member->retired;
     member->retired = false;

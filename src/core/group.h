@@ -20,6 +20,8 @@ struct group {
     size_t member_count;   /* without the retired ones */
     struct list available; /* members with room in their windows, in the order of their turns */
     struct tree_node by_readiness;
+    struct list departed; /* members whose leases have yet to fail */
+    struct timer failing; /* the chore of that */
     uint16_t pattern_size;
     uint8_t name_size;
     char pattern[PATTERN_MAX];
@@ -35,7 +37,7 @@ void group_configure(struct group *group, const struct group_settings *settings,
 /* Gives it another pattern. It keeps its copies and its members. */
 int group_reroute(struct group *group, struct span pattern);
 /* Ends it and tells its members, but for @asker's. Returns how many copies it drops; most go over
- * its looper's next turns. */
+ * its looper's next turns, and so do the members that hold them. */
 uint64_t group_remove(struct group *group, const struct client *asker);
 
 /* Follows a change that may have let it start a lease, or stopped it from doing so. */

@@ -108,6 +108,13 @@ void handle_free(struct handle *handle)
     free(handle);
 }
 
+void handle_disown(struct handle *handle)
+{
+    list_unlink(&handle->stalled);
+    list_unlink(&handle->by_client);
+    handle->client = NULL;
+}
+
 struct handle *handle_find(const struct broker *broker, enum handle_kind kind, uint64_t id)
 {
     HASH_FOR_EACH(handle, &broker->handles, hash_id(id), struct handle, by_id)

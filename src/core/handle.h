@@ -33,7 +33,7 @@ struct handle {
     uint64_t id;
     struct hash_node by_id;
     struct looper *looper; /* NULL for a monitor */
-    struct client *client; /* NULL for a group, and once a detached handle's client has gone */
+    struct client *client; /* NULL for a group, and after handle_disown() */
     struct account *account;
     int32_t pid;
     bool detached;
@@ -56,6 +56,8 @@ void *handle_new(const struct handle_type *type, struct client *client, struct l
 /* Unlinks and refunds it; handle_free() also frees it. */
 void handle_unlink(struct handle *handle);
 void handle_free(struct handle *handle);
+/* Takes one that does not listen from its client, if it has one, so that it can outlast that. */
+void handle_disown(struct handle *handle);
 
 struct handle *handle_find(const struct broker *broker, enum handle_kind kind, uint64_t id);
 /* Returns the first handle of that kind that @client has on @looper, or NULL. */

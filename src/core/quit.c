@@ -53,7 +53,7 @@ uint64_t looper_exit(struct looper *looper)
     looper->quit_dropped += looper->messages;
     looper_unname(looper);
 
-    /* Groups are the last kind, so their members have gone by then. */
+    /* Groups are the last kind, so their members have been dismissed by then. */
     list_init(&clients);
     for (size_t kind = 0; kind < HANDLE_KINDS; kind++) {
         LIST_FOR_EACH_SAFE(handle, &looper->handles[kind], struct handle, by_looper) {

@@ -212,6 +212,59 @@ START_TEST(a_what_and_a_tag_are_looked_for_by_the_rarer)
 }
 END_TEST
 
+/* A holds a lease of each of MANY jobs. The first is "first", and one more, "last", is ready. */
+static struct group *lease_many(void)
+{
+    stage_begin();
+    stage.broker.leases_at_once = FEW;
+    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
+    stage_join(A, group, MANY, MS(30));
+    for (int i = 0; i <= MANY; i++)
+        POST_NOW(i == 0 ? "first" : i < MANY ? "m" : "last");
+    stage_run();
+    return group;
+}
+
+START_TEST(the_leases_of_a_worker_that_has_gone_fail_in_slices_and_keep_their_order)
+{
+    struct group *group = lease_many();
+
+    stage_join(B, group, 2, MS(30));
+    stage_close(A);
+    ck_assert_uint_eq(group->member_count, 1);
+    ck_assert_ptr_null(lease_find(&stage.clients[A], stage.lease_id));
+    broker_run(&stage.broker, FEW);
+    ck_assert_uint_eq(stage.broker.leased, MANY - FEW);
+    AT(MS(30), "B first#2, B m#2");
+    ck_assert_uint_eq(group->copies[COPY_READY], MANY - 1);
+    stage_end();
+}
+END_TEST
+
+START_TEST(the_leases_of_a_group_that_has_ended_are_dropped_in_slices)
+{
+    ck_assert_uint_eq(group_remove(lease_many(), NULL), MANY + 1);
+    ck_assert_ptr_null(lease_find(&stage.clients[A], stage.lease_id));
+    ck_assert_uint_eq(stage.broker.leased, MANY);
+    RUN("A ungrouped (g)");
+    ck_assert_uint_eq(stage.broker.bytes, 0);
+    stage_end();
+}
+END_TEST
+
+START_TEST(and_so_are_those_of_a_looper_that_exits_while_they_fail)
+{
+    lease_many();
+    stage_close(A);
+    broker_run(&stage.broker, FEW);
+    ck_assert_uint_eq(looper_exit(stage.looper), MANY + 1);
+    ck_assert_uint_gt(stage.broker.leased, MANY / 2);
+    RUN("");
+    ck_assert_uint_eq(stage.broker.bytes, 0);
+    stage_end();
+}
+END_TEST
+
 static struct subscription *monitor(enum who who, const char *pattern)
 {
     struct subscription *made;
@@ -266,7 +319,7 @@ START_TEST(a_survey_gives_up_where_it_would_see_every_message)
     spent();
     ck_assert(shortlist_init(&messages, 100) == 0 && shortlist_init(&copies, 100) == 0);
     ck_assert(!shortlist_survey(&messages, &copies, stage.looper));
-    ck_assert_uint_lt(spent(), count / 2);
+    ck_assert_uint_lt(spent(), (unsigned)count / 2);
     ck_assert(messages.count == 0 && !messages.more);
     shortlist_deinit(&messages);
     shortlist_deinit(&copies);
@@ -344,6 +397,9 @@ TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_se
            a_half_made_route_ends_with_its_looper,
            taking_one_message_at_a_time_finds_the_topics_once,
            a_what_and_a_tag_are_looked_for_by_the_rarer,
+           the_leases_of_a_worker_that_has_gone_fail_in_slices_and_keep_their_order,
+           the_leases_of_a_group_that_has_ended_are_dropped_in_slices,
+           and_so_are_those_of_a_looper_that_exits_while_they_fail,
            a_post_costs_nothing_for_the_monitors_of_other_loopers_and_topics,
            a_barrier_costs_nothing_for_the_monitors_of_other_loopers,
            a_survey_gives_up_where_it_would_see_every_message,

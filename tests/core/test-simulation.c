@@ -31,7 +31,7 @@ static void simulate(bool starves)
     assert_all_seen(tally.notices, ARRAY_LEN(tally.notices));
     assert_all_seen(tally.traces, ARRAY_LEN(tally.traces));
     ck_assert(tally.leases && tally.direct && tally.repeats && tally.refusals);
-    ck_assert(tally.evictions && tally.safe_exits && tally.half_routes);
+    ck_assert(tally.evictions && tally.safe_exits && tally.half_routes && tally.late_failures);
 }
 
 START_TEST(the_core_keeps_to_the_model)

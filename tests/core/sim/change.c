@@ -215,6 +215,12 @@ void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail)
 {
     const enum nack_kind kind = looper->model->stopping ? NACK_RELEASE : NACK_DELAY;
 
+    if (looper->model->defers && !looper->model->stopping) {
+        member->departed = true;
+        member->client = NULL;
+        model_retire(member);
+        return;
+    }
     EACH_MESSAGE(message, looper)
     {
         EACH(copy, message->copies)

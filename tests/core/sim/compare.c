@@ -124,7 +124,8 @@ void compare(struct world *world)
         compare_looper(world, looper);
         leases += ask_leases(looper, NULL);
     }
-    REQUIRE(world->broker.leased == leases);
+    REQUIRE(world->broker.leased == leases ||
+            (world->model.defers && broker_is_busy(&world->broker)));
     REQUIRE(!world->audited || !memcmp(world->traces, world->model.traces, sizeof(world->traces)));
 }
 
@@ -132,7 +133,7 @@ static void handle_at_rest(struct m_looper *looper, const struct m_handle *handl
 {
     const bool reading = handle->client && handle->client->room == ROOM_READY;
 
-    REQUIRE(!handle->missed || !reading);
+    REQUIRE(!handle->departed && (!handle->missed || !reading));
     if (handle->must_fire || (handle->eager && !looper->quitting && ask_idle(looper)))
         REQUIRE(handle->keep && !reading);
     if (handle->kind != HANDLE_BARRIER)

@@ -55,8 +55,8 @@ struct m_handle {
     struct m_group *group;      /* of a member */
     uint64_t window, leased;
     int64_t lease_ns;
-    bool retired;
-    struct rank rank; /* of a barrier */
+    bool retired, departed; /* a departed one has leases that are yet to fail or be dropped */
+    struct rank rank;       /* of a barrier */
     int64_t until_ns;
     bool notify, reached, warned;
     bool keep, eager, may_fire, must_fire; /* of an idle handler */
@@ -126,6 +126,7 @@ struct model {
     int64_t now_ns, wall_offset_ns;
     uint64_t seq;
     bool stopping;
+    bool defers; /* the leases of a member that ends go in later steps */
     uint64_t traces[TRACE_KINDS];
     struct m_client clients[MODEL_CLIENTS];
     struct m_looper loopers[MODEL_LOOPERS];

@@ -36,6 +36,8 @@ static void require_next_out(struct m_looper *looper, const struct m_message *me
     REQUIRE(next.time == message->rank.time && next.seq == message->rank.seq);
     REQUIRE(ask_due(looper, message) && !ask_held(looper, message));
     REQUIRE(message->expiry_ns > looper->model->now_ns);
+    EACH(member, looper->handles)
+    REQUIRE(!member->departed);
 }
 
 static bool observe_plain_copy(struct world *world, struct m_looper *looper,
@@ -142,6 +144,10 @@ static void observe_copy(struct world *world, struct m_looper *looper, struct m_
         REQUIRE(world->tight || looper->settings.max_messages);
         REQUIRE(message->terms.every_ns && has_dead_successor(looper, message, copy));
         model_drop_copy(looper, message, copy, OUTCOME_DEAD, NULL);
+    } else if (copy->leased && copy->member->departed && (!core || core->state != COPY_LEASED)) {
+        model_fail(looper, message, copy, looper->model->stopping ? NACK_RELEASE : NACK_DELAY, 0,
+                   "the worker's connection closed");
+        world->tally->late_failures++;
     } else if (copy->leased && (!core || core->state != COPY_LEASED)) {
         REQUIRE(copy->until_ns <= looper->model->now_ns);
         model_fail(looper, message, copy, NACK_BACKOFF, 0, "the lease expired");

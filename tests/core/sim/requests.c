@@ -94,7 +94,7 @@ void op_unsubscribe(const struct actor *actor)
     struct m_handle *handle =
         pick_handle(actor, roll(actor->world, 3) ? HANDLE_SUBSCRIPTION : HANDLE_MEMBER);
 
-    if (!handle)
+    if (!handle || handle->departed)
         return;
     REQUIRE(actor->client == handle->client ||
             !subscription_find(&actor->client->core, handle->id));
@@ -249,7 +249,7 @@ void op_answer(const struct actor *actor)
     {
         EACH(copy, message->copies)
         {
-            if (copy->leased && chosen-- == 0) {
+            if (copy->leased && chosen-- == 0 && !copy->member->departed) {
                 answer(actor, message, copy);
                 return;
             }

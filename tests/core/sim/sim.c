@@ -329,6 +329,8 @@ static void begin(struct world *world)
     world->plain = roll(world, 4) == 1;
     world->audited = !world->plain && roll(world, 3);
     REQUIRE(!world->audited || monitor_new(&monitor, &world->auditor, SPAN("")) == 0);
+    model->defers = roll(world, 2);
+    world->broker.leases_at_once = model->defers ? 0 : UINT64_MAX;
     world->tight = roll(world, 5) == 1;
     if (world->tight)
         world->broker.limits = (struct limits){ .max_messages = UINT64_MAX,

@@ -23,7 +23,8 @@ struct sim_plan {
 /* What a run came across, so that a test can tell that it was not an empty one. */
 struct sim_tally {
     unsigned long outcomes[7], notices[8], traces[10];
-    unsigned long leases, direct, repeats, refusals, evictions, safe_exits, half_routes;
+    unsigned long leases, direct, repeats, refusals, evictions, safe_exits, half_routes,
+        late_failures;
 };
 
 /* Adds to @tally. Aborts, with the seed and the last operations, at the first disagreement. */
