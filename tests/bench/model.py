@@ -77,7 +77,7 @@ class Workload:
     name: str
     rows: Sequence[Row]
     trials: Sequence[Trial]
-    rounds: int = 5
+    rounds: int = 9
     default: bool = True  # False: too slow for a run that does not ask for it
 
 
@@ -90,6 +90,6 @@ def no_slower_than(row: Row) -> Ratio:
     return Ratio(0.95, ["mqd"], row)
 
 
-def logarithmic(row: Row, size: int) -> Ratio:
+def logarithmic(row: Row, size: int, cpu: bool = True) -> Ratio:
     """The target for ten times the `size` of `row`: the cost may grow as the logarithm does."""
-    return Ratio(math.log(10 * size) / math.log(size), ["mqd"], row, cpu=True)
+    return Ratio(math.log(10 * size) / math.log(size), ["mqd"], row, cpu)

@@ -4,7 +4,7 @@
 #include "load.h"
 #include "meter.h"
 
-#define TOPIC SPAN("queue/topic")
+#define TOPIC SPAN("jobs/latency")
 /* Long enough for the server to have gone to sleep on its timer. */
 #define TIMER_LEAD_MS 3
 

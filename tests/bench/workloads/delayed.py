@@ -67,6 +67,6 @@ WORKLOADS = [
         [Trial("mqd", unkeyed), Trial("beanstalkd", unkeyed, rounds=1)],
         rounds=3,
     ),
-    Workload("delayed-x10", [POST_X10], on(["mqd"], unkeyed_x10), rounds=1),
+    Workload("delayed-x10", [POST_X10], on(["mqd"], unkeyed_x10), rounds=3),
     Workload("keyed-x10", [KEYED_X10, REPLACE_X10, CANCEL_X10], on(["mqd"], keyed_x10), rounds=1),
 ]

@@ -9,6 +9,7 @@ MESSAGES = 1_000_000
 # drops a subscriber for being slow.
 BACKLOG = 16384
 LARGE_BACKLOG = 64
+LARGE_SIZE = 65536
 
 PUBLISHERS = ["mqd", "nats", "redis", "mosquitto"]
 WORK_PEERS = ["redis", "jetstream", "mosquitto", "beanstalkd"]
@@ -16,6 +17,9 @@ WORK_PEERS = ["redis", "jetstream", "mosquitto", "beanstalkd"]
 ONE = Row("one to one", Unit.RATE, [Ratio(2, PEERS)])
 TEN = Row("one to ten (copies)", Unit.RATE, [Ratio(2, PEERS)])
 LARGE = Row("64 KiB bodies", Unit.RATE, [Ratio(1, PEERS)])
+# Each has ten times the bytes to copy.
+HUGE_FACTOR = 10 * logarithmic(LARGE, LARGE_SIZE).factor
+HUGE = Row("640 KiB bodies", Unit.RATE, [Ratio(HUGE_FACTOR, ["mqd"], LARGE, cpu=True)])
 STRUCTURED = Row("one to one, bodies of many values", Unit.RATE)
 WORK = Row("post, take, acknowledge", Unit.RATE, [Ratio(4, ["redis"]), Ratio(1, WORK_PEERS)])
 
@@ -47,7 +51,7 @@ def growth(name: str, size: int, titles: tuple[str, str], scenario: str, *keys: 
         *measure(small, ["mqd"], scenario, False, **dict.fromkeys(keys, size)),
         *measure(large, ["mqd"], scenario, False, **dict.fromkeys(keys, 10 * size)),
     ]
-    return Workload(f"{name}-x10", [small, large], trials, rounds=3)
+    return Workload(f"{name}-x10", [small, large], trials, rounds=5)
 
 
 WORKLOADS = [
@@ -60,8 +64,8 @@ WORKLOADS = [
     Workload(
         "large",
         [LARGE],
-        measure(LARGE, [*PUBLISHERS, "relay"], size=65536, backlog=LARGE_BACKLOG)
-        + measure(LARGE, ["beanstalkd"], "work", size=65536, backlog=LARGE_BACKLOG),
+        measure(LARGE, [*PUBLISHERS, "relay"], size=LARGE_SIZE, backlog=LARGE_BACKLOG)
+        + measure(LARGE, ["beanstalkd"], "work", size=LARGE_SIZE, backlog=LARGE_BACKLOG),
     ),
     Workload("work", [WORK], measure(WORK, ["mqd", *WORK_PEERS], "work", backlog=4096)),
     Workload("structured", [STRUCTURED], measure(STRUCTURED, ["mqd"], structured=True), rounds=3),
@@ -72,6 +76,12 @@ WORKLOADS = [
         + measure(MONITORED, ["mqd"], monitored=True)
         + measure(STATEFUL, ["mqd"], state=True)
         + measure(LIBRARY, ["mqd"], "library"),
+    ),
+    Workload(
+        "large-x10",
+        [HUGE],
+        measure(HUGE, ["mqd"], size=10 * LARGE_SIZE, backlog=LARGE_BACKLOG // 10),
+        rounds=5,
     ),
     growth("stream", MESSAGES, ("a million messages", "ten million messages"), "stream", "count"),
     growth("work", MESSAGES // 4, ("250,000 jobs", "2.5 million jobs"), "work", "count"),

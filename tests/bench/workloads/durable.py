@@ -2,23 +2,28 @@
 
 import time
 
-from model import Ratio, Row, Sample, Samples, Unit, Workload, logarithmic, on
+from model import Ratio, Row, Sample, Samples, Trial, Unit, Workload, logarithmic, on
 from rig import Rig, Server
 from servers import BenchError
 
 MILLION = 1_000_000
 
 CLIENTS = Row("durable posts, 50 clients", Unit.RATE, [Ratio(1.25, ["redis"])])
+CLIENTS_X10 = Row("durable posts, 500 clients", Unit.RATE, [logarithmic(CLIENTS, 50)])
 PIPELINED = Row("a million durable posts, pipelined", Unit.RATE, [Ratio(1, ["redis"])])
 START = Row("start with a million stored", Unit.NANOSECONDS, [Ratio(1 / 1.5, ["redis"])])
 PIPELINED_X10 = Row("ten million durable posts", Unit.RATE, [logarithmic(PIPELINED, MILLION)])
 START_X10 = Row("start with ten million stored", Unit.NANOSECONDS, [logarithmic(START, MILLION)])
 
 
-def clients(rig: Rig, system: str) -> Samples:
-    with rig.server(system, durable=True) as server:
-        figures = server.load("schedule", durable=True, clients=50, backlog=1, ms=rig.scaled(1000))
-    return {CLIENTS: figures.rate()}
+def clients(row: Row, count: int, systems: list[str]) -> list[Trial]:
+    def run(rig: Rig, system: str) -> Samples:
+        with rig.server(system, durable=True) as server:
+            ms = rig.scaled(1000)
+            figures = server.load("schedule", durable=True, clients=count, backlog=1, ms=ms)
+        return {row: figures.rate()}
+
+    return on(systems, run)
 
 
 def rewrite_log(redis: Server) -> None:
@@ -57,7 +62,8 @@ def stored_x10(rig: Rig, system: str) -> Samples:
 
 
 WORKLOADS = [
-    Workload("durable", [CLIENTS], on(["mqd", "redis", "beanstalkd"], clients)),
+    Workload("durable", [CLIENTS], clients(CLIENTS, 50, ["mqd", "redis", "beanstalkd"])),
+    Workload("durable-x10", [CLIENTS_X10], clients(CLIENTS_X10, 500, ["mqd"]), rounds=3),
     Workload("stored", [PIPELINED, START], on(["mqd", "redis"], stored), rounds=3),
     Workload("stored-x10", [PIPELINED_X10, START_X10], on(["mqd"], stored_x10), 1, default=False),
 ]
