@@ -188,9 +188,10 @@ static int serve(struct arguments *arguments, struct config *config)
     static struct server server;
     const char *socket = choose_socket(arguments, config);
 
-    /* Buffers come and go with every pass; the server says when memory is to be given back. */
-    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
-    mallopt(M_MMAP_THRESHOLD, MIB);
+    /* Buffers come and go with every pass, and one for a long line would be mapped afresh each
+     * time. The server says when memory is to be given back. */
+    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
 
     choose_state_dir(arguments, config);
     int r = server_init(&server, config, &arguments->options);
