@@ -590,7 +590,8 @@ an optional *group*.
 
 When told to stop, the daemon hands out nothing more, and allows *stop_grace* for
 leases to end and for clients to read their output. Leases still out are then
-taken back without counting as attempts, and watches end.
+taken back without counting as attempts, watches end, and a reply that still
+waits for the disk becomes *store_failed*.
 
 *shutdown* event
 	The last line of every connection at a clean stop.

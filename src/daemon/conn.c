@@ -264,7 +264,9 @@ static void send_some(struct conn *conn)
 
     if (open.size && !conn->blocked) {
         sent = send(conn->source.fd, open.data, open.size, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EAGAIN)
+        if (sent < 0 && (errno == ENOMEM || errno == ENOBUFS))
+            conn_hang_up(conn, "the kernel has no memory for its output");
+        else if (sent < 0 && errno != EAGAIN)
             set_gone(conn);
         conn->blocked = sent < (ssize_t)open.size;
         if (conn->blocked && !conn->widened)

@@ -137,6 +137,7 @@ int server_deinit(struct server *server)
 
     server->broker.stopping = true;
     listener_close(server);
+    server_stored(server, UINT64_MAX, "the daemon stopped before the disk had answered");
     LIST_FOR_EACH(conn, &server->conns, struct conn, by_server)
         event_shutdown(conn);
     flush(server);

@@ -191,6 +191,23 @@ START_TEST(a_hanging_disk_holds_up_only_those_who_wait_for_it)
 }
 END_TEST
 
+START_TEST(a_stop_that_outruns_the_disk_still_answers)
+{
+    struct daemon *mqd = rig_start("[daemon]\nstop_grace = 50ms\n");
+    struct peer *poster = peer_connect(mqd);
+
+    hang_disk(mqd);
+    peer_send(poster, "{" DURABLE ",'id':1}");
+    peer_send(poster, "{'op':'ping','id':2}");
+    WAIT_UNTIL(match_test(CALL(peer_connect(mqd), "{'op':'status','looper':'q'}"), "{'posted':1}"));
+    process_signal(mqd->process, SIGTERM);
+    REPLY(poster, "{'id':1,'ok':false,'error':'store_failed'}");
+    REPLY(poster, "{'id':2,'ok':true}");
+    EVENT(poster, "{'event':'shutdown'}");
+    faults->syncs_hang = false;
+}
+END_TEST
+
 START_TEST(durable_posts_wait_while_the_backlog_is_full)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -349,7 +366,7 @@ TEST_SUITE("disk", a_failed_sync_is_no_success_and_the_change_is_written_later,
            a_stop_writes_what_the_disk_had_refused,
            a_start_that_cannot_write_keeps_what_the_stop_saved,
            a_hanging_disk_holds_up_only_those_who_wait_for_it,
-           durable_posts_wait_while_the_backlog_is_full,
+           a_stop_that_outruns_the_disk_still_answers, durable_posts_wait_while_the_backlog_is_full,
            the_backlog_stays_small_while_the_disk_fails,
            the_backlog_stays_small_while_the_disk_hangs,
            a_message_finished_before_its_commit_is_never_written,
