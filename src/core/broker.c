@@ -110,6 +110,7 @@ void broker_run(struct broker *broker, uint64_t budget)
 
 void broker_mark(struct broker *broker)
 {
+    broker->marks++;
     broker->horizon = (struct rank){ broker->now_ns, broker->next_id };
     LIST_FOR_EACH(looper, &broker->runnable, struct looper, runnable) {
         broker->owing += !looper->owing;

@@ -50,6 +50,7 @@ struct broker {
     struct list runnable;  /* loopers that may have something to do now */
     struct tree deadlines; /* loopers, by when they next will */
     struct rank horizon;   /* of broker_mark() */
+    uint64_t marks;        /* calls of that */
     size_t owing;          /* loopers that have yet to get there */
 
     uint64_t work;   /* counts steps and copies, for the host to share out its time by */

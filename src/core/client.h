@@ -9,7 +9,9 @@ struct client {
     bool input_ended; /* it could not acknowledge a lease, so it gets none */
     size_t listening; /* plain subscriptions, monitors, idle handlers and awaited outcomes */
     struct list handles;
-    struct list stalled; /* handles that wait for client_wake() */
+    struct list stalled;   /* handles that wait for client_wake() */
+    uint64_t woken_mark;   /* broker.marks, at the last of those calls */
+    struct rank woken_for; /* the first message that waited for it at one, since that mark */
     struct list waiters;
     struct list to_tell; /* a link, while a looper exits */
     struct route *claim; /* see route_prepare() */
@@ -24,7 +26,8 @@ void client_end_input(struct client *client);
 /* It has ROOM_READY again. */
 void client_wake(struct client *client);
 
-/* Whether something that ranks before @horizon has not gone out to it for lack of room alone. */
+/* Whether something that ranks before @horizon has not gone out to it for lack of room alone, at
+ * any time since broker_mark(). */
 bool client_is_owed(const struct client *client, struct rank horizon);
 
 static inline enum room client_room(struct client *client)

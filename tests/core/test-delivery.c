@@ -51,6 +51,29 @@ START_TEST(a_lone_slow_subscriber_loses_nothing)
 }
 END_TEST
 
+START_TEST(one_that_catches_up_after_a_mark_is_still_owed_its_backlog)
+{
+    stage_begin();
+    stage_subscribe(A, "l/t");
+    stage.credits[A] = 1;
+    POST_NOW("one");
+    POST_NOW("two");
+    const struct rank horizon = { stage.broker.now_ns, stage.broker.next_id };
+    POST_NOW("later");
+    broker_mark(&stage.broker);
+    RUN("A one");
+    stage_set_room(A, ROOM_READY);
+    ck_assert(broker_is_settled(&stage.broker) && client_is_owed(&stage.clients[A], horizon));
+
+    stage.credits[A] = 1;
+    broker_mark(&stage.broker);
+    RUN("A two");
+    stage_set_room(A, ROOM_READY);
+    ck_assert(!client_is_owed(&stage.clients[A], horizon));
+    stage_end();
+}
+END_TEST
+
 START_TEST(one_that_falls_behind_another_is_told_in_place)
 {
     stage_begin();
@@ -167,7 +190,9 @@ END_TEST
 
 TEST_SUITE("core delivery", a_message_waits_for_a_taker_and_holds_up_no_other_topic,
            a_volatile_message_waits_only_for_a_taker_that_is_there,
-           a_lone_slow_subscriber_loses_nothing, one_that_falls_behind_another_is_told_in_place,
+           a_lone_slow_subscriber_loses_nothing,
+           one_that_catches_up_after_a_mark_is_still_owed_its_backlog,
+           one_that_falls_behind_another_is_told_in_place,
            a_barrier_stands_between_this_nanosecond_and_the_next,
            a_barrier_is_reached_after_those_before_it, a_detached_barrier_lasts_until_its_timeout,
            a_barrier_is_reported_once_it_has_held_something_for_long,
