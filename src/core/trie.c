@@ -2,6 +2,9 @@
 
 #include "core/broker.h"
 
+/* What making a node counts for in broker.work: it takes fresh memory and joins two tables. */
+#define NODE_WORK 4
+
 static struct span node_segment(const struct node *node)
 {
     return (struct span){ node->segment, node->segment_size };
@@ -108,6 +111,7 @@ static struct node *obtain_child(struct broker *broker, struct node *parent, str
     list_append(&parent->children, &node->by_parent);
     parent->refs++;
     enlist(broker, node);
+    broker->work += NODE_WORK;
     if (shortcut(node))
         *shortcut(node) = node;
     return node;

@@ -10,7 +10,7 @@
 
 #define MANY 2000
 /* Far less than MANY, and more than any constant cost. */
-#define FEW 32
+#define FEW 64
 
 /* Returns the work since the last call. */
 static uint64_t spent(void)
@@ -87,6 +87,16 @@ START_TEST(a_rare_segment_in_the_wrong_place_is_no_match)
     stage_subscribe(A, "l/a/*/rare");
     stage_subscribe(B, "l/a/*/rare/**");
     RUN("A one, B two");
+    ck_assert_uint_eq(stage.looper->waiting, MANY + 3);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_new_topic_counts_for_each_of_its_segments)
+{
+    stage_begin();
+    POST("m", .draft.to = SPAN("l/a/b/c/d/e/f/g/h/i/j"));
+    ck_assert_uint_ge(spent(), 10);
     stage_end();
 }
 END_TEST
@@ -98,7 +108,7 @@ START_TEST(a_route_is_made_in_slices_while_its_topics_change)
     stage_begin();
     fill("l/t#");
     ck_assert_int_eq(prepare(A, "l/*", FEW), -EAGAIN);
-    ck_assert_uint_eq(spent(), FEW);
+    ck_assert_uint_lt(spent(), FEW + FEW);
     POST("passed", .draft.to = SPAN("l/t0"), .timing = TIMING_FRONT);
     POST("ahead", .draft.to = SPAN("l/t1999"), .timing = TIMING_FRONT);
     POST("new", .draft.to = SPAN("l/u"), .timing = TIMING_FRONT);
@@ -283,6 +293,7 @@ START_TEST(a_post_costs_nothing_for_the_monitors_of_other_loopers_and_topics)
     }
     monitor(B, "l/*/x7");
     subscription_cancel(oldest);
+    spent();
     POST("m", .draft.to = SPAN("l/t/y"));
     RUN("");
     POST("m", .draft.to = SPAN("l/t/x7"));
@@ -298,6 +309,7 @@ START_TEST(a_barrier_costs_nothing_for_the_monitors_of_other_loopers)
     for (int i = 0; i < MANY; i++)
         monitor(A, numbered("k#/**", i));
     monitor(B, "l/none");
+    spent();
     stage_barrier(C);
     RUN("B sees barrier, C reached");
     ck_assert_uint_lt(spent(), FEW);
@@ -391,6 +403,7 @@ END_TEST
 
 TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
            nor_on_those_that_begin_differently, a_rare_segment_in_the_wrong_place_is_no_match,
+           a_new_topic_counts_for_each_of_its_segments,
            a_route_is_made_in_slices_while_its_topics_change, a_route_is_freed_in_slices,
            a_route_that_has_ended_does_not_keep_a_full_daemon_from_being_drained,
            a_route_that_another_user_cannot_pay_for_is_made_again,
