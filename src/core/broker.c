@@ -10,6 +10,7 @@
 
 /* The most work that one looper does while another waits. */
 #define TURN_BUDGET 128
+#define LEASES_AT_ONCE 1024
 
 void broker_init(struct broker *broker, const struct host *host, uint64_t seed, int64_t now_ns,
                  int64_t wall_offset_ns)
@@ -18,7 +19,7 @@ void broker_init(struct broker *broker, const struct host *host, uint64_t seed, 
         .host = host,
         .limits = LIMITS_NONE,
         .barrier_warning_ns = NS_NEVER,
-        .leases_at_once = UINT64_MAX,
+        .leases_at_once = LEASES_AT_ONCE,
         .seed = seed,
         .now_ns = now_ns,
         .wall_offset_ns = wall_offset_ns,

@@ -16,8 +16,8 @@ struct broker {
     const struct host *host;
     struct limits limits;
     int64_t barrier_warning_ns;
-    /* In a looper with more leases, those of a member that ends go in its next turns. A host that
-     * sets this has the requests that could tell wait while chores_are_left(). */
+    /* In a looper with more leases, those of a member that ends go in its next turns. The host
+     * has the requests that could tell wait while chores_are_left(). */
     uint64_t leases_at_once;
     uint64_t seed; /* of the hashes of whatever clients name */
 

@@ -8,7 +8,7 @@
 
 /* An op returns 0; or a negative errno from the core or from REFUSE(); or one of these. */
 #define CALL_PENDING 1 /* it has become a job, which will answer */
-#define CALL_AGAIN 2   /* it has changed nothing and parked its connection, to get the line again */
+#define CALL_AGAIN 2   /* it has changed nothing, and gets the line again, maybe after parking */
 
 #define REFUSE(call, error, ...) request_refuse((call)->request, WIRE_##error, __VA_ARGS__)
 

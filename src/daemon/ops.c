@@ -5,9 +5,11 @@
 
 #include "base/address.h"
 #include "base/suggest.h"
-#include "core/looper.h"
+#include "core/chore.h"
 #include "core/topic.h"
 #include "daemon/access.h"
+
+#define CHORE_BUDGET 1024
 
 #define SELECTING(more)                                          \
     {                                                            \
@@ -33,6 +35,7 @@ enum op_flag {
     NEEDS_LOOPER = 1 << 1, /* it is `not_found` if that is missing */
     ONE_TOPIC = 1 << 2,    /* `to` is an address, not a pattern */
     TAKES_FD = 1 << 3,
+    AFTER_CHORES = 1 << 4, /* it could tell that a worker's leases have yet to fail */
 };
 
 /* The looper is the one that `looper` or `to` names. */
@@ -44,20 +47,32 @@ static const struct op {
     unsigned flags;
 } ops[] = {
     { "post", op_post, { F(TO), POST_FIELDS, 0 }, MAY_POST, MAKES_LOOPER | ONE_TOPIC },
-    { "subscribe", op_subscribe, { F(TO), SUBSCRIBE_FIELDS, 0 }, MAY_SUBSCRIBE, MAKES_LOOPER },
+    { "subscribe",
+      op_subscribe,
+      { F(TO), SUBSCRIBE_FIELDS, 0 },
+      MAY_SUBSCRIBE,
+      MAKES_LOOPER | AFTER_CHORES },
     { "unsubscribe", op_unsubscribe, { F(SUB), 0, 0 }, 0, 0 },
     { "monitor", op_monitor, { 0, F(TO), 0 }, MAY_SUBSCRIBE, 0 },
     { "ack", op_ack, { F(LEASE), F(RESULT), 0 }, 0, 0 },
     { "nack", op_nack, { F(LEASE), NACK_FIELDS, 0 }, 0, 0 },
     { "touch", op_touch, { F(LEASE), 0, 0 }, 0, 0 },
-    { "ungroup", op_ungroup, { F(LOOPER) | F(GROUP), 0, 0 }, MAY_ADMIN, NEEDS_LOOPER },
-    { "has", op_has, SELECTING(0), MAY_LOOK, 0 },
-    { "remove", op_remove, SELECTING(0), MAY_POST, 0 },
-    { "retry", op_retry, SELECTING(F(GROUP)), MAY_ADMIN, 0 },
-    { "purge", op_purge, SELECTING(F(GROUP)), MAY_ADMIN, 0 },
-    { "dead", op_dead, SELECTING(F(GROUP) | F(LIMIT)), MAY_SUBSCRIBE, 0 },
-    { "dump", op_dump, { 0, DUMP_FIELDS, SELECTORS }, MAY_SUBSCRIBE, NEEDS_LOOPER },
-    { "quit", op_quit, { F(LOOPER), F(SAFE) | F(FORCE), 0 }, MAY_ADMIN, NEEDS_LOOPER },
+    { "ungroup",
+      op_ungroup,
+      { F(LOOPER) | F(GROUP), 0, 0 },
+      MAY_ADMIN,
+      NEEDS_LOOPER | AFTER_CHORES },
+    { "has", op_has, SELECTING(0), MAY_LOOK, AFTER_CHORES },
+    { "remove", op_remove, SELECTING(0), MAY_POST, AFTER_CHORES },
+    { "retry", op_retry, SELECTING(F(GROUP)), MAY_ADMIN, AFTER_CHORES },
+    { "purge", op_purge, SELECTING(F(GROUP)), MAY_ADMIN, AFTER_CHORES },
+    { "dead", op_dead, SELECTING(F(GROUP) | F(LIMIT)), MAY_SUBSCRIBE, AFTER_CHORES },
+    { "dump", op_dump, { 0, DUMP_FIELDS, SELECTORS }, MAY_SUBSCRIBE, NEEDS_LOOPER | AFTER_CHORES },
+    { "quit",
+      op_quit,
+      { F(LOOPER), F(SAFE) | F(FORCE), 0 },
+      MAY_ADMIN,
+      NEEDS_LOOPER | AFTER_CHORES },
     { "create", op_create, { F(LOOPER), CREATE_FIELDS, 0 }, MAY_ADMIN, MAKES_LOOPER },
     { "pause", op_pause, { F(LOOPER), F(HOLD), 0 }, MAY_ADMIN, MAKES_LOOPER },
     { "resume", op_resume, { F(LOOPER), 0, 0 }, MAY_ADMIN, NEEDS_LOOPER },
@@ -65,7 +80,7 @@ static const struct op {
     { "unbarrier", op_unbarrier, { F(BARRIER), 0, 0 }, 0, 0 },
     { "idle", op_idle, { F(LOOPER), F(KEEP) | F(NOW), 0 }, MAY_SUBSCRIBE, MAKES_LOOPER },
     { "unidle", op_unidle, { F(IDLE), 0, 0 }, 0, 0 },
-    { "status", op_status, { F(LOOPER), 0, 0 }, MAY_LOOK, NEEDS_LOOPER },
+    { "status", op_status, { F(LOOPER), 0, 0 }, MAY_LOOK, NEEDS_LOOPER | AFTER_CHORES },
     { "watch",
       op_watch,
       { F(TO) | F(EVENTS), WATCH_FIELDS, 0 },
@@ -171,19 +186,26 @@ static int find_target(struct call *call, const struct op *op, char scratch[stat
     return ops_authorize(call, looper_name(call->looper), op->needs);
 }
 
-static int run(struct call *call)
+/* Returns 0 once @looper, which may be NULL, has no chores left; or CALL_AGAIN. */
+static int help_with_chores(struct looper *looper)
+{
+    for (unsigned steps = 0; looper && chores_are_left(looper); steps++) {
+        if (steps == CHORE_BUDGET)
+            return CALL_AGAIN;
+        chores_step(looper);
+    }
+    return 0;
+}
+
+static int run_op(struct call *call, const struct op *op, bool after_chores)
 {
     char scratch[PATTERN_MAX];
-
-    if (call->request->op < 0)
-        return refuse_unknown(call, request_text(call->request, FIELD_OP));
-    const struct op *op = &ops[call->request->op];
-    if (op->flags & TAKES_FD)
-        call->fd = descriptors_take(call->conn);
 
     int r = request_check(call->request, &op->shape);
     if (r == 0)
         r = find_target(call, op, scratch);
+    if (r == 0 && after_chores)
+        r = help_with_chores(call->looper);
     if (r == 0) {
         call->conn->output.deferring = true;
         r = op->run(call);
@@ -192,9 +214,25 @@ static int run(struct call *call)
 
     if (r < 0 && call->made_looper) /* a refused request changes nothing */
         looper_discard(call->looper);
+    return r;
+}
+
+static NOINLINE int run_uncommon(struct call *call, const struct op *op)
+{
+    if (op->flags & TAKES_FD)
+        call->fd = descriptors_take(call->conn);
+    int r = run_op(call, op, op->flags & AFTER_CHORES);
     if (op->flags & TAKES_FD)
         descriptors_release(call->server, call->conn->user, call->fd);
     return r;
+}
+
+static int run(struct call *call)
+{
+    if (call->request->op < 0)
+        return refuse_unknown(call, request_text(call->request, FIELD_OP));
+    const struct op *op = &ops[call->request->op];
+    return op->flags & (TAKES_FD | AFTER_CHORES) ? run_uncommon(call, op) : run_op(call, op, false);
 }
 
 COLD void ops_discard(struct conn *conn)

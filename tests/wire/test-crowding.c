@@ -114,10 +114,31 @@ START_TEST(a_dump_that_is_dear_to_write_is_cut_short)
 }
 END_TEST
 
+/* `stats` does not wait, and so shows that others are served meanwhile. */
+START_TEST(a_worker_with_many_leases_leaves_in_turns_and_is_found_gone)
+{
+    struct peer *peer = start(), *worker = another(peer), *neighbour = another(peer);
+    SUBSCRIBE(worker, "'to':'a','group':'g','window':10000");
+    POST_MANY(worker, 10000, "'to':'a/b'");
+    process_freeze(peer->daemon->process);
+    peer_close(worker);
+    peer_send(neighbour, "{'op':'stats'}");
+    peer_send(peer, "{'op':'remove','to':'a/b','all':true}");
+    process_signal(peer->daemon->process, SIGCONT);
+    REPLY(peer, "{'removed':10000,'leased':0}");
+    const cJSON *stats = REPLY(neighbour, "{'clients':2}"), *looper;
+    long long leased = 0;
+    cJSON_ArrayForEach(looper, cJSON_GetObjectItem(stats, "loopers"))
+        leased += INT_OF(looper, "leased");
+    ck_assert_int_gt(leased, 0);
+}
+END_TEST
+
 TEST_SUITE("wire/crowding", stuck_subscribers_cost_a_healthy_one_of_their_user_nothing,
            a_subscribers_patterns_are_not_charged_to_the_poster,
            a_repeat_that_always_fails_does_not_fill_the_daemon,
            long_patterns_stay_within_their_users_share,
            posts_that_are_dear_to_route_still_take_turns,
            a_subscription_to_many_waiting_topics_takes_turns_and_keeps_the_order,
-           a_dump_that_is_dear_to_write_is_cut_short)
+           a_dump_that_is_dear_to_write_is_cut_short,
+           a_worker_with_many_leases_leaves_in_turns_and_is_found_gone)
