@@ -24,9 +24,10 @@ static void unmake_copies(struct message *message)
             copy_free(copy);
 }
 
-/* Returns whether any subscription took a copy. Those that are used up end last, as their routes
- * may end with them. */
-static bool send_plain(struct message *message, struct route *routes)
+/* Returns whether any subscription took a copy; one may be known to be @ready. Those that are used
+ * up end last, as their routes may end with them. */
+static bool send_plain(struct message *message, struct route *routes,
+                       const struct subscription *ready)
 {
     struct list spent;
     bool sent = false;
@@ -34,7 +35,7 @@ static bool send_plain(struct message *message, struct route *routes)
     list_init(&spent);
     for (struct route *route = routes; route; route = route->next_match) {
         LIST_FOR_EACH(subscription, &route->subscriptions, struct subscription, by_taker) {
-            if (!subscription_has_room(subscription))
+            if (subscription != ready && !subscription_has_room(subscription))
                 continue;
             sent = true;
             if (!subscription_give(subscription, message, NULL)) {
@@ -72,7 +73,7 @@ static int go_out(struct message *message, struct route *routes)
     }
 
     message_dequeue(message);
-    const bool sent = send_plain(message, routes);
+    const bool sent = send_plain(message, routes, NULL);
     replace_previous(message);
     if (next && sent)
         message_admit(next);
@@ -97,6 +98,16 @@ static bool any_takers(const struct route *routes)
     return routes;
 }
 
+/* Mostly the first in line is ready, and then need not be asked twice. */
+static const struct subscription *first_if_ready(struct route *routes)
+{
+    const struct subscription *first =
+        routes && routes->awake ? LIST_FIRST(&routes->subscriptions, struct subscription, by_taker)
+                                : NULL;
+    return first && !first->missed && client_room(first->handle.client) == ROOM_READY ? first
+                                                                                      : NULL;
+}
+
 bool deliver_at_once(struct message *message)
 {
     struct route *routes = routes_matching(message->topic);
@@ -104,7 +115,8 @@ bool deliver_at_once(struct message *message)
     for (struct route *route = routes; route; route = route->next_match)
         if (!list_is_empty(&route->groups))
             return false;
-    return any_ready(routes) && send_plain(message, routes);
+    const struct subscription *ready = first_if_ready(routes);
+    return (ready || any_ready(routes)) && send_plain(message, routes, ready);
 }
 
 NOINLINE int deliver_due(struct message *message)

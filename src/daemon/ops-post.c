@@ -80,7 +80,7 @@ static int read_post(struct call *call, struct post *post)
     const struct looper_settings *defaults = &call->looper->settings;
     struct draft *draft = &post->draft;
 
-    draft->to = call->to;
+    draft->to = request_text(request, FIELD_TO);
     draft->body = request_text(request, FIELD_BODY);
     draft->key = request_text(request, FIELD_KEY);
     draft->tag = (struct span){ 0 };
