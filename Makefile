@@ -12,8 +12,9 @@ MQD_CFLAGS = -std=c17 -pthread -Wall -Wextra
 COMPILE = $(CC) $(MQD_CPPFLAGS) $(CPPFLAGS) $(MQD_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(MQD_CFLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 
-# $(call objects,FOLDER...) names the objects of every source in those folders.
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+# $(call sources,FOLDER...) names every source in those folders and in theirs; `objects` likewise.
+sources = $(wildcard $(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1)))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
 .PHONY: all clean deps
@@ -31,7 +32,7 @@ $(BUILD)/obj/helpers.a: $(call objects,src/base src/proto)
 
 # Each program and each kind of test keeps its rules beside its sources.
 include $(wildcard src/*/*.mk docs/*.mk tests/*.mk tests/*/*.mk .ci/*.mk debian/*.mk)
--include $(wildcard $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
 
 clean:
 	rm -rf $(BUILD)

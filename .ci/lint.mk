@@ -4,7 +4,7 @@ SCRIPTS = $(shell grep -rlE '^(.!/.*[/ ](ba)?sh\b|. shellcheck shell=)' \
 	.ci debian docs src tests --exclude='*.md' --exclude='*.scd')
 # The longest first, so that the last to start does not leave the other cores waiting.
 TIDY := $(addprefix tidy/,$(shell ls -S $(filter %.c,$(C_FILES))))
-STRICT := $(addprefix strict/,$(wildcard src/*/*.c))
+STRICT := $(addprefix strict/,$(call sources,src/*))
 LINTS := $(addprefix lint-,format scripts layers units man warnings tidy)
 CI_PACKAGES += clang-format clang-tidy shellcheck systemd groff-base
 

@@ -21,10 +21,10 @@ PACKAGES_coverage = gcovr
 # it. So the counts go to a temporary folder, whose files are made beforehand and open to all.
 COVERED = $(abspath $(BUILD))/coverage/obj
 coverage:
-	rm -f $(COVERED)/*/*/*.gcda
+	rm -f $(COVERED)/src/*/*.gcda $(COVERED)/src/*/*/*.gcda
 	counts=$$(mktemp -d) && trap 'rm -rf $$counts' EXIT && chmod 755 $$counts && \
-	(umask 022 && mkdir -p $(addprefix $$counts$(COVERED)/,$(wildcard src/*)) && umask 0 && \
-		for file in src/*/*.c; do touch $$counts$(COVERED)/$${file%.c}.gcda; done) && \
+	(umask 022 && mkdir -p $(addprefix $$counts$(COVERED)/,$(sort $(dir $(call sources,src/*)))) && umask 0 && \
+		for file in $(call sources,src/*); do touch $$counts$(COVERED)/$${file%.c}.gcda; done) && \
 	GCOV_PREFIX=$$counts $(MAKE) BUILD=$(BUILD)/coverage \
 		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test-plain && \
 	find $$counts -type f -empty -delete && cp -r $$counts$(COVERED)/src $(COVERED)

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "daemon/call.h"
 #include "daemon/closer.h"
 #include "daemon/input.h"
-#include "daemon/persist.h"
+#include "daemon/ops/call.h"
+#include "daemon/persist/persist.h"
 #include "daemon/server.h"
 
 /* With this much in replies unsent, a client is no longer read from. */

@@ -7,7 +7,7 @@
 #include "daemon/access.h"
 #include "daemon/conn.h"
 #include "daemon/describe.h"
-#include "daemon/persist.h"
+#include "daemon/persist/persist.h"
 #include "daemon/server.h"
 
 #define SHORT_ENVELOPE 64

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 
 #include "base/utf8.h"
-#include "daemon/call.h"
-#include "daemon/ops.h"
+#include "daemon/ops/call.h"
+#include "daemon/ops/ops.h"
 #include "daemon/server.h"
 
 /* The work that one turn may cause, and what each request gets of it to send out what it made

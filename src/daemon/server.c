@@ -10,8 +10,8 @@
 #include "daemon/configure.h"
 #include "daemon/event.h"
 #include "daemon/input.h"
-#include "daemon/ops.h"
-#include "daemon/persist.h"
+#include "daemon/ops/ops.h"
+#include "daemon/persist/persist.h"
 
 /* What the loopers may do in one pass, beside what requests cause directly. */
 #define PASS_BUDGET 2048

@@ -9,7 +9,6 @@ $(BUILD)/bench/floor: $(BUILD)/obj/tests/bench/floor.o
 $(BUILD)/bench/load $(BUILD)/bench/floor:
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
--include $(wildcard $(BUILD)/obj/tests/bench/load/*.d)
 
 .PHONY: bench bench-programs bench-report
 bench-programs: $(addprefix $(BUILD)/,mqd mqctl mqd-bridge bench/load bench/floor)

@@ -1,4 +1,3 @@
 $(addprefix $(BUILD)/tests/core/test-,android cost delivery groups loopers time): \
 	$(BUILD)/obj/tests/core/stage.o
 
--include $(wildcard $(BUILD)/obj/tests/core/sim/*.d)

@@ -5,7 +5,6 @@ STORE_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/store/test-*.c))
 $(RIG): $(call objects,$(addprefix src/,daemon config store core proto base) tests/store/rig)
 	@mkdir -p $(@D)
 	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(call libs,libsystemd sqlite3)
--include $(wildcard $(BUILD)/obj/tests/store/rig/*.d)
 
 $(addprefix $(BUILD)/tests/,$(STORE_TESTS)): $(BUILD)/obj/tests/store/helpers.o
 $(addprefix run-,$(STORE_TESTS)): $(RIG)

@@ -5,7 +5,7 @@
 #include "core/group.h"
 #include "core/lifecycle.h"
 #include "core/progress.h"
-#include "daemon/persist-state.h"
+#include "daemon/persist/state.h"
 #include "store/record.h"
 
 /* Durable posts wait while this much does. The writer has at most one such batch more. */

@@ -4,8 +4,8 @@
 #include "core/quit.h"
 #include "core/select.h"
 #include "daemon/access.h"
-#include "daemon/dump.h"
-#include "daemon/ops.h"
+#include "daemon/ops/dump.h"
+#include "daemon/ops/ops.h"
 
 #define SLICE_BUDGET 2048
 #define LIMIT_DEFAULT 100

@@ -1,10 +1,10 @@
 /* `post`. */
-#include "core/lifecycle.h"
 #include "core/post.h"
+#include "core/lifecycle.h"
 #include "core/progress.h"
 #include "daemon/access.h"
-#include "daemon/ops.h"
-#include "daemon/persist.h"
+#include "daemon/ops/ops.h"
+#include "daemon/persist/persist.h"
 
 /* Most posts have none of these. */
 #define RARE_FIELDS                                                                          \

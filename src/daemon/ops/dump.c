@@ -1,4 +1,4 @@
-#include "daemon/dump.h"
+#include "daemon/ops/dump.h"
 
 #include "core/barrier.h"
 #include "core/idler.h"

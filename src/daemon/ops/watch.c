@@ -3,7 +3,7 @@
 
 #include "daemon/access.h"
 #include "daemon/describe.h"
-#include "daemon/ops.h"
+#include "daemon/ops/ops.h"
 
 static unsigned event_named(const struct json_value *value)
 {

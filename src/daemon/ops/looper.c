@@ -6,7 +6,7 @@
 #include "core/pause.h"
 #include "daemon/access.h"
 #include "daemon/describe.h"
-#include "daemon/ops.h"
+#include "daemon/ops/ops.h"
 
 static struct looper_settings read_settings(const struct request *request,
                                             const struct looper_settings *old)

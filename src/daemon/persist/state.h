@@ -1,6 +1,6 @@
-/* What persist.c, persist-open.c and persist-close.c share. */
+/* What persist.c, open.c and close.c share. */
 #pragma once
-#include "daemon/persist.h"
+#include "daemon/persist/persist.h"
 #include "daemon/server.h"
 #include "store/boot.h"
 #include "store/writer.h"

@@ -1,7 +1,7 @@
 /* The protocol's ops. ops.c has the table of what each takes and needs, and does the checks that
- * they share; each ops-*.c has one family of them. A new op is a row and a function. */
+ * they share; each other file here has one family of them. A new op is a row and a function. */
 #pragma once
-#include "daemon/call.h"
+#include "daemon/ops/call.h"
 
 #define SELECTORS (F(MSG) | F(WHAT) | F(TAG) | F(KEY))
 
@@ -14,17 +14,17 @@ bool ops_dispatch(struct conn *conn, struct span line);
  * takes a descriptor, that is used up, or the next such request would get the wrong one. */
 void ops_discard(struct conn *conn);
 
-/* ops-post.c */
+/* post.c */
 op_fn op_post;
-/* ops-take.c */
+/* take.c */
 op_fn op_subscribe, op_unsubscribe, op_monitor, op_ack, op_nack, op_touch, op_ungroup;
-/* ops-select.c */
+/* select.c */
 op_fn op_has, op_remove, op_retry, op_purge, op_dead, op_dump, op_quit;
-/* ops-looper.c */
+/* looper.c */
 op_fn op_create, op_pause, op_resume, op_barrier, op_unbarrier, op_idle, op_unidle, op_status;
-/* ops-watch.c */
+/* watch.c */
 op_fn op_watch, op_rearm, op_unwatch;
-/* ops-daemon.c */
+/* daemon.c */
 op_fn op_ping, op_sync, op_clock, op_stats, op_reload;
 
 /* Returns 0 if the caller has one of the rights in @needs on the looper @name, or else refuses. */

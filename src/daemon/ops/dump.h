@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "core/shortlist.h"
-#include "daemon/call.h"
+#include "daemon/ops/call.h"
 
 /* What a selection has gathered. */
 struct dump {

@@ -6,7 +6,7 @@
 
 #include "base/address.h"
 #include "core/lifecycle.h"
-#include "daemon/persist-state.h"
+#include "daemon/persist/state.h"
 #include "store/record.h"
 
 struct past_boot {

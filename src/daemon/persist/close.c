@@ -4,7 +4,7 @@
 #include "core/barrier.h"
 #include "core/group.h"
 #include "core/topic.h"
-#include "daemon/persist-state.h"
+#include "daemon/persist/state.h"
 #include "store/record.h"
 
 /* Writes persist.record, unless it is empty, and clears it. */

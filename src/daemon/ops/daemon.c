@@ -5,8 +5,8 @@
 #include "daemon/access.h"
 #include "daemon/configure.h"
 #include "daemon/describe.h"
-#include "daemon/ops.h"
-#include "daemon/persist.h"
+#include "daemon/ops/ops.h"
+#include "daemon/persist/persist.h"
 
 #define PROTOCOL_VERSION 1
 /* Leaves room on the boot clock for the longest delay. */

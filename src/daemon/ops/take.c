@@ -6,7 +6,7 @@
 #include "core/monitor.h"
 #include "core/route.h"
 #include "daemon/access.h"
-#include "daemon/ops.h"
+#include "daemon/ops/ops.h"
 
 #define GROUP_FIELDS (F(MAX_ATTEMPTS) | F(BACKOFF) | F(MAX_BACKOFF))
 #define LEASE_TIME_DEFAULT_NS (30 * NS_PER_SEC)

@@ -1,4 +1,4 @@
-#include "daemon/ops.h"
+#include "daemon/ops/ops.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-#include "daemon/call.h"
+#include "daemon/ops/call.h"
 
 #include <inttypes.h>
 
-#include "daemon/persist.h"
+#include "daemon/persist/persist.h"
 
 /* A user who is starved gets lists cut at half of this, and no reply that is longer. */
 #define STARVED_REPLY_MAX (32 * KIB)
