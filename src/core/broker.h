@@ -28,7 +28,7 @@ struct broker {
     /* Messages, barriers, loopers and groups. It is also the sequence that breaks ties in time. */
     uint64_t next_id;
     uint64_t next_handle_id; /* whatever ends with the daemon */
-    uint64_t routes_made;
+    uint64_t walks;          /* of tries, begun for routes and selections */
 
     struct hash loopers, topics, nodes, groups; /* by name */
     struct hash messages, handles, leases;      /* by id */

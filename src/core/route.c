@@ -72,7 +72,7 @@ static int issue_ticket(struct route *route, struct topic *topic)
 {
     const struct message *first = topic ? queue_first(&topic->waiting) : NULL;
 
-    if (!first || topic->routes_known >= route->serial)
+    if (!first || topic->walks_known >= route->serial)
         return 0;
     int r = list_is_empty(&topic->tickets) ? 0 : account_admit(route->payer, sizeof(struct ticket));
     return r < 0 ? r : ticket_new(topic, route, message_rank(first));
@@ -96,6 +96,7 @@ static int issue_tickets(struct route *route, struct span text, uint64_t budget)
 
     trie_pattern_init(&pattern, text);
     pattern.anchor = route->anchor;
+    pattern.serial = route->serial;
     if (!looper->waiting)
         move_cursor(route, NULL);
     for (const uint64_t start = broker->work; route->cursor;) {
@@ -175,9 +176,8 @@ static struct route *route_new(struct looper *looper, struct node *node, struct 
         trie_release(broker, node);
         return NULL;
     }
-    *route = (struct route){
-        .looper = looper, .node = node, .payer = payer, .serial = ++broker->routes_made
-    };
+    *route =
+        (struct route){ .looper = looper, .node = node, .payer = payer, .serial = ++broker->walks };
     list_init(&route->subscriptions);
     list_init(&route->groups);
     move_cursor(route, looper->root);
@@ -218,6 +218,7 @@ static int build(struct route **out, struct looper *looper, struct span pattern,
         route_end(route);
         if (own)
             return r;
+        budget = UINT64_MAX; /* or two such users could end each other's routes for ever */
     }
 }
 
@@ -353,7 +354,7 @@ int waiting_reserve(struct message *message, struct route *routes)
     int r = queue_reserve(&topic->waiting, message_rank(message));
     if (r < 0 || queue_count(&topic->waiting))
         return r;
-    topic->routes_known = topic->looper->broker->routes_made;
+    topic->walks_known = topic->looper->broker->walks;
     for (struct route *route = routes; route && r == 0; route = route->next_match)
         r = ticket_new(topic, route, message_rank(message));
     if (r < 0)

@@ -24,7 +24,7 @@ struct route {
     struct tree_node ready;
     struct route *next_match;
 
-    uint64_t serial;     /* from broker.routes_made */
+    uint64_t serial;     /* from broker.walks */
     struct node *cursor; /* held while there are topics left to give it tickets for */
     uint8_t anchor;      /* of that walk */
     struct timer reaping;

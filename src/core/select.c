@@ -102,6 +102,7 @@ static struct message *chain_next(const struct selection *selection, const struc
 static void start_walk(struct selection *selection, struct span pattern)
 {
     trie_pattern_init(&selection->walk, pattern);
+    selection->walk.serial = ++selection->looper->broker->walks;
     selection->node = selection->looper->root;
     selection->node->refs++;
 }

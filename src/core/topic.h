@@ -17,7 +17,7 @@ struct topic {
     size_t bytes;
     struct queue waiting;
     struct list tickets;   /* see route.h */
-    uint64_t routes_known; /* broker.routes_made, when it began to wait */
+    uint64_t walks_known;  /* broker.walks, when it began to wait */
     struct list by_looper; /* in its looper's `topics`, `waiting_topics` or `idle_topics` */
     struct list idle;
     uint8_t address_size;

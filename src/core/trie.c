@@ -105,6 +105,7 @@ static struct node *obtain_child(struct broker *broker, struct node *parent, str
     if (!node)
         return NULL;
     node->parent = parent;
+    node->walks_known = broker->walks;
     node->depth = (uint8_t)(parent->depth + 1);
     node->by_name.hash = child_hash(broker, parent, segment);
     hash_add(&broker->nodes, &node->by_name.node, node->by_name.hash);
@@ -204,6 +205,7 @@ void trie_pattern_init(struct trie_pattern *pattern, struct span text)
 {
     pattern->text = text.data;
     pattern->count = pattern->anchor = 0;
+    pattern->serial = UINT64_MAX;
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] == '/')
             pattern->starts[pattern->count++] = (uint16_t)(i + 1);
@@ -275,6 +277,13 @@ static struct node *first_node(const struct broker *broker, struct trie_pattern 
     return first;
 }
 
+/* Siblings and namesakes stand in order of age. A walk that went on to the new ones could be kept
+ * from its end for ever. */
+static struct node *unless_new(const struct trie_pattern *pattern, struct node *node)
+{
+    return node && node->walks_known < pattern->serial ? node : NULL;
+}
+
 struct node *trie_next(const struct broker *broker, struct trie_pattern *pattern,
                        const struct node *node)
 {
@@ -284,8 +293,11 @@ struct node *trie_next(const struct broker *broker, struct trie_pattern *pattern
     struct node *next = is_astray(pattern, node) ? NULL : first_child(broker, pattern, node);
     for (; !next && node->depth > pattern->anchor; node = node->parent)
         if (takes_all(pattern, node->parent->depth))
-            next = LIST_ITEM(node->by_parent.next, &node->parent->children, struct node, by_parent);
-    return next || !pattern->anchor ? next : namesake(index_next(&node->namesakes));
+            next = unless_new(pattern, LIST_ITEM(node->by_parent.next, &node->parent->children,
+                                                 struct node, by_parent));
+    if (next || !pattern->anchor)
+        return next;
+    return unless_new(pattern, namesake(index_next(&node->namesakes)));
 }
 
 struct topic *trie_topic(const struct trie_pattern *pattern, const struct node *node)

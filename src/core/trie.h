@@ -17,12 +17,12 @@ struct node {
     struct node *parent;       /* NULL at the root */
     struct node *any, *rest;   /* the children `*` and `**` */
     struct list children, by_parent;
-    struct topic *topic; /* whose address ends here, or NULL */
-    struct route *route; /* whose pattern ends here, or NULL */
-    size_t refs;
+    struct topic *topic;         /* whose address ends here, or NULL */
+    struct route *route;         /* whose pattern ends here, or NULL */
+    uint64_t walks_known;        /* broker.walks, when it was made */
     struct index_node namesakes; /* not linked at the root or its children */
     uint32_t namesake_count;     /* kept by the oldest of them */
-    uint32_t descendants;
+    uint32_t descendants, refs;
     uint8_t depth, segment_size;
     char segment[];
 };
@@ -32,8 +32,9 @@ struct trie_pattern {
     const char *text;
     uint16_t starts[TRIE_DEPTH_MAX + 1]; /* one more than there are segments */
     uint8_t count;
-    bool open;      /* it ends in `**` */
-    uint8_t anchor; /* the depth of the namesakes that the walk starts at, or 0 for the root */
+    bool open;       /* it ends in `**` */
+    uint8_t anchor;  /* the depth of the namesakes that the walk starts at, or 0 for the root */
+    uint64_t serial; /* if set from broker.walks, nodes made since then may be left out */
 };
 
 /* Returns a root with one reference, or NULL. */

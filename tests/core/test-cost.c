@@ -173,6 +173,75 @@ START_TEST(a_route_that_another_user_cannot_pay_for_is_made_again)
 }
 END_TEST
 
+/* Whose slice meets the limit depends on how large the slices are. */
+START_TEST(two_users_who_cannot_pay_for_a_route_are_both_refused)
+{
+    stage_begin();
+    fill("l/t#");
+    ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
+    const uint64_t bytes = stage.broker.bytes;
+    stage.broker.limits.max_memory = bytes + stage.clients[B].account->bytes / 10;
+    for (uint64_t budget = FEW; budget < 2 * FEW; budget++) {
+        int a = -EAGAIN, c = -EAGAIN;
+        for (int turns = 0; a == -EAGAIN || c == -EAGAIN; turns++) {
+            ck_assert_int_lt(turns, FEW);
+            a = a == -EAGAIN ? prepare(A, "l/*", budget) : a;
+            c = c == -EAGAIN ? prepare(C, "l/*", budget) : c;
+        }
+        ck_assert_int_eq(a, -ENOBUFS);
+        ck_assert_int_eq(c, -ENOBUFS);
+        RUN("");
+        ck_assert_uint_eq(stage.broker.bytes, bytes);
+    }
+    stage_end();
+}
+END_TEST
+
+/* The second is walked by its namesakes. */
+static const char *const growing[][2] = { { "l/t#", "l/*" }, { "l/t#/u", "l/*/u" } };
+
+/* Makes more topics than a slice visits. */
+static void outrun(const char *shape, int slice)
+{
+    ck_assert_int_lt(slice, 2 * MANY / FEW);
+    for (int i = 0; i <= FEW; i++)
+        POST("new", .draft.to = span_of(numbered(shape, MANY + slice * (FEW + 1) + i)));
+    RUN("");
+}
+
+START_TEST(new_topics_do_not_keep_a_route_from_being_made)
+{
+    for (size_t i = 0; i < ARRAY_LEN(growing); i++) {
+        stage_begin();
+        fill(growing[i][0]);
+        for (int slice = 0; prepare(A, growing[i][1], FEW) == -EAGAIN; slice++)
+            outrun(growing[i][0], slice);
+        size_t tickets = 0;
+        for (struct tree_node *node = stage.clients[A].claim->tickets.first; node;
+             node = tree_next(node))
+            tickets++;
+        ck_assert_uint_eq(tickets, stage.looper->waiting);
+        stage_end();
+    }
+}
+END_TEST
+
+START_TEST(nor_a_selection_from_ending)
+{
+    for (size_t i = 0; i < ARRAY_LEN(growing); i++) {
+        struct selection selection = { .action = SELECT_HAS,
+                                       .selector = { .pattern = span_of(growing[i][1]),
+                                                     .tag = SPAN("none") } };
+        stage_begin();
+        fill(growing[i][0]);
+        selection_start(&selection, stage.looper);
+        for (int slice = 0; !selection_run(&selection, FEW); slice++)
+            outrun(growing[i][0], slice);
+        stage_end();
+    }
+}
+END_TEST
+
 START_TEST(a_half_made_route_ends_with_its_looper)
 {
     stage_begin();
@@ -407,6 +476,8 @@ TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_se
            a_route_is_made_in_slices_while_its_topics_change, a_route_is_freed_in_slices,
            a_route_that_has_ended_does_not_keep_a_full_daemon_from_being_drained,
            a_route_that_another_user_cannot_pay_for_is_made_again,
+           two_users_who_cannot_pay_for_a_route_are_both_refused,
+           new_topics_do_not_keep_a_route_from_being_made, nor_a_selection_from_ending,
            a_half_made_route_ends_with_its_looper,
            taking_one_message_at_a_time_finds_the_topics_once,
            a_what_and_a_tag_are_looked_for_by_the_rarer,
