@@ -7,6 +7,7 @@
 #include "core/monitor.h"
 #include "core/progress.h"
 #include "core/subscription.h"
+#include "core/waiting.h"
 
 static int make_copies(struct message *message, struct route *routes)
 {

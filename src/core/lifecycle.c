@@ -8,8 +8,8 @@
 #include "core/label.h"
 #include "core/monitor.h"
 #include "core/progress.h"
-#include "core/route.h"
 #include "core/select.h"
+#include "core/waiting.h"
 
 static struct queue *queue_of(const struct message *message, enum place place)
 {

@@ -1,10 +1,4 @@
-/* A pattern with its takers, and the messages that wait for them.
- *
- * A message without a ready taker waits in its topic. Such a topic has a ticket in each route that
- * matches it, ranked as its first waiting message; and a route that has tickets and may have a
- * ready taker stands in its looper's `ready_routes`, ranked as its first ticket. So the next
- * waiting message to go out is found in O(1), and a taker that catches up wakes no topics one by
- * one.
+/* A pattern with its takers. waiting.h has the messages that wait for them, and the tickets.
  *
  * A new route gets its first taker only once it has all its tickets, so that the order holds. One
  * that has ended gives them up as a chore. */
@@ -49,8 +43,6 @@ void route_drop_spare(struct looper *looper);
 void route_wake(struct route *route);
 /* Whether one of its takers is ready. If none is, it sleeps until one is. */
 bool route_poll(struct route *route);
-/* The first message that waits for a route in `ready_routes`. */
-struct message *route_first_waiting(const struct route *route);
 
 static inline bool route_has_takers(const struct route *route)
 {
@@ -59,12 +51,3 @@ static inline bool route_has_takers(const struct route *route)
 
 /* Returns the routes that match @topic, chained by `next_match` until the next call. */
 struct route *routes_matching(const struct topic *topic);
-
-/* How many plain subscriptions match @topic. */
-size_t topic_subscribers(const struct topic *topic);
-
-/* Makes room for @message among its topic's waiting ones; @routes are those that match. Returns 0,
- * after which waiting_add() must follow, or -ENOMEM. */
-int waiting_reserve(struct message *message, struct route *routes);
-void waiting_add(struct message *message);
-void waiting_remove(struct message *message);

@@ -16,7 +16,7 @@ struct topic {
     struct account *payer; /* of the message that found it empty */
     size_t bytes;
     struct queue waiting;
-    struct list tickets;   /* see route.h */
+    struct list tickets;   /* see waiting.h */
     uint64_t walks_known;  /* broker.walks, when it began to wait */
     struct list by_looper; /* in its looper's `topics`, `waiting_topics` or `idle_topics` */
     struct list idle;

@@ -7,6 +7,7 @@
 #include "core/route.h"
 #include "core/shortlist.h"
 #include "core/stage.h"
+#include "core/waiting.h"
 
 #define MANY 2000
 /* Far less than MANY, and more than any constant cost. */

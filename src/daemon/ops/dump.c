@@ -3,7 +3,7 @@
 #include "core/barrier.h"
 #include "core/idler.h"
 #include "core/lifecycle.h"
-#include "core/route.h"
+#include "core/waiting.h"
 #include "daemon/describe.h"
 
 /* The patterns and copies that one reply may look through before its lists are cut short. */
