@@ -1,4 +1,4 @@
-# `make` builds the programs into build/. README.md lists the other targets.
+# `make` builds the programs into build/. README.md and docs/testing.md list the other targets.
 VERSION := 0.1.0
 BUILD ?= build
 
