@@ -12,61 +12,9 @@
 /* Arrays up to this size are not worth shrinking. */
 #define CAPACITY_KEPT 64
 
-static struct message **ring_at(const struct queue *queue, uint32_t position)
-{
-    return &queue->ring[position & (queue->ring_capacity - 1)];
-}
-
-static bool ring_is_full(const struct queue *queue)
-{
-    return queue->ring_tail - queue->ring_head == queue->ring_capacity;
-}
-
 static bool ring_takes(const struct queue *queue, struct rank rank)
 {
-    return queue->ring_count == 0 || rank_before(queue->ring_last, rank);
-}
-
-/* Closes the holes, in a new array that is at most half full. */
-static NOINLINE int ring_rebuild(struct queue *queue)
-{
-    uint32_t capacity = CAPACITY_MIN, tail = queue->ring_head;
-
-    while (capacity < queue->ring_count * 2)
-        capacity *= 2;
-    struct message **ring =
-        capacity <= CAPACITY_MAX ? reallocarray(NULL, capacity, sizeof(*ring)) : NULL;
-    if (!ring)
-        return -ENOMEM;
-
-    for (uint32_t position = queue->ring_head; position != queue->ring_tail; position++) {
-        struct message *message = *ring_at(queue, position);
-        if (!message)
-            continue;
-        if (position != tail)
-            message->slot = tail;
-        ring[tail++ & (capacity - 1)] = message;
-    }
-    free(queue->ring);
-    queue->ring = ring;
-    queue->ring_capacity = capacity;
-    queue->ring_tail = tail;
-    return 0;
-}
-
-static void ring_remove(struct queue *queue, uint32_t position)
-{
-    *ring_at(queue, position) = NULL;
-    if (--queue->ring_count == 0) {
-        queue->ring_head = queue->ring_tail;
-    } else {
-        while (!*ring_at(queue, queue->ring_head))
-            queue->ring_head++;
-        while (!*ring_at(queue, queue->ring_tail - 1))
-            queue->ring_tail--;
-    }
-    if (queue->ring_capacity > CAPACITY_KEPT && queue->ring_count < queue->ring_capacity / 16)
-        ring_rebuild(queue);
+    return queue->ring.count == 0 || rank_before(queue->ring_last, rank);
 }
 
 static int heap_resize(struct queue *queue, uint32_t capacity)
@@ -127,7 +75,7 @@ static void heap_remove(struct queue *queue, uint32_t index)
 void queue_deinit(struct queue *queue)
 {
     assert(queue_count(queue) == 0);
-    free(queue->ring);
+    ring_deinit(&queue->ring);
     free(queue->heap);
     *queue = (struct queue){ 0 };
 }
@@ -135,7 +83,7 @@ void queue_deinit(struct queue *queue)
 int queue_reserve(struct queue *queue, struct rank rank)
 {
     if (ring_takes(queue, rank))
-        return ring_is_full(queue) ? ring_rebuild(queue) : 0;
+        return ring_reserve(&queue->ring);
     if (queue->heap_count < queue->heap_capacity)
         return 0;
     return heap_resize(queue, MAX(queue->heap_capacity * 2, CAPACITY_MIN));
@@ -145,11 +93,9 @@ void queue_push(struct queue *queue, struct message *message)
 {
     struct rank rank = message_rank(message);
 
-    if (ring_takes(queue, rank) && !ring_is_full(queue)) {
+    if (ring_takes(queue, rank) && ring_has_room(&queue->ring)) {
         message->flags &= (uint16_t)~MESSAGE_IN_HEAP;
-        message->slot = queue->ring_tail++;
-        *ring_at(queue, message->slot) = message;
-        queue->ring_count++;
+        ring_push(&queue->ring, message);
         queue->ring_last = rank;
     } else {
         assert(queue->heap_count < queue->heap_capacity);
@@ -163,7 +109,7 @@ void queue_remove(struct queue *queue, struct message *message)
     if (message->flags & MESSAGE_IN_HEAP)
         heap_remove(queue, message->slot);
     else
-        ring_remove(queue, message->slot);
+        ring_remove(&queue->ring, message);
 }
 
 static void heap_visit(const struct queue *queue, uint32_t index,
@@ -177,10 +123,6 @@ static void heap_visit(const struct queue *queue, uint32_t index,
 void queue_visit(const struct queue *queue, bool (*visit)(struct message *message, void *context),
                  void *context)
 {
-    for (uint32_t position = queue->ring_head; position != queue->ring_tail; position++) {
-        struct message *message = *ring_at(queue, position);
-        if (message && !visit(message, context))
-            break;
-    }
+    ring_visit(&queue->ring, visit, context);
     heap_visit(queue, 0, visit, context);
 }

@@ -2,7 +2,7 @@
  * in O(1); the rest through a heap. Zeroes are an empty queue. A message is in one queue at most,
  * and its rank stays the same while it is. */
 #pragma once
-#include "core/message.h"
+#include "core/ring.h"
 
 struct queue_slot {
     int64_t time; /* of the message's rank, so that sifting seldom reads messages */
@@ -10,8 +10,7 @@ struct queue_slot {
 };
 
 struct queue {
-    struct message **ring; /* NULL where one was removed, but never at either end */
-    uint32_t ring_head, ring_tail, ring_capacity, ring_count;
+    struct ring ring;
     struct rank ring_last; /* nothing in the ring ranks after this */
     struct queue_slot *heap;
     uint32_t heap_count, heap_capacity;
@@ -30,12 +29,11 @@ void queue_visit(const struct queue *queue, bool (*visit)(struct message *messag
 
 static inline size_t queue_count(const struct queue *queue)
 {
-    return (size_t)queue->ring_count + queue->heap_count;
+    return (size_t)queue->ring.count + queue->heap_count;
 }
 
 static ALWAYS_INLINE struct message *queue_first(const struct queue *queue)
 {
-    struct message *first =
-        queue->ring_count ? queue->ring[queue->ring_head & (queue->ring_capacity - 1)] : NULL;
+    struct message *first = ring_first(&queue->ring);
     return queue->heap_count ? message_earlier(first, queue->heap[0].message) : first;
 }

@@ -79,8 +79,6 @@ static void run_trial(uint64_t seed)
 {
     struct trial trial = { .seed = seed, .random = seed, .now = 1000, .disorder = seed % 9 };
 
-    /* The ring's positions wrap round during the trial. */
-    trial.queue.ring_head = trial.queue.ring_tail = UINT32_MAX - 500;
     for (unsigned step = 0; step < STEPS || trial.count; step++) {
         const unsigned pushes = step >= STEPS ? 0 : step / 1000 % 2 ? 2 : 6;
         if (random_below(&trial.random, 8) < pushes && trial.count < ARRAY_LEN(trial.list))
@@ -89,7 +87,7 @@ static void run_trial(uint64_t seed)
             take(&trial, random_below(&trial.random, step % 2 ? 1 : (unsigned)trial.count));
         compare(&trial);
     }
-    ck_assert_uint_le(trial.queue.ring_capacity + trial.queue.heap_capacity, 128);
+    ck_assert_uint_le(trial.queue.ring.back->capacity + trial.queue.heap_capacity, 128);
     queue_deinit(&trial.queue);
     pool_deinit(&trial.pool);
 }
@@ -101,4 +99,43 @@ START_TEST(it_keeps_the_order_of_a_sorted_list_and_shrinks_again)
 }
 END_TEST
 
-TEST_SUITE("queue", it_keeps_the_order_of_a_sorted_list_and_shrinks_again)
+/* How many messages have come into the newest array since the last call. */
+static uint32_t arrivals(const struct ring *ring)
+{
+    static const struct ring_array *array;
+    static uint32_t head;
+    const uint32_t from = ring->back == array ? head : ring->back->tail;
+
+    array = ring->back;
+    head = array->head;
+    return (int32_t)(from - head) > 0 ? from - head : 0;
+}
+
+START_TEST(no_call_moves_a_whole_ring)
+{
+    static struct message messages[100000];
+    const size_t count = ARRAY_LEN(messages), kept = 100;
+    struct ring ring = { 0 };
+
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(ring_reserve(&ring) == 0 && arrivals(&ring) <= 8, "room for %zu", i);
+        ring_push(&ring, &messages[i]);
+        EXPECT(arrivals(&ring) <= 8, "push %zu", i);
+    }
+    /* The holes are spread evenly, so that shrinking has to close them. */
+    for (size_t offset = 1; offset < count / kept; offset++)
+        for (size_t i = offset; i < count; i += count / kept) {
+            ring_remove(&ring, &messages[i]);
+            EXPECT(arrivals(&ring) <= 8, "removal %zu", i);
+        }
+    ck_assert_uint_le(ring.front->capacity, 16 * kept);
+    for (size_t i = 0; i < count; i += count / kept) {
+        ck_assert_ptr_eq(ring_first(&ring), &messages[i]);
+        ring_remove(&ring, &messages[i]);
+    }
+    ring_deinit(&ring);
+}
+END_TEST
+
+TEST_SUITE("queue", it_keeps_the_order_of_a_sorted_list_and_shrinks_again,
+           no_call_moves_a_whole_ring)
