@@ -137,5 +137,30 @@ START_TEST(no_call_moves_a_whole_ring)
 }
 END_TEST
 
+START_TEST(messages_can_be_removed_where_the_two_arrays_meet)
+{
+    static struct message messages[129];
+    struct ring ring = { 0 };
+
+    for (size_t i = 0; i < ARRAY_LEN(messages); i++) {
+        ck_assert_int_eq(ring_reserve(&ring), 0);
+        ring_push(&ring, &messages[i]);
+    }
+    ck_assert(ring.front != ring.back && ring.front->tail == ring.back->head);
+    const struct message *after = *ring_slot(ring.back, ring.back->head);
+    ring_remove(&ring, after);
+    const struct message *before = *ring_slot(ring.front, ring.front->tail - 1);
+    ring_remove(&ring, before);
+
+    for (size_t i = 0; i < ARRAY_LEN(messages); i++) {
+        if (&messages[i] == before || &messages[i] == after)
+            continue;
+        ck_assert_ptr_eq(ring_first(&ring), &messages[i]);
+        ring_remove(&ring, &messages[i]);
+    }
+    ring_deinit(&ring);
+}
+END_TEST
+
 TEST_SUITE("queue", it_keeps_the_order_of_a_sorted_list_and_shrinks_again,
-           no_call_moves_a_whole_ring)
+           no_call_moves_a_whole_ring, messages_can_be_removed_where_the_two_arrays_meet)
