@@ -1,5 +1,6 @@
 /* Messages in the order in which they were pushed, from which any can be removed. It changes its
- * size a few messages at a time, so no call takes long. Zeroes are an empty ring. */
+ * size a few messages at a time, but passes a run of holes in one go, however long. Zeroes are an
+ * empty ring. */
 #pragma once
 #include "core/message.h"
 
