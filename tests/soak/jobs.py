@@ -13,6 +13,9 @@ from ledger import Job, body_of
 # No lease runs out, so a job that comes twice without cause can be told from a retry.
 LEASE_MS = 3_600_000
 HOUR_MS = 3_600_000
+# SIGKILL can cut a write at a page's end. So a record starts its own line, and is whole only with
+# its full stop. The job of one that was cut was not acknowledged, and has to come again.
+RECORD_BODY = 'read -r body; printf "\\n%s." "$body" >>"$0"'
 
 
 async def post_batch(cycle: Cycle, client: Client, crashes: int) -> None:
@@ -74,7 +77,7 @@ async def run_and_kill_mqctl(cycle: Cycle) -> None:
     daemon = cycle.daemon
     record = daemon.folder / "worked"
     command = ["work", "jobs/**", "--group", "workers", "--jobs", "2", "--"]
-    command += ["sh", "-c", 'read -r body; echo "$body" >>"$0"', str(record)]
+    command += ["sh", "-c", RECORD_BODY, str(record)]
     while cycle.running:
         await daemon.up.wait()
         stops = daemon.stops
@@ -96,8 +99,10 @@ async def run_and_kill_mqctl(cycle: Cycle) -> None:
 def collect_mqctl_record(cycle: Cycle) -> None:
     record = cycle.daemon.folder / "worked"
     record.touch()
-    for line in filter(None, record.read_text().splitlines()):  # empty: killed before writing
-        body = json.loads(line)
+    for line in record.read_text().splitlines():
+        if not line.endswith(".") or line == ".":  # cut, or killed before it had a body
+            continue
+        body = json.loads(line.removesuffix("."))
         if body != body_of(body["n"]):
             raise Fault(f"a job's body was damaged: {body}")
         if job := cycle.ledger.jobs.get(body["n"]):
