@@ -50,10 +50,15 @@ static inline bool span_starts_with(struct span span, struct span prefix)
     return span.size >= prefix.size && span_equal((struct span){ span.data, prefix.size }, prefix);
 }
 
-/* Drops the first @count bytes, which must exist. */
+/* Drops the first @count bytes, which must exist. C does not allow even 0 to be added to NULL. */
 static inline struct span span_skip(struct span span, size_t count)
 {
-    return (struct span){ span.data + count, span.size - count };
+    return (struct span){ count ? span.data + count : span.data, span.size - count };
+}
+
+static inline const char *span_end(struct span span)
+{
+    return span_skip(span, span.size).data;
 }
 
 /* Returns what stands before the first @separator and leaves what follows it in @rest. With no
@@ -62,7 +67,7 @@ static inline struct span span_split(struct span *rest, char separator)
 {
     struct span all = *rest;
     const char *at = all.size ? memchr(all.data, separator, all.size) : NULL;
-    *rest = at ? span_between(at + 1, all.data + all.size) : (struct span){ 0 };
+    *rest = at ? span_between(at + 1, span_end(all)) : (struct span){ 0 };
     return at ? span_between(all.data, at) : all;
 }
 

@@ -18,7 +18,7 @@ static char *put(char *to, char byte, bool plain)
 
 char *percent_encode_token(char *to, struct span text)
 {
-    for (const char *at = text.data; at < text.data + text.size; at++)
+    for (const char *at = text.data; at < span_end(text); at++)
         to = put(to, *at, isalnum((unsigned char)*at) || *at == '-' || *at == '_');
     *to = '\0';
     return to;

@@ -124,7 +124,7 @@ static void copy_members(struct buffer *out, struct span object, struct span exc
             continue;
         }
         buffer_append(out, separator);
-        buffer_append(out, span_between(name.text.data, value.text.data + value.text.size));
+        buffer_append(out, span_between(name.text.data, span_end(value.text)));
         separator = SPAN(",");
     }
 }

@@ -121,7 +121,7 @@ static NOINLINE void put_escaped(struct draft *draft, const char *name, struct s
 /* Writes @text as the value of @name at @to, where there is room for it and its quotes. */
 static void put_text(struct draft *draft, char *to, const char *name, struct span text)
 {
-    const char *end = text.data + text.size;
+    const char *end = span_end(text);
 
     if (json_skip_plain(text.data, end) == end) {
         to = span_copy(span_copy(span_copy(to, SPAN("\"")), text), SPAN("\""));

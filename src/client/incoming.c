@@ -144,7 +144,7 @@ NOINLINE struct json_value incoming_find(const struct mqd_event *event, struct s
 static const char *find_body_start(struct span line)
 {
     const size_t before = SPAN(",\"bod").size;
-    const char *end = line.data + line.size;
+    const char *end = span_end(line);
 
     for (const char *y = line.data + before; (y = memchr(y, 'y', (size_t)(end - y))); y++)
         if (span_starts_with(span_between(y - before, end), BODY_START))

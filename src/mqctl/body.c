@@ -36,7 +36,7 @@ static void append_on_one_line(struct buffer *out, struct span json)
     char *to = buffer_reserve(out, json.size);
     if (!to)
         return;
-    for (const char *at = json.data; at < json.data + json.size; at++)
+    for (const char *at = json.data; at < span_end(json); at++)
         if (*at != '\n' || at[-1] != '\r') /* a value never starts with a line break */
             *to++ = (char)(*at == '\n' || *at == '\r' ? ' ' : *at);
     buffer_commit(out, to);

@@ -83,8 +83,7 @@ static COLD void encode_escaped(struct buffer *out, struct span text)
 {
     buffer_append(out, SPAN("\""));
     while (text.size) {
-        struct span plain =
-            span_between(text.data, json_skip_plain(text.data, text.data + text.size));
+        struct span plain = span_between(text.data, json_skip_plain(text.data, span_end(text)));
         buffer_append(out, plain);
         text = span_skip(text, plain.size);
         if (text.size)
@@ -95,7 +94,7 @@ static COLD void encode_escaped(struct buffer *out, struct span text)
 
 void encode_string(struct buffer *out, struct span text)
 {
-    if (text.size && json_skip_plain(text.data, text.data + text.size) != text.data + text.size) {
+    if (text.size && json_skip_plain(text.data, span_end(text)) != span_end(text)) {
         encode_escaped(out, text);
         return;
     }

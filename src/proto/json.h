@@ -37,7 +37,7 @@ struct json_reader {
 static inline struct json_reader json_reader(struct span text, unsigned max_depth)
 {
     return (struct json_reader){
-        .begin = text.data, .at = text.data, .end = text.data + text.size, .max_depth = max_depth
+        .begin = text.data, .at = text.data, .end = span_end(text), .max_depth = max_depth
     };
 }
 
