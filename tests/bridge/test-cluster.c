@@ -150,6 +150,8 @@ START_TEST(every_job_is_done_through_the_kills)
     for (size_t i = 0; i < MACHINES; i++)
         start_machine(&machines[i]);
     NODE_AWAIT(nodes[0], "STREAM.INFO.mqd", "{'config':{'num_replicas':3}}");
+    /* A pull that an election loses is made again only after seconds, enough for all the jobs. */
+    NODE_AWAIT(nodes[0], "CONSUMER.LIST.mqd", "{'consumers':[{'num_waiting':%d}]}", MACHINES);
 
     flow_until(1500);
     crash_bridge(&machines[0]);
