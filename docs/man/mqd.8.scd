@@ -15,9 +15,10 @@ of one machine. They talk to it over a Unix socket, with *mqctl*(1), *libmqd*(3)
 or the lines of JSON of *mqd-protocol*(7).
 
 It runs in the foreground and needs no configuration, root or systemd. It takes
-over a stale socket file, and refuses to start where a daemon is answering,
-where the path is not a socket, or where another daemon holds the state
-directory. The socket appears only when it accepts connections.
+over a stale socket file, and refuses to start where a daemon is answering or
+starting, where the path is not a socket, or where another daemon holds the state
+directory. The socket appears only when it accepts connections; until then mqd
+uses its path with *~* and with *~lock* added.
 
 It logs to the journal, with fields, when standard error is the journal, and
 otherwise to standard error. Once it is serving, it drops the lines that the log is

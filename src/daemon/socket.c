@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -79,8 +80,7 @@ static int publish(struct socket_file *file, int fd, const char *path, const str
     int r = bind(fd, (struct sockaddr *)&file->address, sizeof(file->address));
     umask(mask);
     if (r < 0)
-        return refuse(path, errno,
-                      errno == EACCES ? "Permission denied; try --user or --socket PATH" : NULL);
+        return refuse(path, errno, NULL);
 
     if (listen(fd, INT_MAX) < 0 || set_access(draft, config) < 0 ||
         lstat(draft, &file->identity) < 0 || link(draft, path) < 0)
@@ -89,21 +89,32 @@ static int publish(struct socket_file *file, int fd, const char *path, const str
     return r;
 }
 
-int socket_open(struct socket_file *file, const char *path, const struct config *config)
+/* Returns the descriptor that holds the lock. Its file must be unlinked before that is closed. */
+static int take_lock(const char *lock_path, const char *path)
+{
+    struct stat status = { 0 };
+
+    int fd = open(lock_path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return refuse(path, errno,
+                      errno == EACCES ? "Permission denied; try --user or --socket PATH" : NULL);
+    int error = flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 ? errno : 0;
+    if (status.st_nlink) /* or its last holder has only just finished */
+        return fd;
+    close(fd);
+    if (error == 0 || error == EWOULDBLOCK)
+        return refuse(path, EADDRINUSE, "another daemon is starting there");
+    return refuse(path, error, NULL);
+}
+
+static int replace_stale(struct socket_file *file, const char *path, const struct config *config)
 {
     struct sockaddr_un *address = &file->address;
-    const size_t size = strlen(path), max = sizeof(address->sun_path) - 1;
-
-    *file = (struct socket_file){ .address.sun_family = AF_UNIX };
-    int count = sd_listen_fds(1);
-    if (count != 0)
-        return adopt_activated(file, count);
-    if (size == 0 || size > max)
-        return refuse(path, ENAMETOOLONG, "a socket's path has 1 to 107 bytes");
+    const size_t size = strlen(path);
 
     memcpy(address->sun_path, path, size);
     int r = clear_stale(address);
-    address->sun_path[MIN(size, max - 1)] = '~';
+    address->sun_path[MIN(size, sizeof(address->sun_path) - 2)] = '~';
     if (r < 0 || (r = clear_stale(address)) < 0)
         return r;
 
@@ -116,6 +127,28 @@ int socket_open(struct socket_file *file, const char *path, const struct config 
         return r;
     }
     memcpy(file->path, path, size);
+    return fd;
+}
+
+int socket_open(struct socket_file *file, const char *path, const struct config *config)
+{
+    char lock_path[sizeof(file->address.sun_path) + sizeof("~lock")];
+
+    *file = (struct socket_file){ .address.sun_family = AF_UNIX };
+    int count = sd_listen_fds(1);
+    if (count != 0)
+        return adopt_activated(file, count);
+    if (!path[0] || strlen(path) >= sizeof(file->address.sun_path))
+        return refuse(path, ENAMETOOLONG, "a socket's path has 1 to 107 bytes");
+
+    /* Or two daemons could find the same socket stale, and the slower remove the other's. */
+    snprintf(lock_path, sizeof(lock_path), "%s~lock", path);
+    int lock = take_lock(lock_path, path);
+    if (lock < 0)
+        return lock;
+    int fd = replace_stale(file, path, config);
+    unlink(lock_path);
+    close(lock);
     return fd;
 }
 

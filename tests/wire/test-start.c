@@ -1,4 +1,5 @@
 /* mqd's command line and its socket. */
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "wire/wire.h"
@@ -124,6 +125,23 @@ START_TEST(of_daemons_started_together_one_serves)
 }
 END_TEST
 
+START_TEST(a_stale_socket_is_left_to_a_daemon_that_is_starting)
+{
+    struct daemon *mqd = DAEMON_START(.state = false);
+    const char *lock_path = scratch_printf("%s~lock", mqd->socket_path);
+    daemon_kill(mqd);
+    int lock = open(lock_path, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ck_assert_int_eq(flock(lock, LOCK_EX), 0);
+    assert_fails(daemon_spawn(mqd), 1, "another daemon is starting");
+    ck_assert_int_eq(daemon_dial(mqd->socket_path), -ECONNREFUSED);
+
+    close(lock); /* as if that one had crashed */
+    daemon_restart(mqd);
+    SYNC(peer_connect(mqd));
+    ck_assert_int_eq(access(lock_path, F_OK), -1);
+}
+END_TEST
+
 START_TEST(a_stopping_daemon_leaves_its_successors_socket)
 {
     struct daemon *mqd = DAEMON_START(.state = false);
@@ -195,6 +213,7 @@ TEST_SUITE("wire/start", help_and_version_go_to_standard_output, a_usage_error_s
            the_socket_is_chosen_in_order, a_users_daemon_reads_that_users_configuration,
            check_config_starts_nothing, a_stale_socket_is_taken_over,
            a_running_daemon_is_left_alone, of_daemons_started_together_one_serves,
+           a_stale_socket_is_left_to_a_daemon_that_is_starting,
            a_stopping_daemon_leaves_its_successors_socket,
            a_path_that_cannot_be_the_socket_is_refused_and_untouched,
            a_socket_path_has_at_most_107_bytes, the_socket_has_the_configured_mode,
