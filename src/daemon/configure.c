@@ -9,6 +9,7 @@
 #include "daemon/access.h"
 #include "daemon/conn.h"
 #include "daemon/server.h"
+#include "daemon/spare.h"
 
 void configure_warn(const char *text)
 {
@@ -203,8 +204,11 @@ int configure_reload(struct server *server, char error[static CONFIG_ERROR_MAX])
     const struct options *options = &server->options;
     CLEANUP(config_freep) struct config *config = NULL;
 
+    /* Sockets that wait to be closed may have taken every other descriptor. */
+    spare_release(&server->supervisor.spare_fd);
     int r =
         config_load(&config, options->config_path, options->config_optional, configure_warn, error);
+    spare_hold(&server->supervisor.spare_fd);
     if (r == 0)
         r = apply(server, &config, error);
     if (r < 0)

@@ -4,7 +4,7 @@
 
 struct supervisor {
     struct source watchdog;
-    int spare_fd; /* sd_notify() opens a socket, and must find a descriptor free */
+    int spare_fd; /* sd_notify() and a reload must find a descriptor free */
 };
 
 /* Returns 0 or a negative errno; supervisor_deinit() follows either way. */

@@ -177,6 +177,21 @@ START_TEST(out_of_descriptors_it_serves_on_without_spinning_or_flooding_the_log)
 }
 END_TEST
 
+START_TEST(a_reload_needs_no_free_descriptor)
+{
+    struct peer *peer = start_limited(&(struct rlimit){ 128, 128 });
+    const struct process *mqd = peer->daemon->process;
+    struct rlimit none_free = { 0, 128 };
+
+    while (access(scratch_printf("/proc/%d/fd/%d", mqd->pid, (int)none_free.rlim_cur), F_OK) == 0)
+        none_free.rlim_cur++;
+    ck_assert_int_eq(prlimit(mqd->pid, RLIMIT_NOFILE, &none_free, NULL), 0);
+    OK(peer, "{'op':'reload'}");
+    OK(peer, "{'op':'reload'}");
+    ck_assert_int_eq(prlimit(mqd->pid, RLIMIT_NOFILE, &(struct rlimit){ 128, 128 }, NULL), 0);
+}
+END_TEST
+
 START_TEST(watches_cannot_use_up_the_daemons_descriptors)
 {
     struct peer *peer = start_limited(&(struct rlimit){ 128, 128 }), *greedy = another(peer);
@@ -225,5 +240,5 @@ TEST_SUITE("wire/descriptors", unused_descriptors_are_closed_with_their_connecti
            a_close_that_blocks_does_not_stall_the_loop,
            nor_does_one_left_unread_in_a_refused_connection, the_soft_limit_is_raised,
            out_of_descriptors_it_serves_on_without_spinning_or_flooding_the_log,
-           watches_cannot_use_up_the_daemons_descriptors,
+           a_reload_needs_no_free_descriptor, watches_cannot_use_up_the_daemons_descriptors,
            after_descriptors_are_lost_no_watch_takes_the_wrong_one)
