@@ -38,6 +38,7 @@ static NOINLINE void move_some(struct ring *ring)
         const uint32_t position = from->tail - 1;
         struct message *message = *ring_slot(from, position);
 
+        assert(message);
         take_out(from, position);
         *ring_slot(to, --to->head) = message;
         if (to->head != position)

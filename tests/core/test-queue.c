@@ -104,6 +104,9 @@ static uint32_t arrivals(const struct ring *ring)
 {
     static const struct ring_array *array;
     static uint32_t head;
+
+    if (!ring->back)
+        ck_abort_msg("the ring has no array");
     const uint32_t from = ring->back == array ? head : ring->back->tail;
 
     array = ring->back;
