@@ -163,7 +163,7 @@ static struct span find_body(const struct mqd_event *event)
     const char *at = find_body_start(line);
     if (!at || memchr(line.data + 1, '{', (size_t)(at - line.data)))
         return (struct span){ 0 };
-    return span_between(at + BODY_START.size, line.data + line.size - 1);
+    return span_between(at + BODY_START.size, span_end(line) - 1);
 }
 
 enum mqd_kind mqd_event_kind(const struct mqd_event *event)

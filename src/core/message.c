@@ -105,13 +105,13 @@ struct message *message_transient(struct transient *memory, const struct draft *
 static struct span posted_body(const struct message *message)
 {
     struct span tag = message_tag(message);
-    return (struct span){ tag.data + tag.size, message->body_size };
+    return (struct span){ span_end(tag), message->body_size };
 }
 
 static size_t allocated_size(const struct message *message)
 {
     struct span body = posted_body(message);
-    return (size_t)(body.data + body.size - (const char *)message);
+    return (size_t)(span_end(body) - (const char *)message);
 }
 
 void message_dealloc(struct pool *pool, struct message *message)

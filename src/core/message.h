@@ -168,7 +168,7 @@ static inline struct span message_key(const struct message *message)
 static inline struct span message_tag(const struct message *message)
 {
     struct span key = message_key(message);
-    return (struct span){ key.data + key.size, message->tag_size };
+    return (struct span){ span_end(key), message->tag_size };
 }
 
 /* Its place in its looper's order: `front` messages first, the latest of them first. */

@@ -142,7 +142,7 @@ void output_open_gates(struct output *output, uint64_t ticket, const char *error
         if (error)
             write_error(&output->open, id, WIRE_STORE_FAILED, error);
         else
-            buffer_append(&output->open, (struct span){ id.data + id.size, gate.reply_size });
+            buffer_append(&output->open, (struct span){ span_end(id), gate.reply_size });
         buffer_consume(&output->gates, sizeof(gate) + gate.id_size + gate.reply_size);
         output->gate_count--;
     }

@@ -236,7 +236,7 @@ void request_scan_id(struct request *request, struct span start)
 
     members_collect(request, &reader);
     /* A number that reaches the end may have been cut. */
-    if (request->present & F(ID) && id->data + id->size < reader.end)
+    if (request->present & F(ID) && span_end(*id) < reader.end)
         convert(request, FIELD_ID);
 }
 
