@@ -94,3 +94,15 @@ const char *duration_parse(struct span text, int64_t bare_unit_ns, int64_t *ns)
     *ns = total_ns;
     return NULL;
 }
+
+bool duration_has_capital_m(struct span text)
+{
+    while (text.size) {
+        struct span name = take(&text, isalpha);
+        if (name.size == 1 && name.data[0] == 'M')
+            return true;
+        if (!name.size)
+            text = span_skip(text, 1);
+    }
+    return false;
+}

@@ -62,6 +62,18 @@ START_TEST(a_bad_duration_is_told_why)
 }
 END_TEST
 
+START_TEST(only_a_capital_m_that_stands_alone_is_noticed)
+{
+    static const char *const alone[] = { "1M", " 1 M\r", "1M2d", "1h30M", "1.5M 30S" };
+    static const char *const others[] = { "", "1m", "1MS", "1Min", "5 MINUTES", "1H30m" };
+
+    for (size_t i = 0; i < ARRAY_LEN(alone); i++)
+        ck_assert_msg(duration_has_capital_m(span_of(alone[i])), "%s", alone[i]);
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        ck_assert_msg(!duration_has_capital_m(span_of(others[i])), "%s", others[i]);
+}
+END_TEST
+
 START_TEST(times_saturate_and_round_down)
 {
     ck_assert_int_eq(ns_add(NS_NEVER - 1, 2), NS_NEVER);
@@ -137,6 +149,6 @@ START_TEST(short_spans_differ_by_any_byte)
 END_TEST
 
 TEST_SUITE("text", short_spans_differ_by_any_byte, durations_are_read_exactly_and_never_short,
-           a_bad_duration_is_told_why, times_saturate_and_round_down,
-           every_scalar_value_and_nothing_else_is_utf8, checking_utf8_agrees_with_decoding_it,
-           only_a_near_name_is_suggested)
+           a_bad_duration_is_told_why, only_a_capital_m_that_stands_alone_is_noticed,
+           times_saturate_and_round_down, every_scalar_value_and_nothing_else_is_utf8,
+           checking_utf8_agrees_with_decoding_it, only_a_near_name_is_suggested)
