@@ -9,11 +9,20 @@ PACKAGES := gcc libc6-dev pkg-config check libsystemd-dev libxxhash-dev libcjson
 MQD_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 	-DMQD_VERSION='"$(VERSION)"' -Isrc -Iinclude
 MQD_CFLAGS = -std=c17 -pthread -Wall -Wextra
-COMPILE = $(CC) $(MQD_CPPFLAGS) $(CPPFLAGS) $(MQD_CFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(MQD_CFLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
+COMPILE = $(call step,CC,$<)$(CC) $(MQD_CPPFLAGS) $(CPPFLAGS) $(MQD_CFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(call step,LD,$@)$(CC) $(MQD_CFLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 
-# $(call sources,FOLDER...) names every source in those folders and in theirs; `objects` likewise.
-sources = $(wildcard $(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1)))
+# In a recipe, $(call step,WORD,FILE) prints a short line. `make V=1` prints the commands instead.
+LETTER_FLAGS := $(firstword -$(MAKEFLAGS))
+ifneq ($(V),1)
+.SILENT:
+step = $(if $(findstring s,$(LETTER_FLAGS)),,$(info $(1) $(2)))
+endif
+
+# $(call below,FOLDER...,PATTERN) names the matching files in those folders and at any depth below.
+below = $(foreach folder,$(1),$(wildcard $(folder)/$(2)) \
+	$(call below,$(patsubst %/.,%,$(wildcard $(folder)/*/.)),$(2)))
+sources = $(strip $(call below,$(1),*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 
@@ -28,11 +37,11 @@ $(BUILD)/obj/%.o: %.c
 
 # An archive, so that a client links only those that it uses.
 $(BUILD)/obj/helpers.a: $(call objects,src/base src/proto)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 # Each program and each kind of test keeps its rules beside its sources.
 include $(wildcard src/*/*.mk docs/*.mk tests/*.mk tests/*/*.mk .ci/*.mk debian/*.mk)
--include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+-include $(call below,$(BUILD)/obj,*.d)
 
 clean:
 	rm -rf $(BUILD)
@@ -75,9 +84,9 @@ $(call $(1)_file,$(DATADIR)/man/man8,$(filter %.8,$(MAN_PAGES)))
 endef
 
 FILL = sed $(foreach name,PREFIX BINDIR LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|g')
-install_file = $(if $(2),install -D -m $(or $(3),644) -t '$(DESTDIR)$(1)' $(call present,$(2)))
+install_file = $(if $(2),$(call step,INSTALL,$(DESTDIR)$(1))install -D -m $(or $(3),644) -t '$(DESTDIR)$(1)' $(call present,$(2)))
 install_link = cp -fP $(2) '$(DESTDIR)$(1)'
-install_template = for file in $(call present,$(2)); do \
+install_template = $(call step,INSTALL,$(DESTDIR)$(1))for file in $(call present,$(2)); do \
 	$(FILL) $$file | install -D -m 644 /dev/stdin "$(DESTDIR)$(1)/$$(basename $$file .in)" || exit; done
 uninstall_file = rm -f $(foreach file,$(notdir $(2:.in=)),'$(DESTDIR)$(1)/$(file)')
 uninstall_link = $(uninstall_file)
@@ -102,7 +111,7 @@ PACKAGES_bench += $(BENCH_PACKAGES)
 WANTED = $(sort $(PACKAGES) $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 APT_GET = $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300
-DRY_RUN := $(findstring n,$(firstword -$(MAKEFLAGS)))
+DRY_RUN := $(findstring n,$(LETTER_FLAGS))
 
 deps: ; @:
 ifneq ($(filter deps,$(MAKECMDGOALS)),)

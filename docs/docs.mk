@@ -12,12 +12,12 @@ man: $(MAN_PAGES) $(MAN_ALIASES)
 
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
-	scdoc <$< >$@
+	$(call step,MAN,$<)scdoc <$< >$@
 
 # Its synopsis is the header's declarations, folded to fit a terminal.
 $(BUILD)/man/libmqd.3: docs/man/libmqd.3.scd include/mqd.h
 	@mkdir -p $(@D)
-	sed -En '$(DECLARATION){/.{68}/s/^(.{,66},) /\1\n        /; p}' include/mqd.h | \
+	$(call step,MAN,$<)sed -En '$(DECLARATION){/.{68}/s/^(.{,66},) /\1\n        /; p}' include/mqd.h | \
 		sed -e '/^@DECLARATIONS@$$/{r /dev/stdin' -e 'd}' $< | scdoc >$@
 
 $(MAN_ALIASES):

@@ -7,13 +7,12 @@ PACKAGES += libsqlite3-dev
 
 $(BUILD)/obj/tests/%.o: MQD_CPPFLAGS += -Itests
 # Or every test program would compile tests/support again as it links.
-$(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out tests/bench/%,$(wildcard tests/*/*.c tests/*/*/*.c))): \
-	override CFLAGS += -fno-lto
+$(filter-out $(BUILD)/obj/tests/bench/%,$(call objects,tests)): override CFLAGS += -fno-lto
 
 $(BUILD)/tests/libtest.a: $(filter-out %/src/daemon/main.o, \
 		$(call objects,tests/support $(addprefix src/,base proto core config store daemon client)))
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 $(addprefix $(BUILD)/tests/,$(TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/tests/libtest.a
 	@mkdir -p $(@D)
@@ -21,7 +20,7 @@ $(addprefix $(BUILD)/tests/,$(TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o 
 
 .PHONY: test test-plain test-sanitized $(addprefix run-,$(TESTS))
 $(addprefix run-,$(TESTS)): run-%: $(BUILD)/tests/% all
-	MQD_BUILD=$(abspath $(BUILD)) $<
+	$(call step,TEST,$*)MQD_BUILD=$(abspath $(BUILD)) $<
 
 test-plain: $(addprefix run-,$(TESTS))
 
