@@ -180,7 +180,7 @@ START_TEST(every_job_is_done_through_the_kills)
 /* Nine processes on a busy machine can outlast the usual limit; STALL_MS catches a hang. */
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("cluster");
+    Suite *suite = suite_of("cluster", NULL, 0);
     TCase *tcase = tcase_create("kills");
 
     tcase_set_timeout(tcase, 600);

@@ -211,10 +211,7 @@ START_TEST(a_pidfd_posts_when_its_process_exits)
     struct peer *peer = start();
     struct process *child = PROCESS_START(ARGV("cat"), .input_pipe = true);
     int pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
-    if (pidfd < 0 && errno == ENOSYS) {
-        puts("skipped, needs pidfd_open(2)");
-        return;
-    }
+    NEEDS(pidfd >= 0 || errno != ENOSYS, "pidfd_open(2)");
     SUBSCRIBE(peer, "'to':'a'");
     long long watch = WATCH(peer, pidfd, INPUT ",'detach':true");
     NO_EVENT(peer);

@@ -42,15 +42,6 @@
         SYNC(peer);                                                                        \
     } while (0)
 
-/* Only root can connect as another user. */
-#define NEEDS_ROOT()                                           \
-    do {                                                       \
-        if (geteuid() != 0) {                                  \
-            printf("skipped, needs root: %s\n", tcase_name()); \
-            return;                                            \
-        }                                                      \
-    } while (0)
-
 static inline long long id_in(struct place place, const cJSON *object, const char *name)
 {
     double id = match_member(place, object, name, cJSON_Number)->valuedouble;
