@@ -40,9 +40,13 @@ stored it.
 
 While NATS is away or the stream is full, messages wait in mqd. They use up no
 attempts and can still be removed, or replaced unless the bridge has tried them.
-Post them as *durable* if they
-must also outlast a crash of mqd. A message that is too large for NATS becomes a
-dead copy, with its reason: see *dead* and *retry* in *mqctl*(1).
+Post them as *durable* if they must also outlast a crash of mqd. A cluster of
+nats-server 2.10 or 2.11 may go on refusing a message that once found the stream
+full, until the stream's duplicate window has passed: the export then resumes up
+to two minutes after there is room.
+
+A message that is too large for NATS becomes a dead copy, with its reason: see
+*dead* and *retry* in *mqctl*(1).
 
 The group goes on collecting messages while no bridge runs. To end an export for
 good, remove the group with *mqctl ungroup*.
@@ -100,8 +104,8 @@ another bridge. Across several, export from one looper and import into another.
 
 # OPTIONS
 
-Durations and sizes are written as in *mqd.conf*(5), and a size may also be in
-*T*. A name has up to 64 letters, digits, "-" and "\_".
+Durations and sizes are written as in *mqd.conf*(5). A name has up to 64
+letters, digits, "-" and "\_".
 
 *--nats* _url_[,_url_...]
 	The servers, as *nats://*_host_[:_port_] or *tls://*_host_[:_port_]. It may be
@@ -117,7 +121,10 @@ Durations and sizes are written as in *mqd.conf*(5), and a size may also be in
 *--window* _n_
 	How many messages each export and import has under way, at most 10,000. The
 	default is 1024, and for a shared import 1: set it to the number of jobs that
-	the machine runs at once, or higher for very short jobs.
+	the machine runs at once, or higher for very short jobs. A share holds the sum
+	of its machines' windows, unless NATS has a *max_ack_pending* for the server,
+	account, stream or consumer; the bridge then logs it. A consumer's 1000 is taken
+	for the server's default, and lifted.
 
 *--share* _name_
 	Share every import of this bridge.
@@ -142,8 +149,9 @@ Durations and sizes are written as in *mqd.conf*(5), and a size may also be in
 ## The stream
 
 The first bridge to need the stream makes it, on disk, with the subjects of the
-loopers that it names; later bridges add theirs. A looper belongs to one stream. A
-stream that was made by other means is used as it is.
+loopers that it names. Later bridges add theirs and apply *--max-bytes* and
+*--max-age*, and leave every other setting as they find it. A looper belongs to one
+stream. A stream that was made by other means is used as it is.
 
 *By default the stream keeps every message*, and when it is full exports wait. For
 a flow without end, give *--max-age* or *--retention*.
@@ -153,11 +161,11 @@ a flow without end, give *--max-age* or *--retention*.
 
 *--max-bytes* _size_
 	Refuse new messages past this size: at least 64K, and 1G unless set. The
-	servers must have that much room. It also changes a stream that a bridge made earlier.
+	servers must have that much room.
 
 *--max-age* _duration_
-	Delete messages of this age, imported or not. It also changes a stream that a
-	bridge made earlier.
+	Delete messages of this age, imported or not. The duplicate window is never
+	longer than this.
 
 *--retention* *limits*|*workqueue*|*interest*
 	With *workqueue*, a message is deleted once it is done, and only one import or

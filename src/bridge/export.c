@@ -10,10 +10,10 @@
 #include <xxhash.h>
 
 #include "base/list.h"
+#include "bridge/api.h"
 #include "bridge/envelope.h"
 #include "bridge/route.h"
 #include "proto/encode.h"
-#include "proto/json.h"
 
 #define DEFAULT_WINDOW 1024
 /* How long the oldest publication may go unanswered. It doubles, for a slow link's sake. */
@@ -23,6 +23,8 @@
 #define LEASE_TIME_NS (DURATION_MAX_NS / 100)
 /* More than a subject, headers and the server's own record can add to a body. */
 #define OVERHEAD_BYTES (8 * 1024)
+/* JetStream's refusal of an id that it has noted without storing the message, from 2.11 on. */
+#define ID_NOT_STORED_ERR 10158
 
 /* A publication that JetStream has yet to answer. */
 struct flight {
@@ -238,29 +240,25 @@ static void export_take_event(struct route *route, const struct mqd_event *event
         mqd_unsubscribe(route->mq, mqd_event_request(event));
 }
 
-/* Returns the member @name of @object; its text is absent if there is none. */
-static struct json_value member_of(struct span object, struct span name)
+/* A cluster notes a message's id before it stores the message, and may keep the id after refusing
+ * it. Until the id is forgotten the message has to wait: under a new id it might be stored twice.
+ */
+static void wait_for_id(struct export *export)
 {
-    struct json_reader reader = json_reader(object, JSON_DEPTH_REQUEST);
-    struct json_value key, value;
-
-    while (object.size && json_read_member(&reader, &key, &value) > 0)
-        if (span_equal(key.text, name))
-            return value;
-    return (struct json_value){ 0 };
+    route_fail(&export->route, "the stream has noted a message's id but has not stored it; this "
+                               "ends with its duplicate window, by default within two minutes");
 }
 
 static void take_refusal(struct export *export, struct flight *flight, struct span error)
 {
-    struct json_value code = member_of(error, SPAN("\"err_code\""));
-    struct span why = member_of(error, SPAN("\"description\"")).text;
-    int64_t number = 0;
+    struct span why = api_member(error, "description");
+    int64_t number = api_number(error, "err_code");
 
-    if (code.type == JSON_NUMBER)
-        json_to_scaled(&code, 0, &number);
     if (number == JSStreamMessageExceedsMaximumErr)
         set_aside(export, land(export, flight),
                   "too large for NATS: past the stream's max_msg_size");
+    else if (number == ID_NOT_STORED_ERR)
+        wait_for_id(export);
     else if (number == JSStreamStoreFailedErr && span_starts_with(why, SPAN("\"maximum")))
         route_fail(&export->route, "the stream is full: %.*s; see --max-bytes and --max-age",
                    SPAN_ARGS(why));
@@ -295,14 +293,16 @@ static void export_take_msg(struct route *route, natsMsg *msg)
         return;
 
     /* A plain subscriber to the subject might answer too, with anything. */
-    struct span error = member_of(answer, SPAN("\"error\"")).text;
-    if (!member_of(answer, SPAN("\"stream\"")).text.data) {
+    struct span error = api_member(answer, "error");
+    if (!api_member(answer, "stream").data) {
         if (natsMsg_IsNoResponders(msg))
             route_fail(route, "the stream does not answer");
     } else if (error.data) {
         take_refusal(export, flight, error);
-    } else if (member_of(answer, SPAN("\"seq\"")).text.data) {
-        take_success(export, flight); /* a duplicate is stored as well */
+    } else if (api_number(answer, "seq") > 0) {
+        take_success(export, flight); /* now, or as a duplicate before */
+    } else if (api_member(answer, "seq").data) {
+        wait_for_id(export);
     }
 }
 

@@ -9,7 +9,6 @@
 #include "bridge/login.h"
 #include "proto/encode.h"
 
-#define API_TIMEOUT_MS 2000
 #define RECONNECT_WAIT_MS 500
 #define WRITE_TIMEOUT_MS 10000
 /* A server that has gone without a word is noticed after three of these. */
@@ -117,17 +116,15 @@ void hub_deinit(struct hub *hub)
 static void disconnect(struct hub *hub)
 {
     natsSubscription_Destroy(hub->subscription);
-    jsCtx_Destroy(hub->jetstream);
     natsConnection_Destroy(hub->connection);
     hub->subscription = NULL;
-    hub->jetstream = NULL;
     hub->connection = NULL;
 }
 
 void hub_close(struct hub *hub)
 {
     if (hub_is_connected(hub))
-        natsConnection_FlushTimeout(hub->connection, API_TIMEOUT_MS);
+        natsConnection_FlushTimeout(hub->connection, HUB_TIMEOUT_MS);
     disconnect(hub);
     natsOptions_Destroy(hub->settings);
     natsInbox_Destroy(hub->inbox);
@@ -142,15 +139,10 @@ void hub_close(struct hub *hub)
 static natsStatus dial(struct hub *hub)
 {
     char subject[HUB_REPLY_ROOM];
-    jsOptions jetstream;
 
-    jsOptions_Init(&jetstream);
-    jetstream.Wait = API_TIMEOUT_MS;
     snprintf(subject, sizeof(subject), "%s.*", hub->inbox);
 
     natsStatus status = natsConnection_Connect(&hub->connection, hub->settings);
-    if (status == NATS_OK)
-        status = natsConnection_JetStream(&hub->jetstream, hub->connection, &jetstream);
     if (status == NATS_OK)
         status =
             natsConnection_Subscribe(&hub->subscription, hub->connection, subject, on_message, hub);
@@ -210,8 +202,8 @@ natsMsg *hub_next(struct hub *hub)
 void hub_stop_receiving(struct hub *hub)
 {
     if (hub_is_connected(hub) &&
-        natsSubscription_DrainTimeout(hub->subscription, API_TIMEOUT_MS) == NATS_OK)
-        natsSubscription_WaitForDrainCompletion(hub->subscription, API_TIMEOUT_MS);
+        natsSubscription_DrainTimeout(hub->subscription, HUB_TIMEOUT_MS) == NATS_OK)
+        natsSubscription_WaitForDrainCompletion(hub->subscription, HUB_TIMEOUT_MS);
 }
 
 void hub_reply_subject(const struct hub *hub, char subject[static HUB_REPLY_ROOM], uint64_t token)

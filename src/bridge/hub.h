@@ -1,5 +1,6 @@
 /* A connection to NATS for one thread. What libnats' own threads receive waits in a mailbox. */
 #pragma once
+#include <nats/nats.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -8,12 +9,13 @@
 #include "bridge/problem.h"
 
 #define HUB_REPLY_ROOM 64
+/* How long a call waits for the server. */
+#define HUB_TIMEOUT_MS 2000
 
 struct hub {
     int wake_fd; /* readable when there is mail, or the connection has come or gone */
     natsOptions *settings;
     natsConnection *connection;
-    jsCtx *jetstream;
     natsInbox *inbox;
     natsSubscription *subscription;
     atomic_bool lost, closed;

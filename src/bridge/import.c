@@ -31,7 +31,8 @@ struct import {
     uint64_t pull;                /* the token of the latest request */
     size_t wanted;                /* how many messages that may still bring */
     int64_t pull_deadline_ns;
-    int64_t ack_wait_ns, touch_ns;
+    struct consumer_limits limits;
+    int64_t touch_ns;
 };
 
 static struct import *import_of(const struct route *route)
@@ -93,10 +94,19 @@ static void import_detach(struct route *route)
 static int import_start(struct route *route, struct problem *problem)
 {
     struct import *import = import_of(route);
+    int64_t known = import->limits.unanswered;
 
     import->touch_ns = 0;
-    return stream_ensure_consumer(&route->hub, route->options, route->rule, import->consumer,
-                                  &import->ack_wait_ns, problem);
+    int r = stream_ensure_consumer(&route->hub, route->options, route->rule, import->consumer,
+                                   &import->limits, problem);
+    int64_t most = import->limits.unanswered;
+    if (r == 0 && most != known &&
+        most < (route->options->share ? INT32_MAX : (int64_t)import->window))
+        route_log(route,
+                  "NATS lets the consumer %s have only %" PRId64 " messages under way, over "
+                  "all machines (max_ack_pending)",
+                  import->consumer, most);
+    return r;
 }
 
 /* Jobs go on: their verdicts wait in libnats for the connection to come back. */
@@ -166,20 +176,32 @@ static void take_delivery(struct import *import, struct job *job, natsMsg *msg)
     }
 }
 
-/* Takes the end of a request that was not filled. */
+static struct span header_of(natsMsg *msg, const char *name)
+{
+    const char *value = NULL;
+
+    natsMsgHeader_Get(msg, name, &value);
+    return span_of(value);
+}
+
+/* Takes the end of a request. In a cluster it can overtake the messages, which wait for a quorum;
+ * so only those that it counts as unsent are no longer expected. */
 static void take_status(struct import *import, natsMsg *msg)
 {
-    const char *status = NULL, *description = NULL;
+    struct span description = header_of(msg, "Description");
+    const char *unsent = header_of(msg, "Nats-Pending-Messages").data;
 
-    natsMsgHeader_Get(msg, "Status", &status);
-    natsMsgHeader_Get(msg, "Description", &description);
-    import->wanted = 0;
-    if (span_equal(span_of(status), SPAN("408")) ||
-        span_equal(span_of(description), SPAN("Message Size Exceeds MaxBytes")))
-        route_succeed(&import->route);
-    else
+    if (span_equal(description, SPAN("Batch Completed")))
+        return;
+    if (!span_equal(header_of(msg, "Status"), SPAN("408")) &&
+        !span_equal(description, SPAN("Message Size Exceeds MaxBytes"))) {
         route_fail(&import->route, "cannot pull: %s",
-                   description ? description : "the consumer does not answer");
+                   description.data ? description.data : "the consumer does not answer");
+        return;
+    }
+    import->wanted -= unsent ? MIN(strtoul(unsent, NULL, 10), import->wanted) : import->wanted;
+    if (!import->wanted)
+        route_succeed(&import->route);
 }
 
 static void import_take_msg(struct route *route, natsMsg *msg)
@@ -286,7 +308,7 @@ static void pull(struct import *import)
     char subject[256], reply[HUB_REPLY_ROOM], request[128];
     struct problem problem;
 
-    import->wanted = import->window - import->held;
+    import->wanted = (size_t)MIN((int64_t)(import->window - import->held), import->limits.batch);
     import->pull_deadline_ns = route->now_ns + PULL_PATIENCE_NS;
     hub_reply_subject(&route->hub, reply, ++import->pull);
     snprintf(subject, sizeof(subject), "$JS.API.CONSUMER.MSG.NEXT.%s.%s", route->options->stream,
@@ -308,7 +330,7 @@ static int64_t keep_alive(struct import *import)
 
     if (import->held && route->now_ns < import->touch_ns)
         return import->touch_ns;
-    import->touch_ns = route->now_ns + import->ack_wait_ns / 3;
+    import->touch_ns = route->now_ns + import->limits.ack_wait_ns / 3;
     if (import->held && hub_is_connected(&route->hub)) {
         LIST_FOR_EACH(job, &import->working, struct job, link)
             job_answer(route, job->reply, VERDICT_WORKING);

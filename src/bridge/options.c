@@ -99,11 +99,11 @@ static void take_duration(struct options *options, const struct option *option, 
 static void take_retention(struct options *options, const struct option *option, char *value)
 {
     if (strcasecmp(value, "limits") == 0)
-        options->retention = js_LimitsPolicy;
+        options->retention = "limits";
     else if (strcasecmp(value, "interest") == 0)
-        options->retention = js_InterestPolicy;
+        options->retention = "interest";
     else if (strcasecmp(value, "workqueue") == 0)
-        options->retention = js_WorkQueuePolicy;
+        options->retention = "workqueue";
     else
         refuse("%s takes limits, interest or workqueue", option->name);
 }
@@ -248,7 +248,7 @@ static const char *user_socket(void)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){ .retention = js_LimitsPolicy };
+    *options = (struct options){ .retention = "limits" };
     for (int i = 1; i < argc; i += take_option(options, argv + i))
         if (argv[i][0] != '-')
             refuse("argument %d belongs to no option; is a pattern missing its quotes?", i);

@@ -1,6 +1,5 @@
 /* The command line. */
 #pragma once
-#include <nats/nats.h>
 #include <stdint.h>
 
 #include "bridge/rule.h"
@@ -26,7 +25,7 @@ struct options {
     const char *creds, *token_file, *login_file;
 
     const char *stream;
-    jsRetentionPolicy retention;
+    const char *retention; /* in lower case */
     int64_t replicas, max_bytes, max_age_ns;
 
     const char *name, *share;

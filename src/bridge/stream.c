@@ -1,9 +1,13 @@
 #include "bridge/stream.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "base/nanos.h"
+#include "bridge/api.h"
 #include "bridge/subject.h"
+#include "proto/encode.h"
 
 /* Marks a stream as ours to change. Any other is used as it is. */
 #define OURS "Made by mqd-bridge"
@@ -12,105 +16,140 @@
 #define DEFAULT_ACK_WAIT_NS (30 * NS_PER_SEC)
 /* Each machine of a share has one request waiting. The server's default is 512. */
 #define SHARE_MACHINES_MAX 65536
+/* The server's defaults. */
+#define SERVER_DUPLICATE_WINDOW_NS (120 * NS_PER_SEC)
+#define SERVER_MAX_ACK_PENDING 1000
 
-static void stream_info_freep(jsStreamInfo **info)
+/* Puts @doing before the cause in @problem, and returns @error. */
+static int failed(struct problem *problem, int error, const char *doing)
 {
-    jsStreamInfo_Destroy(*info);
+    struct problem cause = *problem;
+
+    return problem_set(problem, error, "%s: %s", doing, cause.text);
 }
 
-static void consumer_info_freep(jsConsumerInfo **info)
+static int64_t limit_of(struct span config, const char *name)
 {
-    jsConsumerInfo_Destroy(*info);
+    int64_t limit = api_number(config, name);
+
+    return limit > 0 ? limit : INT64_MAX;
 }
 
-static int explain(struct problem *problem, natsStatus status, const char *doing)
+static bool has_text(struct span config, const char *name, const char *text)
 {
-    if (status == NATS_NO_RESPONDERS)
-        return problem_set(problem, -EIO, "%s: JetStream does not answer; is it enabled?", doing);
-    return hub_explain(problem, status, doing);
+    char scratch[SUBJECT_ROOM];
+
+    return span_equal(api_text(api_member(config, name), scratch, sizeof(scratch)), span_of(text));
 }
 
-static natsStatus create(jsStreamInfo **info, struct hub *hub, const struct options *options,
-                         const char *subject)
+/* Writes the member "subjects", with those of the array @old and then @subject. */
+static void add_subject(struct buffer *out, struct span old, const char *subject)
 {
-    jsStreamConfig config;
-    jsErrCode code = 0;
-
-    jsStreamConfig_Init(&config);
-    config.Name = options->stream;
-    config.Description = OURS;
-    config.Subjects = &subject;
-    config.SubjectsLen = 1;
-    config.Storage = js_FileStorage;
-    config.Discard = js_DiscardNew;
-    config.Retention = options->retention;
-    config.MaxBytes = options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES;
-    config.MaxAge = options->max_age_ns;
-    config.Replicas = options->replicas ? options->replicas : DEFAULT_REPLICAS;
-
-    natsStatus status = js_AddStream(info, hub->jetstream, &config, NULL, &code);
-    if (code != JSStreamReplicasNotSupportedErr || options->replicas)
-        return status;
-    config.Replicas = 1;
-    return js_AddStream(info, hub->jetstream, &config, NULL, NULL);
+    encode_open(out, "subjects", '[');
+    if (old.size > 2)
+        buffer_append(out, (struct span){ old.data + 1, old.size - 2 });
+    encode_text(out, NULL, span_of(subject));
+    encode_close(out, ']');
 }
 
-static bool takes(const jsStreamConfig *config, const char *filter)
+static int create(struct hub *hub, const struct options *options, const char *subject,
+                  int64_t replicas, struct api_answer *answer, struct problem *problem)
 {
-    for (int i = 0; i < config->SubjectsLen; i++)
-        if (subject_covers(span_of(config->Subjects[i]), span_of(filter)))
+    CLEANUP(buffer_deinit) struct buffer config = { 0 };
+
+    encode_begin(&config);
+    encode_text(&config, "name", span_of(options->stream));
+    encode_text(&config, "description", SPAN(OURS));
+    add_subject(&config, SPAN(""), subject);
+    encode_text(&config, "storage", SPAN("file"));
+    encode_text(&config, "discard", SPAN("new"));
+    encode_text(&config, "retention", span_of(options->retention));
+    encode_int(&config, "max_bytes", options->max_bytes ? options->max_bytes : DEFAULT_MAX_BYTES);
+    encode_int(&config, "max_age", options->max_age_ns);
+    encode_int(&config, "num_replicas", replicas);
+    encode_end(&config);
+    return api_call(hub, "STREAM.CREATE", options->stream, NULL, &config, answer, problem);
+}
+
+static bool takes(struct span config, const char *filter)
+{
+    struct span subjects = api_member(config, "subjects");
+    struct json_reader reader = json_reader(subjects, JSON_DEPTH_REQUEST);
+    struct json_value subject;
+    char scratch[SUBJECT_ROOM];
+
+    while (subjects.size && json_read_element(&reader, &subject) > 0)
+        if (subject_covers(api_text(subject.text, scratch, sizeof(scratch)), span_of(filter)))
             return true;
     return false;
 }
 
-/* Adds @subject unless it is NULL, and applies the limits that were given. */
-static natsStatus update(struct hub *hub, const struct options *options, jsStreamConfig *old,
-                         const char *subject)
+/* The duplicate window may not outlast the age. If an earlier age cut it short, 0 has the server
+ * choose it afresh. */
+static void change_age(struct buffer *changes, struct span config, int64_t age_ns)
 {
-    CLEANUP(freep) const char **subjects = calloc((size_t)old->SubjectsLen + 1, sizeof(*subjects));
-    jsStreamConfig config = *old;
+    int64_t window_ns = api_number(config, "duplicate_window");
+    bool cut = window_ns == api_number(config, "max_age") && window_ns < SERVER_DUPLICATE_WINDOW_NS;
 
-    if (!subjects)
-        return NATS_NO_MEMORY;
-    for (int i = 0; i < old->SubjectsLen; i++)
-        subjects[i] = old->Subjects[i];
+    encode_int(changes, "max_age", age_ns);
+    encode_int(changes, "duplicate_window", cut ? 0 : MIN(window_ns, age_ns));
+}
+
+/* Adds @subject unless it is NULL, and applies the limits that were given, to the stream that
+ * @answer describes. */
+static int update(struct hub *hub, const struct options *options, const char *subject,
+                  struct api_answer *answer, struct problem *problem)
+{
+    CLEANUP(buffer_deinit) struct buffer changes = { 0 }, request = { 0 };
+    struct span config = answer->config;
+
+    encode_begin(&changes);
     if (subject)
-        subjects[config.SubjectsLen++] = subject;
-    config.Subjects = subjects;
-    config.MaxBytes = options->max_bytes ? options->max_bytes : old->MaxBytes;
-    config.MaxAge = options->max_age_ns ? options->max_age_ns : old->MaxAge;
-    if (config.MaxAge)
-        config.Duplicates = MIN(config.Duplicates, config.MaxAge);
+        add_subject(&changes, api_member(config, "subjects"), subject);
+    if (options->max_bytes && options->max_bytes != api_number(config, "max_bytes"))
+        encode_int(&changes, "max_bytes", options->max_bytes);
+    if (options->max_age_ns && options->max_age_ns != api_number(config, "max_age"))
+        change_age(&changes, config, options->max_age_ns);
+    if (span_equal(buffer_span(&changes), SPAN("{")))
+        return 0;
+    encode_end(&changes);
 
-    if (!subject && config.MaxBytes == old->MaxBytes && config.MaxAge == old->MaxAge)
-        return NATS_OK;
-    old->MaxBytes = config.MaxBytes;
-    return js_UpdateStream(NULL, hub->jetstream, &config, NULL, NULL);
+    encode_begin(&request);
+    api_merge(&request, config, buffer_span(&changes));
+    encode_end(&request);
+    request.failed |= changes.failed;
+    return api_call(hub, "STREAM.UPDATE", options->stream, NULL, &request, answer, problem);
 }
 
 static int ensure(struct hub *hub, const struct options *options, const struct rule *rule,
                   int64_t *max_bytes, struct problem *problem)
 {
-    CLEANUP(stream_info_freep) jsStreamInfo *info = NULL;
+    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
     char filter[SUBJECT_ROOM], looper[SUBJECT_ROOM];
 
     subject_of(filter, span_of(rule->pattern));
     subject_of(looper, address_looper(span_of(rule->pattern)));
-    natsStatus status = js_GetStreamInfo(&info, hub->jetstream, options->stream, NULL, NULL);
-    if (status != NATS_OK && status != NATS_NOT_FOUND)
-        return explain(problem, status, "cannot look up the stream");
-    if (status == NATS_NOT_FOUND && (status = create(&info, hub, options, looper)) != NATS_OK)
-        return explain(problem, status, "cannot make the stream");
+    int r = api_call(hub, "STREAM.INFO", options->stream, NULL, NULL, &answer, problem);
+    if (r < 0 && answer.code != JSStreamNotFoundErr)
+        return failed(problem, r, "cannot look up the stream");
+    if (r < 0)
+        r = create(hub, options, looper, options->replicas ? options->replicas : DEFAULT_REPLICAS,
+                   &answer, problem);
+    if (answer.code == JSStreamReplicasNotSupportedErr && !options->replicas)
+        r = create(hub, options, looper, 1, &answer, problem);
+    if (r < 0)
+        return failed(problem, r, "cannot make the stream");
 
-    jsStreamConfig *config = info->Config;
-    bool taken = takes(config, filter);
-    if (span_equal(span_of(config->Description), SPAN(OURS)))
-        status = update(hub, options, config, taken ? NULL : looper);
-    else if (!taken && !(rule->import && (config->Mirror || config->SourcesLen)))
+    bool taken = takes(answer.config, filter);
+    bool fed =
+        api_member(answer.config, "mirror").data || api_member(answer.config, "sources").data;
+    if (has_text(answer.config, "description", OURS))
+        r = update(hub, options, taken ? NULL : looper, &answer, problem);
+    else if (!taken && !(rule->import && fed))
         return problem_set(problem, -ENOENT, "the stream %s does not take the subject %s",
                            options->stream, filter);
-    *max_bytes = config->MaxBytes > 0 ? config->MaxBytes : INT64_MAX;
-    return explain(problem, status, "cannot change the stream");
+    *max_bytes = limit_of(answer.config, "max_bytes");
+    return r < 0 ? failed(problem, r, "cannot change the stream") : 0;
 }
 
 int stream_ensure(struct hub *hub, const struct options *options, const struct rule *rule,
@@ -126,46 +165,108 @@ int stream_ensure(struct hub *hub, const struct options *options, const struct r
     return r;
 }
 
-static natsStatus create_consumer(jsConsumerInfo **info, struct hub *hub,
-                                  const struct options *options, const char *name,
-                                  const char *filter)
+/* Makes or changes the consumer @name: it gets @config, but with these two settings. */
+static int put_consumer(struct hub *hub, const char *stream, const char *name, struct span config,
+                        const struct consumer_limits *limits, struct api_answer *answer,
+                        struct problem *problem)
 {
-    jsConsumerConfig config;
+    CLEANUP(buffer_deinit) struct buffer request = { 0 };
+    char changes[96];
 
-    jsConsumerConfig_Init(&config);
-    config.Durable = name;
-    config.FilterSubject = filter;
-    config.DeliverPolicy = js_DeliverAll;
-    config.AckPolicy = js_AckExplicit;
-    config.AckWait = options->ack_wait_ns ? options->ack_wait_ns : DEFAULT_ACK_WAIT_NS;
-    config.MaxAckPending = -1; /* the machines' windows bound it */
-    config.MaxWaiting = options->share ? SHARE_MACHINES_MAX : 0;
-    return js_AddConsumer(info, hub->jetstream, options->stream, &config, NULL, NULL);
+    snprintf(changes, sizeof(changes), "{\"ack_wait\":%" PRId64 ",\"max_ack_pending\":%" PRId64 "}",
+             limits->ack_wait_ns, limits->unanswered);
+    encode_begin(&request);
+    encode_text(&request, "stream_name", span_of(stream));
+    encode_open(&request, "config", '{');
+    api_merge(&request, config, span_of(changes));
+    encode_close(&request, '}');
+    encode_end(&request);
+    return api_call(hub, "CONSUMER.DURABLE.CREATE", stream, name, &request, answer, problem);
+}
+
+/* The same, with fewer unanswered messages if the server, the account or the stream demands it.
+ * Each ends its refusal with the most that it allows; where that can't be read, 0 asks for the
+ * server's default. */
+static int negotiate_consumer(struct hub *hub, const char *stream, const char *name,
+                              struct span config, struct consumer_limits limits,
+                              struct api_answer *answer, struct problem *problem)
+{
+    for (;;) {
+        int r = put_consumer(hub, stream, name, config, &limits, answer, problem);
+        if (answer->code != JSConsumerMaxPendingAckExcessErr)
+            return r;
+        const char *last_word = strrchr(problem->text, ' ');
+        int64_t allowed = last_word ? strtoll(last_word, NULL, 10) : 0;
+        if (allowed < 0 || allowed >= limits.unanswered)
+            return r;
+        limits.unanswered = allowed;
+    }
+}
+
+static int create_consumer(struct hub *hub, const struct options *options, const char *name,
+                           const char *filter, struct api_answer *answer, struct problem *problem)
+{
+    struct consumer_limits limits = {
+        .ack_wait_ns = options->ack_wait_ns ? options->ack_wait_ns : DEFAULT_ACK_WAIT_NS,
+        .unanswered = INT32_MAX, /* the machines' windows bound it */
+    };
+    char config[SUBJECT_ROOM + 256];
+
+    /* Neither a name nor a subject of ours has anything to escape. */
+    snprintf(config, sizeof(config),
+             "{\"durable_name\":\"%s\",\"filter_subject\":\"%s\",\"deliver_policy\":\"all\","
+             "\"ack_policy\":\"explicit\",\"max_waiting\":%d}",
+             name, filter, options->share ? SHARE_MACHINES_MAX : 0);
+    return negotiate_consumer(hub, options->stream, name, span_of(config), limits, answer, problem);
+}
+
+static struct consumer_limits limits_of(struct span config)
+{
+    return (struct consumer_limits){ .ack_wait_ns = api_number(config, "ack_wait"),
+                                     .batch = limit_of(config, "max_batch"),
+                                     .unanswered = limit_of(config, "max_ack_pending") };
+}
+
+/* Applies --ack-wait, and lifts the server's default bound on unanswered messages. Any other bound
+ * is somebody's choice. A bridge that may not change consumers can do without the lifting. */
+static int update_consumer(struct hub *hub, const struct options *options, const char *name,
+                           struct span config, struct consumer_limits *limits,
+                           struct problem *problem)
+{
+    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
+    struct consumer_limits wanted = { .ack_wait_ns = options->ack_wait_ns,
+                                      .unanswered = api_number(config, "max_ack_pending") };
+    bool required = wanted.ack_wait_ns && wanted.ack_wait_ns != limits->ack_wait_ns;
+
+    if (wanted.unanswered == SERVER_MAX_ACK_PENDING)
+        wanted.unanswered = INT32_MAX;
+    else if (!required)
+        return 0;
+    if (!required)
+        wanted.ack_wait_ns = limits->ack_wait_ns;
+    int r = negotiate_consumer(hub, options->stream, name, config, wanted, &answer, problem);
+    if (r == 0)
+        *limits = limits_of(answer.config);
+    return r < 0 && required ? failed(problem, r, "cannot change the consumer") : 0;
 }
 
 int stream_ensure_consumer(struct hub *hub, const struct options *options, const struct rule *rule,
-                           const char *name, int64_t *ack_wait_ns, struct problem *problem)
+                           const char *name, struct consumer_limits *limits,
+                           struct problem *problem)
 {
-    CLEANUP(consumer_info_freep) jsConsumerInfo *info = NULL;
+    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
     char filter[SUBJECT_ROOM];
 
     subject_of(filter, span_of(rule->pattern));
-    natsStatus status =
-        js_GetConsumerInfo(&info, hub->jetstream, options->stream, name, NULL, NULL);
-    if (status == NATS_NOT_FOUND)
-        status = create_consumer(&info, hub, options, name, filter);
-    if (status != NATS_OK)
-        return explain(problem, status, "cannot set up the consumer");
-
-    jsConsumerConfig *config = info->Config;
-    if (!span_equal(span_of(config->FilterSubject), span_of(filter)) ||
-        config->AckPolicy != js_AckExplicit)
+    int r = api_call(hub, "CONSUMER.INFO", options->stream, name, NULL, &answer, problem);
+    if (answer.code == JSConsumerNotFoundErr)
+        r = create_consumer(hub, options, name, filter, &answer, problem);
+    if (r < 0)
+        return failed(problem, r, "cannot set up the consumer");
+    if (!has_text(answer.config, "filter_subject", filter) ||
+        !has_text(answer.config, "ack_policy", "explicit"))
         return problem_set(problem, -EEXIST,
                            "the consumer %s exists with another filter or ack policy", name);
-    if (options->ack_wait_ns && options->ack_wait_ns != config->AckWait) {
-        config->AckWait = options->ack_wait_ns;
-        status = js_UpdateConsumer(NULL, hub->jetstream, options->stream, config, NULL, NULL);
-    }
-    *ack_wait_ns = config->AckWait;
-    return explain(problem, status, "cannot change the consumer");
+    *limits = limits_of(answer.config);
+    return update_consumer(hub, options, name, answer.config, limits, problem);
 }

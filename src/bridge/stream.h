@@ -7,6 +7,14 @@
 int stream_ensure(struct hub *hub, const struct options *options, const struct rule *rule,
                   int64_t *max_bytes, struct problem *problem);
 
-/* The same for the durable pull consumer @name. Gives the time that it allows for an answer. */
+/* What a consumer allows. */
+struct consumer_limits {
+    int64_t ack_wait_ns; /* for an answer to a message */
+    int64_t batch;       /* messages in one request */
+    int64_t unanswered;  /* messages over all machines */
+};
+
+/* As stream_ensure(), for the durable pull consumer @name. */
 int stream_ensure_consumer(struct hub *hub, const struct options *options, const struct rule *rule,
-                           const char *name, int64_t *ack_wait_ns, struct problem *problem);
+                           const char *name, struct consumer_limits *limits,
+                           struct problem *problem);

@@ -1,7 +1,10 @@
 #include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "bridge/bridge.h"
+#include "bridge/stand-in.h"
 #include "support/suite.h"
 
 #define AWAIT_STORED(node, count) \
@@ -89,42 +92,79 @@ START_TEST(a_backlog_crosses_in_order)
 
 START_TEST(what_a_killed_bridge_had_sent_is_stored_once)
 {
-    struct node *node = node_start(node_new(""));
+    struct stand_in *server = stand_in_new();
     struct daemon *mqd = DAEMON_START();
     struct peer *peer = peer_connect(mqd);
-    struct process *bridge = BRIDGE_START(mqd, node->url, "--export", "out");
-    FILE *tap = node_subscribe(node, "mqd.>");
+    struct process *bridge = BRIDGE_SPAWN(mqd, server->url, "--export", "out");
 
-    /* The server is frozen with the publication in its socket, and stores it after the kill. */
-    process_freeze(node->process);
     post_numbers(peer, 1, 0);
-    usleep(200000);
+    struct sent sent = stand_in_await(server, "mqd.out.a");
     bridge_kill(bridge);
-    process_signal(node->process, SIGCONT);
 
+    /* The publication reaches the stream, with nobody left to hear of that. */
+    struct node *node = node_start(node_new(""));
+    NODE_DO(node, "STREAM.CREATE.mqd", "{'name':'mqd','subjects':['mqd.>']}");
+    node_publish(node, sent.subject, sent.headers, sent.payload);
+
+    FILE *tap = node_subscribe(node, "mqd.>");
     BRIDGE_START(mqd, node->url, "--export", "out");
-    AWAIT_EMPTY(peer);
     node_receive(tap);
+    AWAIT_EMPTY(peer);
     ASSERT_MATCH(node_try(node, "STREAM.INFO.mqd", ""), "{'state':{'messages':1}}");
+}
+
+static int listen_at(const char *path)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+    ck_assert_int_eq(listen(fd, 2), 0);
+    return fd;
+}
+
+/* Passes on what either socket has received so far. */
+static void shuttle(const int fds[2])
+{
+    char bytes[4096];
+
+    for (int i = 0; i < 2; i++)
+        for (ssize_t size; (size = recv(fds[i], bytes, sizeof(bytes), MSG_DONTWAIT)) > 0;)
+            send(fds[!i], bytes, (size_t)size, MSG_NOSIGNAL);
+}
+
+static bool has_unread(int fd, const char *text)
+{
+    char bytes[4096] = "";
+
+    return recv(fd, bytes, sizeof(bytes) - 1, MSG_PEEK | MSG_DONTWAIT) > 0 && strstr(bytes, text);
 }
 
 START_TEST(a_stop_uses_up_no_attempt)
 {
     struct node *node = node_start(node_new(""));
     struct daemon *mqd = DAEMON_START(.config = "[group out/** nats:mqd:out/**]\nmax_attempts = 1");
-    struct peer *peer = peer_connect(mqd);
-    struct process *bridge = BRIDGE_START(mqd, node->url, "--export", "out");
+    struct peer *peer = peer_connect(mqd), *upstream = peer_connect(mqd);
+    struct daemon go_between = { .socket_path = scratch_path("go-between.sock") };
+    int listener = listen_at(go_between.socket_path);
+    struct process *bridge = BRIDGE_SPAWN(&go_between, node->url, "--export", "out");
 
-    /* mqd lends the message when the bridge has already asked to leave the group. */
-    OK(peer, "{'op':'sync'}");
-    process_freeze(mqd->process);
-    peer_send(peer, "{'op':'post','to':'out/a','quiet':true}");
+    close(accept(listener, NULL, NULL)); /* its check that mqd is there */
+    const int fds[] = { accept(listener, NULL, NULL), upstream->fd };
+    WAIT_UNTIL((shuttle(fds), strstr(process_errors(bridge), ": running")));
+
+    /* The message reaches the bridge when that has already asked to leave the group. */
+    post_numbers(peer, 1, 0);
+    AWAIT_STATUS(peer, "out", "{'leased':1}");
     process_signal(bridge, SIGTERM);
-    usleep(100000);
-    process_signal(mqd->process, SIGCONT);
-    ck_assert_int_eq(process_wait(bridge), 0);
+    WAIT_UNTIL(has_unread(fds[0], "unsubscribe"));
+    WAIT_UNTIL((shuttle(fds), process_ended(bridge)));
+    shuttle(fds);
+    peer_close(upstream);
+    ck_assert_int_eq(bridge->status, 0);
     AWAIT_STATUS(peer, "out", "{'leased':0}");
-    ASSERT_MATCH(OK(peer, "{'op':'status','looper':'out'}"), "{'dead':0}");
+    ASSERT_MATCH(OK(peer, "{'op':'status','looper':'out'}"), "{'queued':1,'dead':0}");
 }
 
 START_TEST(equal_local_ids_are_not_taken_for_duplicates)
@@ -165,6 +205,22 @@ START_TEST(a_full_stream_loses_nothing)
     BRIDGE_START(mqd, node->url, "--export", "out", "--max-bytes=1.5 MiB", "--max-age", "1min");
     NODE_AWAIT(node, "STREAM.INFO.mqd",
                "{'config':{'max_bytes':1572864,'max_age':60000000000},'state':{'messages':200}}");
+}
+
+START_TEST(the_duplicate_window_follows_the_age_both_ways)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START();
+    const struct {
+        const char *age;
+        int window_s;
+    } steps[] = { { "5s", 5 }, { "1min", 60 }, { "1d", 120 }, { "10s", 10 }, { "1h", 120 } };
+
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        bridge_stop(BRIDGE_START(mqd, node->url, "--export", "out", "--max-age", steps[i].age));
+        ASSERT_MATCH(NODE_DO(node, "STREAM.INFO.mqd", ""),
+                     "{'config':{'duplicate_window':%d000000000}}", steps[i].window_s);
+    }
 }
 
 static void expect_one_set_aside(struct node *node, const char *reason, const char *max_bytes)
@@ -236,5 +292,6 @@ TEST_SUITE("export", plain_clients_see_subject_headers_and_body,
            messages_wait_in_mqd_through_outages, a_backlog_crosses_in_order,
            what_a_killed_bridge_had_sent_is_stored_once, a_stop_uses_up_no_attempt,
            equal_local_ids_are_not_taken_for_duplicates, a_full_stream_loses_nothing,
+           the_duplicate_window_follows_the_age_both_ways,
            a_message_too_large_for_nats_is_set_aside, streams_divide_the_loopers,
            it_outlives_its_stream_group_and_looper)

@@ -273,6 +273,59 @@ START_TEST(a_machine_takes_only_its_window_and_answers_when_done)
     AWAIT_CONSUMER(node, ALL_ANSWERED);
 }
 
+/* Fills the stream through an export, which is quicker than a connection for each message. */
+static void export_many(const struct node *node, int count)
+{
+    struct daemon *mqd = DAEMON_START();
+    struct peer *peer = peer_connect(mqd);
+
+    for (int i = 0; i < count; i++)
+        peer_send(peer, "{'op':'post','to':'out/a','quiet':true}");
+    BRIDGE_START(mqd, node->url, "--export", "out");
+    NODE_AWAIT(node, "STREAM.INFO.mqd", "{'state':{'messages':%d}}", count);
+}
+
+START_TEST(a_share_holds_all_that_its_windows_allow)
+{
+    struct node *node = node_start(node_new(""));
+
+    export_many(node, 1500);
+    struct machine first = join_share(node, "1100", "1h");
+    join_share(node, "200", "2h");
+    AWAIT_CONSUMER(node, "{'num_pending':200,'num_ack_pending':1300}");
+    ck_assert_ptr_null(strstr(process_errors(first.bridge), "max_ack_pending"));
+}
+
+START_TEST(a_consumer_with_the_servers_default_bound_is_freed_of_it)
+{
+    struct node *node = node_start(node_new(""));
+
+    bridge_stop(join_share(node, "1", "1h").bridge);
+    const char *name = TEXT_OF(LIST_OF(AWAIT_CONSUMER(node, "{}"), "consumers")->child, "name");
+    NODE_DO(node, scratch_printf("CONSUMER.DELETE.mqd.%s", name), "");
+    NODE_DO(node, scratch_printf("CONSUMER.DURABLE.CREATE.mqd.%s", name),
+            scratch_printf("{'stream_name':'mqd','config':{'durable_name':'%s','ack_policy':"
+                           "'explicit','filter_subject':'mqd.out.>','description':'old'}}",
+                           name));
+    AWAIT_CONSUMER(node, "{'config':{'max_ack_pending':1000}}");
+    join_share(node, "1", "30s");
+    AWAIT_CONSUMER(node, "{'config':{'max_ack_pending':2147483647,'description':'old'}}");
+}
+
+START_TEST(the_servers_limits_are_kept_to_and_named)
+{
+    struct node *node = node_new("");
+    char *config = scratch_read(node->config_path), *end = strstr(config, " }");
+
+    scratch_write(strrchr(node->config_path, '/') + 1,
+                  scratch_printf("%.*s, limits { max_ack_pending: 1200, max_request_batch: 100 }%s",
+                                 (int)(end - config), config, end));
+    export_many(node_start(node), 1500);
+    struct machine machine = join_share(node, "2000", "1h");
+    AWAIT_CONSUMER(node, "{'num_pending':300,'num_ack_pending':1200}");
+    ASSERT_CONTAINS(process_errors(machine.bridge), "only 1200 messages under way");
+}
+
 START_TEST(a_long_job_stays_until_its_machine_dies)
 {
     struct node *node = node_start(node_new(""));
@@ -348,6 +401,8 @@ TEST_SUITE("import", every_machine_gets_every_message_intact,
            what_mqd_cannot_take_is_set_aside, a_record_outlasts_a_crash_of_mqd_before_or_after_it,
            a_backlog_larger_than_one_request_arrives_in_order,
            a_machine_takes_only_its_window_and_answers_when_done,
-           a_long_job_stays_until_its_machine_dies, jobs_move_at_once_when_mqd_dies,
-           a_stop_finishes_running_jobs_and_gives_back_the_rest,
+           a_share_holds_all_that_its_windows_allow,
+           a_consumer_with_the_servers_default_bound_is_freed_of_it,
+           the_servers_limits_are_kept_to_and_named, a_long_job_stays_until_its_machine_dies,
+           jobs_move_at_once_when_mqd_dies, a_stop_finishes_running_jobs_and_gives_back_the_rest,
            a_job_that_spans_an_outage_runs_once)
