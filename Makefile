@@ -75,7 +75,8 @@ $(call $(1)_template,$(USERUNITDIR),$(wildcard systemd/user/*))
 $(call $(1)_file,$(SYSUSERSDIR),$(wildcard systemd/sysusers.d/*))
 $(call $(1)_file,$(DATADIR)/bash-completion/completions,src/mqctl/completion/mqctl.bash)
 $(call $(1)_file,$(ZSHDIR),src/mqctl/completion/_mqctl)
-$(call $(1)_file,$(DATADIR)/doc/mqd,$(wildcard conf/* docs/*.md))
+$(call $(1)_file,$(DATADIR)/doc/mqd,$(wildcard conf/* docs/*.svg) $(GUIDES))
+$(call $(1)_file,$(DATADIR)/doc/mqd/examples,$(EXAMPLE_FILES))
 $(call $(1)_file,$(DATADIR)/man/man1,$(filter %.1,$(MAN_PAGES)))
 $(call $(1)_file,$(DATADIR)/man/man3,$(filter %.3,$(MAN_PAGES)) $(MAN_ALIASES))
 $(call $(1)_file,$(DATADIR)/man/man5,$(filter %.5,$(MAN_PAGES)))
@@ -101,7 +102,7 @@ install: all
 
 uninstall:
 	$(call manifest,uninstall)
-	-rmdir '$(DESTDIR)$(DATADIR)/doc/mqd'
+	-rmdir '$(DESTDIR)$(DATADIR)/doc/mqd/examples' '$(DESTDIR)$(DATADIR)/doc/mqd'
 	$(if $(SYSTEM_WIDE),-ldconfig)
 
 # Debian packages: `make deps GOAL...` installs those of PACKAGES and PACKAGES_GOAL that are missing

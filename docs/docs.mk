@@ -6,8 +6,12 @@ DECLARATION := /^[a-z].*[ *](mqd_[a-z_]+)\(.*\);$$/
 # `man mqd_post` leads to libmqd(3).
 MAN_ALIASES := $(patsubst %,$(BUILD)/man/%.3,$(shell sed -En '$(DECLARATION)s//\1/p' include/mqd.h))
 
+# The pages and examples as they are installed.
+GUIDES := $(patsubst docs/%,$(BUILD)/doc/%,$(wildcard docs/*.md))
+EXAMPLE_FILES := $(patsubst docs/%.md,$(BUILD)/doc/%.md,$(wildcard docs/examples/*.*))
+
 .PHONY: man demo
-all: man
+all: man $(GUIDES) $(EXAMPLE_FILES)
 man: $(MAN_PAGES) $(MAN_ALIASES)
 
 $(BUILD)/man/%: docs/man/%.scd
@@ -22,6 +26,12 @@ $(BUILD)/man/libmqd.3: docs/man/libmqd.3.scd include/mqd.h
 
 $(MAN_ALIASES):
 	@mkdir -p $(@D) && echo '.so man3/libmqd.3' >$@
+
+# The manual's sources are not installed, so a link to one gives way to the name that `man` knows.
+$(BUILD)/doc/%.md: docs/%.md
+	@mkdir -p $(@D)
+	$(call step,DOC,$<)sed -E -e 's|\[([^]]*\([0-9]\))\]\([^)]*\.scd\)|\1|g' \
+		-e 's|\[([^]]*)\]\([^)]*/([^/)]*)\.([0-9])\.scd\)|\1 (\2(\3))|g' $< >$@
 
 demo: all
 	@docs/demo $(BUILD)

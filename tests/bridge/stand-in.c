@@ -82,11 +82,13 @@ static struct sent read_publication(struct stand_in *server, char **words, int c
 
 static struct sent receive(struct stand_in *server)
 {
-    for (char line[4096];;) {
-        char *words[5] = { "" };
+    for (int64_t start_ms = scratch_now_ms();;) {
+        char line[4096], *words[5] = { "" };
         int count = 0;
 
-        ck_assert_msg(fgets(line, sizeof(line), server->connection), "nothing was published");
+        ck_assert_msg(scratch_now_ms() - start_ms < PATIENCE_MS &&
+                          fgets(line, sizeof(line), server->connection),
+                      "nothing was published");
         for (char *rest = scratch_printf("%s", line), *word;
              count < 5 && (word = strtok_r(NULL, " \r\n", &rest));)
             words[count++] = word;
