@@ -112,7 +112,7 @@ START_TEST(a_dead_mans_switch)
 
 START_TEST(a_repeat)
 {
-    struct peer *peer = run_daemon();
+    struct peer *peer = peer_connect(DAEMON_START(.manual_clock = true, .state = true));
 
     run_script("sync", "echo tick");
     struct process *worker = recipe("Every five", 1);
@@ -125,6 +125,22 @@ START_TEST(a_repeat)
     ck_assert_str_eq(process_output(worker), "tick\ntick\n");
 }
 
+START_TEST(a_repeat_survives_a_crash_and_never_overlaps)
+{
+    struct daemon *mqd = DAEMON_START(.manual_clock = true, .state = true);
+
+    ENDS(0, recipe("Every five", 0));
+    daemon_kill(mqd);
+    daemon_restart(mqd);
+    struct peer *peer = peer_connect(mqd), *workers = peer_connect(mqd);
+    for (int i = 0; i < 2; i++)
+        OK(workers, "{'op':'subscribe','to':'cron/sync','group':'cron/sync','lease_time':1e8}");
+    ADVANCE(peer, 6 * MINUTE);
+    AWAIT_STATUS(peer, "cron", "{'leased':1}");
+    ADVANCE(peer, 5 * MINUTE);
+    AWAIT_STATUS(peer, "cron", "{'leased':1,'queued':1}");
+}
+
 START_TEST(a_question)
 {
     run_daemon();
@@ -133,4 +149,5 @@ START_TEST(a_question)
 }
 
 TEST_SUITE("recipes", every_recipe_has_a_test, building_after_the_last_change, a_reminder, a_batch,
-           a_backup, a_dead_mans_switch, a_repeat, a_question)
+           a_backup, a_dead_mans_switch, a_repeat, a_repeat_survives_a_crash_and_never_overlaps,
+           a_question)
