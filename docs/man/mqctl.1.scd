@@ -59,7 +59,8 @@ A body is printed as its text if it is a string, and otherwise as its JSON.
 
 _D_ is *500ms*, *1.5s*, *5m*, *5min*, *1h30m*, *'1h 30m'*, *2d* or *0*. For
 *--delay* alone, a bare number is milliseconds; elsewhere it needs a unit. In
-*--delay 5 min* the second word is the body, so *post* warns.
+*--delay 5 min* the second word is the body, so *post* warns. Units may be in
+any letter case, so *1M* is a minute and not a month; that gets a warning too.
 
 ## Times
 
@@ -118,7 +119,8 @@ Posts a message and prints its id. *-* reads the body from standard input.
 	long after the first.
 
 *--every* _D_
-	With *--key*: it repeats until it is removed.
+	With *--key*: it repeats until it is removed, or replaced by a post without
+	*--every*. That post warns, if you have the right to *dump* the looper.
 
 *--lines*
 	Posts each non-empty line of standard input as it arrives, without
@@ -186,12 +188,29 @@ _CMD_ gets the body on standard input, as *sub* prints it, and need not read it.
 It runs in a process group of its own, with *MQD_TO*, *MQD_MSG*, *MQD_ATTEMPT*,
 *MQD_WHAT*, *MQD_TAG* and *MQD_KEY* set from the message.
 
-*work* keeps the lease alive while _CMD_ runs. If the lease is lost, as when the
-daemon restarts or the looper quits, or if *--job-timeout* passes, the job's
-process group gets SIGTERM, and SIGKILL when _CMD_ has ended or after 5 seconds.
+It has no controlling terminal, so a prompt on _/dev/tty_, as for a password,
+fails at once.
 
-If _CMD_ cannot be started, *work* gives the message back untried and exits 2. A
-shortage of memory, processes or descriptors only fails the attempt.
+*work* keeps the lease alive while _CMD_ runs. A job is _CMD_ and all that it
+starts, even in another process group or session. A process named *guard* is the
+parent of each _CMD_, and sees to it that no job outlives its attempt:
+
+- When _CMD_ succeeds, what it left in the background runs on. When it fails,
+  that gets a quarter of a second to end, and then SIGKILL.
+- If the lease is lost, as when the daemon restarts or the looper quits, or if
+  *--job-timeout* passes, the job gets SIGTERM, and SIGKILL when _CMD_ has ended
+  or after 5 seconds.
+- If *work* is killed, the job gets SIGKILL.
+- If *work* is stopped, so is the job: at once by Ctrl-Z, and within 2 seconds
+  by SIGSTOP. It goes on when *work* does, if the lease has lasted. After
+  *--lease-time*, or 2 seconds if that is more, it gets SIGKILL.
+
+Processes that have left the job's process group are found through
+_/proc/PID/task/TID/children_, which needs a kernel with CONFIG_PROC_CHILDREN.
+
+If _CMD_ cannot be started, *work* releases the message, which spends no attempt,
+and exits 2; *mqd-worker@.service* then starts it again. A shortage of memory,
+processes or descriptors only fails the attempt.
 
 *--group* _NAME_
 	Workers in one group share its messages, and each group gets its own copy.
@@ -228,7 +247,10 @@ shortage of memory, processes or descriptors only fails the attempt.
 |  INT, HUP, QUIT
 :  Is passed to the jobs, and ends *work* after them
 |  USR1, USR2
-:  Is passed to the jobs
+:  Is passed to each job's process group
+
+A job that fails after it was passed TERM, INT, HUP or QUIT, or that USR1 or USR2
+kills, is released.
 
 ## groups LOOPER
 
@@ -356,6 +378,13 @@ their loopers quit, and so does *work* when its group is removed.
 Output is flushed whenever *mqctl* would wait. A closed pipe ends it at once and
 quietly, with status 0; but *work* first finishes its running jobs, and
 *post --lines* and *post --wait*, being unfinished, die of SIGPIPE.
+
+A reader that does not read holds up neither *work*, nor *barrier* or *pause*
+with a command. Up to 4 MiB wait for each stream; past that, *work* starts no job
+until standard output is read, and drops lines of standard error, saying how
+many. At the end they wait 2 seconds for standard error, and for standard output
+as long as it takes, or 2 seconds after a signal. The command's own writes block
+as usual.
 
 Tables, *monitor* and error messages show control characters as escapes. On a
 terminal so do bodies and results, and also:

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/address.h"
+#include "base/duration.h"
 #include "base/suggest.h"
 #include "base/utf8.h"
 #include "mqctl/output.h"
@@ -164,6 +165,8 @@ static void check_option(struct args *args, enum option_id id)
     }
     if (!value_parse(id, text, &args->numbers[id], &problem))
         usage_error(args, "--%s '%.200s': %s", option->name, text, problem.text);
+    if (option->kind == VALUE_DURATION && duration_has_capital_m(span_of(text)))
+        say("warning: --%s '%s': " DURATION_CAPITAL_M, option->name, text);
     if (args->given & option->excludes)
         usage_error(args, "--%s and --%s cannot be used together", option->name,
                     first_of(args->given & option->excludes));

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,7 +43,7 @@ int child_check(const char *name)
 /* Returns only if it fails, with errno set. */
 static void become(const struct child_plan *plan, const sigset_t *mask)
 {
-    if (plan->own_group && (setpgid(0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0))
+    if (plan->prepare && plan->prepare(plan->context) < 0)
         return;
     if ((plan->input && dup2(plan->input, STDIN_FILENO) < 0) ||
         (plan->output && dup2(plan->output, STDOUT_FILENO) < 0))
@@ -53,7 +52,8 @@ static void become(const struct child_plan *plan, const sigset_t *mask)
     for (const char *const *pair = plan->environment; *pair; pair += 2)
         if (setenv(pair[0], pair[1], 1) < 0)
             return;
-    signals_reset();
+    signals_uncatch();
+    signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(plan->argv[0], plan->argv);
 }

@@ -1,6 +1,5 @@
 /* Running the user's command, with no shell. */
 #pragma once
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "mqctl/words.h"
@@ -9,7 +8,10 @@ struct child_plan {
     char *const *argv;
     const char *const *environment; /* name, value, name, value, NULL: added to ours */
     int input, output;              /* descriptors for it, or 0 to share ours */
-    bool own_group;                 /* it leads a process group, and gets SIGTERM if we die */
+    /* If set, runs first in the new process, with all signals blocked. Returns 0, or -1 and errno.
+     */
+    int (*prepare)(void *context);
+    void *context;
 };
 
 /* Returns 0 if @name can be found and executed, or else the negative errno that starting would. */

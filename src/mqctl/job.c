@@ -5,14 +5,12 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "mqctl/child.h"
 #include "mqctl/input.h"
 #include "mqctl/session.h"
 #include "proto/encode.h"
-
-#define KILL_AFTER_NS (5 * NS_PER_SEC)
 
 struct job *job_new(struct list *jobs, const struct mqd_event *message)
 {
@@ -79,8 +77,7 @@ static const char *decimal(char room[static FORMAT_INT_MAX], int64_t number)
     return room;
 }
 
-static pid_t launch(const struct job *job, char *const *argv, const char *socket, int input,
-                    int output)
+static int launch(struct job *job, char *const *argv, const char *socket, int input, int output)
 {
     char msg[FORMAT_INT_MAX], attempt[FORMAT_INT_MAX], what[FORMAT_INT_MAX];
     /* clang-format off */
@@ -96,7 +93,8 @@ static pid_t launch(const struct job *job, char *const *argv, const char *socket
     };
     /* clang-format on */
 
-    return child_start(&(struct child_plan){ argv, environment, input, output, .own_group = true });
+    return guard_start(&job->guard,
+                       (struct child_plan){ argv, environment, input, .output = output });
 }
 
 int job_start(struct job *job, char *const *argv, const char *socket, bool collect)
@@ -114,12 +112,11 @@ int job_start(struct job *job, char *const *argv, const char *socket, bool colle
         output = ends[1];
         fcntl(job->output_fd, F_SETFL, O_NONBLOCK);
     }
-    pid_t pid = launch(job, argv, socket, input, MAX(output, 0));
-    if (pid < 0) {
+    int r = launch(job, argv, socket, input, MAX(output, 0));
+    if (r < 0) {
         close_fd(&job->output_fd);
-        return pid;
+        return r;
     }
-    job->pid = pid;
     buffer_deinit(&job->body);
     return 0;
 }
@@ -136,44 +133,26 @@ size_t job_read(struct job *job)
     return (size_t)MAX(size, 0);
 }
 
-void job_signal(const struct job *job, int signal)
+void job_signal(struct job *job, int signal)
 {
-    if (!job->pid)
-        return;
-    kill(-job->pid, signal);
-    kill(-job->pid, SIGCONT); /* a stopped process would not act on it */
+    if (job->guard.pid)
+        job->signals |= 1U << signal;
+    guard_order(&job->guard, signal);
 }
 
-void job_terminate(struct job *job, int64_t now_ns)
+bool job_was_signalled(const struct job *job, int wait_status)
 {
-    if (!job->pid || job->terminated)
-        return;
-    job->terminated = true;
-    job->deadline_ns = now_ns + KILL_AFTER_NS;
-    job_signal(job, SIGTERM);
+    int fatal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+
+    /* A command that catches a signal to stop may exit with any status. */
+    return (job->signals & ~(1U << SIGUSR1 | 1U << SIGUSR2)) ||
+           ((fatal == SIGUSR1 || fatal == SIGUSR2) && (job->signals & 1U << fatal));
 }
 
-void job_enforce(struct job *job, int64_t now_ns)
-{
-    if (now_ns < job->deadline_ns)
-        return;
-    if (job->terminated) {
-        job->deadline_ns = NS_NEVER;
-        job_signal(job, SIGKILL);
-    } else {
-        job->timed_out = true;
-        job_terminate(job, now_ns);
-    }
-}
-
-void job_ended(struct job *job)
+int job_ended(struct job *job, int wait_status)
 {
     int unread = 0;
 
-    /* What a terminated command leaves behind must not run beside the retry. */
-    if (job->terminated)
-        job_signal(job, SIGKILL);
-    job->pid = 0;
     job->deadline_ns = NS_NEVER;
 
     /* Only what is there now: a process left in the background may hold the pipe for ever. */
@@ -182,4 +161,5 @@ void job_ended(struct job *job)
     for (size_t size = 1; unread > 0 && size; unread -= (int)size)
         size = job_read(job);
     close_fd(&job->output_fd);
+    return guard_finish(&job->guard, wait_status);
 }

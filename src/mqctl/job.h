@@ -1,10 +1,11 @@
-/* One attempt at one message: a command in a process group of its own. */
+/* One attempt at one message: a command under a guard, with its input and output. */
 #pragma once
 #include <mqd.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
 #include "base/list.h"
+#include "mqctl/guard.h"
 
 /* The most of a command's output that is kept for --reply. */
 #define JOB_OUTPUT_MAX (32 * MIB)
@@ -16,11 +17,12 @@ struct job {
     char *to, *tag, *key;
     struct buffer body; /* until it starts */
 
-    pid_t pid;     /* 0 while it is not running */
+    struct guard guard;
     int output_fd; /* -1 unless its output is being collected */
     struct buffer output;
-    bool overflowed, timed_out, terminated;
-    int64_t deadline_ns; /* of --job-timeout or, once terminated, of SIGKILL */
+    bool overflowed, timed_out;
+    uint32_t signals;    /* a bit for each that was passed on to it */
+    int64_t deadline_ns; /* of --job-timeout */
 
     bool finished, succeeded; /* what the daemon has been told */
     int64_t touch, verdict;   /* the requests about it that await their replies, or 0 */
@@ -35,12 +37,11 @@ int job_start(struct job *job, char *const *argv, const char *socket, bool colle
 /* Takes some of the output, without waiting. Returns how many bytes. */
 size_t job_read(struct job *job);
 
-/* These reach the whole process group, and do nothing unless the job is running. */
-void job_signal(const struct job *job, int signal);
-/* Sends SIGTERM, and sets the deadline for SIGKILL. */
-void job_terminate(struct job *job, int64_t now_ns);
-/* Terminates or kills the job if its deadline has come. */
-void job_enforce(struct job *job, int64_t now_ns);
+/* Passes @signal on, if the job is running. */
+void job_signal(struct job *job, int signal);
+/* Whether @wait_status, a failure, is put down to a signal that was passed on. */
+bool job_was_signalled(const struct job *job, int wait_status);
 
-/* Call when the command has been reaped. It takes the rest of the output. */
-void job_ended(struct job *job);
+/* Call it when the guard has been reaped. Takes the rest of the output, and returns what
+ * guard_finish() does. */
+int job_ended(struct job *job, int wait_status);

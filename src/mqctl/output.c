@@ -2,22 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/nanos.h"
 #include "mqctl/escape.h"
+#include "mqctl/spool.h"
 
 #define ERASE_LINE "\r\033[K"
+#define SPOOL_MAX (4 * MIB)
+/* Enough for a reader that keeps up, so that our lines stay in order with those of a child. */
+#define PATIENCE_NS (50 * NS_PER_MS)
+#define EXIT_PATIENCE_NS (2 * NS_PER_SEC)
 
 static struct {
     bool terminal, colour, pipe, closed, progress_shown;
     void (*on_close)(void);
     struct buffer scratch;
-} output;
+    bool spooled, hurried;
+    struct spool out, errors;
+    size_t dropped; /* lines of standard error, since that was last said */
+} output = { .out.fd = STDOUT_FILENO, .errors.fd = STDERR_FILENO };
 
 static void erase_progress(void)
 {
@@ -32,6 +40,10 @@ static ssize_t write_patiently(UNUSED void *cookie, const char *bytes, size_t si
 {
     size_t done = 0;
 
+    if (output.spooled) {
+        buffer_append(&output.out.queue, (struct span){ bytes, size });
+        return (ssize_t)size;
+    }
     while (done < size) {
         ssize_t written = write(STDOUT_FILENO, bytes + done, size - done);
         if (written >= 0)
@@ -42,6 +54,35 @@ static ssize_t write_patiently(UNUSED void *cookie, const char *bytes, size_t si
             break;
     }
     return (ssize_t)done;
+}
+
+/* Returns 0, or the negative errno of standard output. */
+static int write_spools(int64_t out_ns, int64_t errors_ns)
+{
+    must_span(&output.out.queue);
+    int r = spool_write(&output.out, out_ns);
+
+    if (output.dropped && buffer_size(&output.errors.queue) < SPOOL_MAX / 2) {
+        buffer_printf(&output.errors.queue,
+                      "mqctl: dropped %zu lines, as standard error was not read\n", output.dropped);
+        output.dropped = 0;
+    }
+    spool_write(&output.errors, errors_ns);
+    return r;
+}
+
+static int write_spools_briefly(void)
+{
+    return write_spools(output.out.stalled ? 0 : PATIENCE_NS,
+                        output.errors.stalled ? 0 : PATIENCE_NS);
+}
+
+static void finish(void)
+{
+    fflush(stdout);
+    erase_progress();
+    if (output.spooled && !output.out.queue.failed)
+        write_spools(output.hurried ? EXIT_PATIENCE_NS : NS_NEVER, EXIT_PATIENCE_NS);
 }
 
 void output_init(void)
@@ -61,7 +102,7 @@ void output_init(void)
     output.colour =
         output.terminal && !(no_colour && *no_colour) && !(term && strcmp(term, "dumb") == 0);
     output.pipe = fstat(STDOUT_FILENO, &st) == 0 && (S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode));
-    atexit(erase_progress);
+    atexit(finish);
 }
 
 bool output_is_terminal(void)
@@ -81,15 +122,20 @@ static struct span escaped(struct span text)
     return must_span(&output.scratch);
 }
 
+static void stdout_failed(int cause)
+{
+    if (cause != EPIPE && cause != ECONNRESET)
+        die(STATUS_NO, "cannot write to standard output: %s", strerror(cause));
+    output_closed();
+}
+
 static void check_stdout(void)
 {
     if (!ferror_unlocked(stdout))
         return;
     int cause = errno;
     clearerr(stdout);
-    if (cause != EPIPE && cause != ECONNRESET)
-        die(STATUS_NO, "cannot write to standard output: %s", strerror(cause));
-    output_closed();
+    stdout_failed(cause);
 }
 
 static void put(struct span bytes)
@@ -147,6 +193,9 @@ void output_flush(void)
 {
     fflush(stdout);
     check_stdout();
+    int r = output.spooled ? write_spools_briefly() : 0;
+    if (r < 0)
+        stdout_failed(-r);
 }
 
 void output_closed(void)
@@ -164,9 +213,33 @@ void output_on_close(void (*handler)(void))
     output.on_close = handler;
 }
 
-int output_poll_fd(void)
+void output_never_block(void)
 {
-    return output.pipe && !output.closed ? STDOUT_FILENO : -1;
+    output.spooled = true;
+}
+
+void output_hurry(void)
+{
+    output.hurried = true;
+}
+
+bool output_is_backed_up(void)
+{
+    return buffer_size(&output.out.queue) > SPOOL_MAX;
+}
+
+void output_before_poll(struct pollfd fds[static OUTPUT_FDS])
+{
+    output_flush();
+    bool watched = output.out.stalled || (output.pipe && !output.closed);
+    fds[0] = (struct pollfd){ watched ? STDOUT_FILENO : -1, output.out.stalled ? POLLOUT : 0, 0 };
+    fds[1] = (struct pollfd){ output.errors.stalled ? STDERR_FILENO : -1, POLLOUT, 0 };
+}
+
+void output_after_poll(const struct pollfd fds[static OUTPUT_FDS])
+{
+    if (output.pipe && (fds[0].revents & ~POLLOUT))
+        output_closed();
 }
 
 PRINTF(1, 0) static void say_list(const char *format, va_list arguments)
@@ -176,7 +249,12 @@ PRINTF(1, 0) static void say_list(const char *format, va_list arguments)
     fflush(stdout);
     erase_progress();
     struct span line = escaped(span_of(text));
-    fprintf(stderr, "mqctl: %.*s\n", SPAN_ARGS(line));
+    if (!output.spooled)
+        fprintf(stderr, "mqctl: %.*s\n", SPAN_ARGS(line));
+    else if (buffer_size(&output.errors.queue) < SPOOL_MAX)
+        buffer_printf(&output.errors.queue, "mqctl: %.*s\n", SPAN_ARGS(line));
+    else
+        output.dropped++;
 }
 
 void say(const char *format, ...)
@@ -187,6 +265,7 @@ void say(const char *format, ...)
     va_start(arguments, format);
     say_list(format, arguments);
     va_end(arguments);
+    output_flush();
 }
 
 void die(int status, const char *format, ...)
@@ -220,8 +299,8 @@ void die_of_signal(int number)
 {
     sigset_t set;
 
-    fflush(stdout);
-    erase_progress();
+    output_hurry();
+    finish();
     sigemptyset(&set);
     sigaddset(&set, number);
     signal(number, SIG_DFL);

@@ -1,5 +1,6 @@
 /* Standard output and standard error, and the ways in which mqctl ends. */
 #pragma once
+#include <poll.h>
 #include <stdarg.h>
 #include <stdnoreturn.h>
 
@@ -45,8 +46,19 @@ void output_flush(void);
  * @handler does instead. If that returns, the program goes on and its output is discarded. */
 void output_closed(void);
 void output_on_close(void (*handler)(void));
-/* The descriptor to poll, with no events, to learn of that; -1 if there is none. */
-int output_poll_fd(void);
+
+/* From now on a reader that does not read holds nothing up, and what it has not taken waits in
+ * memory. Standard error drops lines past a limit, and says how many. At the program's end it gets
+ * two more seconds, and standard output as long as it takes, or after output_hurry() the same. */
+void output_never_block(void);
+void output_hurry(void);
+/* Whether so much waits for standard output that the caller should take on no more work. */
+bool output_is_backed_up(void);
+
+#define OUTPUT_FDS 2
+/* Flushes, and fills in @fds for poll(), to learn of a closed pipe and of room to write. */
+void output_before_poll(struct pollfd fds[static OUTPUT_FDS]);
+void output_after_poll(const struct pollfd fds[static OUTPUT_FDS]);
 
 /* Write one line to standard error, escaped, after the program's name. */
 void say(const char *format, ...) PRINTF(1, 2);

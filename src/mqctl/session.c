@@ -173,12 +173,8 @@ void session_fail(const struct session *session, const struct mqd_event *event)
     die(STATUS_REFUSED, "%s (%s)", detail, error);
 }
 
-const struct mqd_event *session_call(struct session *session)
+void session_check(const struct session *session, int r, const struct mqd_event *reply)
 {
-    const struct mqd_event *reply;
-
-    output_flush();
-    int r = mqd_call(session->mq, &reply);
     if (r == -EREMOTEIO && reply)
         session_fail(session, reply);
     if (r == -ETIMEDOUT)
@@ -188,6 +184,15 @@ const struct mqd_event *session_call(struct session *session)
         die_lost(session, mqd_error_detail(session->mq));
     if (r < 0)
         die(r == -EREMOTEIO ? STATUS_REFUSED : STATUS_NO, "%s", mqd_error_detail(session->mq));
+}
+
+const struct mqd_event *session_call(struct session *session)
+{
+    const struct mqd_event *reply;
+
+    output_flush();
+    int r = mqd_call(session->mq, &reply);
+    session_check(session, r, reply);
     return reply;
 }
 
@@ -246,17 +251,15 @@ void session_wait(struct session *session, struct pollfd *fds, size_t count, int
     /* poll() stands still in suspend, so a long wait looks at the clock now and then. */
     int64_t left_ms = MIN(MAX(until_ns - now_ns(), 0) / NS_PER_MS + 1, 10000);
 
-    output_flush();
+    output_before_poll(fds + 2);
     session->taken = 0;
     fds[0] = (struct pollfd){ mqd_fd(session->mq), (short)mqd_events(session->mq), 0 };
     fds[1] = (struct pollfd){ signals_fd(), POLLIN, 0 };
-    fds[2] = (struct pollfd){ output_poll_fd(), 0, 0 };
     if (fds[0].fd < 0)
         die(STATUS_NO, "cannot wait for the daemon: %s", strerror(-fds[0].fd));
     if (poll(fds, count, until_ns == NS_NEVER ? -1 : (int)left_ms) < 0 && errno != EINTR)
         die(STATUS_NO, "cannot wait for the daemon: %s", strerror(errno));
-    if (fds[2].revents)
-        output_closed();
+    output_after_poll(fds + 2);
 }
 
 const struct mqd_event *session_next(struct session *session)

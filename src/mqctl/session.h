@@ -41,6 +41,8 @@ void session_close(struct session *session);
 void session_begin(struct session *session, const char *op);
 /* Adds only the options' fields. */
 void session_add_options(struct session *session);
+/* Ends the program if mqd_call() returned the failure @r. */
+void session_check(const struct session *session, int r, const struct mqd_event *reply);
 /* Sends the request and returns its reply, which is valid until the next call. */
 const struct mqd_event *session_call(struct session *session);
 /* Begins and calls. With --json it prints the reply, and the result is NULL. */
@@ -63,7 +65,7 @@ noreturn void session_fail(const struct session *session, const struct mqd_event
 const struct mqd_event *session_take(struct session *session);
 
 /* The descriptors that session_wait() fills in, at the start of the caller's. */
-#define SESSION_FDS 3
+#define SESSION_FDS (2 + OUTPUT_FDS)
 /* Flushes the output, then waits for the daemon, a signal, the rest of @fds or @until_ns. */
 void session_wait(struct session *session, struct pollfd *fds, size_t count, int64_t until_ns);
 

@@ -81,9 +81,16 @@ bool signals_from_terminal(int number)
     return (number == SIGINT || number == SIGQUIT) && from_kernel[number];
 }
 
-void signals_reset(void)
+void signals_stop(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+    handle_with(number, on_signal);
+}
+
+void signals_uncatch(void)
 {
     for (int number = 1; number < NSIG; number++)
-        if (number == SIGPIPE || sigismember(&caught, number) == 1)
+        if (sigismember(&caught, number) == 1)
             signal(number, SIG_DFL);
 }

@@ -19,5 +19,8 @@ int signals_take(void);
 /* Whether the latest signal @number came from a key, and so went to our whole process group. */
 bool signals_from_terminal(int number);
 
-/* For a child that is about to exec: every signal that mqctl changed gets its default back. */
-void signals_reset(void);
+/* Lets the caught signal @number, which stops a process, take its effect. Returns on SIGCONT. */
+void signals_stop(int number);
+
+/* Gives the caught signals their default effect again. */
+void signals_uncatch(void);

@@ -4,6 +4,7 @@
 #include <pty.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/peer.h"
@@ -43,9 +44,17 @@ static inline struct peer *run_daemon(void)
     return peer_connect(DAEMON_START(.manual_clock = true));
 }
 
-/* A `prepare` that moves into the test's folder. */
+/* A `prepare` that undoes what nohup, or a shell's `&`, did to the test run. */
+static inline void run_heed_signals(UNUSED void *context)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+}
+
+/* The same, and it moves into the test's folder. */
 static inline void run_enter(void *folder)
 {
+    run_heed_signals(NULL);
     if (chdir(folder) < 0)
         _exit(99);
 }
@@ -59,6 +68,20 @@ static inline char *run_script(const char *name, const char *text)
     ENDS(0, PROCESS_START(ARGV("chmod", "+x", path)));
     return path;
 }
+
+/* A `prepare` that does as run_enter(), and puts standard output and standard error on a pipe that
+ * is full. The test's FIFO `jam` reads from it. */
+static inline void run_jam(void *folder)
+{
+    run_enter(folder);
+    int fd = mkfifo("jam", 0600) == 0 ? open("jam", O_RDWR | O_NONBLOCK) : -1;
+    while (write(fd, "\n\n\n\n\n\n\n\n", 8) > 0)
+        continue;
+    if (fcntl(fd, F_SETFL, 0) < 0 || dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0)
+        _exit(99);
+}
+
+#define JAMMED .prepare = run_jam, .context = scratch_path(".")
 
 /* A pseudo-terminal, for a program's standard output and standard error. */
 struct terminal {
@@ -81,7 +104,7 @@ static inline void terminal_attach(void *context)
 static inline void terminal_control(void *context)
 {
     terminal_attach(context);
-    signal(SIGINT, SIG_DFL);
+    run_heed_signals(NULL);
     if (setsid() < 0 || ioctl(STDERR_FILENO, TIOCSCTTY, 0) < 0)
         _exit(99);
 }

@@ -153,6 +153,18 @@ START_TEST(a_loss_is_told_at_once_and_exits_4)
     ASSERT_CONTAINS(process_output(ENDS(4, pause)), "ended");
 }
 
+START_TEST(unread_output_holds_up_neither_the_command_nor_a_signal)
+{
+    run_daemon();
+    struct process *barrier = PROCESS_START(
+        MQCTL("barrier", "q", "--json", "--", "sh", "-c", ": >started; exec sleep 600"), JAMMED);
+
+    WAIT_UNTIL(access(scratch_path("started"), F_OK) == 0);
+    OUTPUT("quit", "q");
+    process_signal(barrier, SIGTERM);
+    ENDS(4, barrier);
+}
+
 START_TEST(idle_returns_when_nothing_is_due)
 {
     struct peer *peer = run_daemon();
@@ -200,5 +212,7 @@ TEST_SUITE("hold", a_plain_barrier_outlives_mqctl, a_barrier_waits_for_the_backl
            a_pause_waits_only_for_running_jobs, a_held_pause_leaves_a_plain_one_standing,
            it_exits_as_the_command_did, a_command_that_cannot_start_leaves_nothing_held,
            ctrl_c_reaches_the_command_once, the_timeout_does_not_bound_the_lifting,
-           a_loss_is_told_at_once_and_exits_4, idle_returns_when_nothing_is_due,
-           a_safe_quit_returns_after_the_exit, create_sets_and_clears_settings)
+           a_loss_is_told_at_once_and_exits_4,
+           unread_output_holds_up_neither_the_command_nor_a_signal,
+           idle_returns_when_nothing_is_due, a_safe_quit_returns_after_the_exit,
+           create_sets_and_clears_settings)

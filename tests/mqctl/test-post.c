@@ -226,7 +226,36 @@ START_TEST(a_unit_taken_for_the_body_is_warned_of)
     ck_assert_str_eq(process_errors(PROCESS_RUN(MQCTL("post", "q/t", "--delay", "5", "hi"))), "");
 }
 
-TEST_SUITE("post", a_unit_taken_for_the_body_is_warned_of, options_become_fields,
+#define WARNINGS(...) process_errors(ENDS(0, PROCESS_START(MQCTL(__VA_ARGS__), .input = "a\nb\n")))
+
+START_TEST(a_capital_m_is_warned_of)
+{
+    run_daemon();
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--every", "1M"),
+                    "--every '1M': M means minutes");
+    ASSERT_CONTAINS(WARNINGS("create", "q", "--ttl=1M 2d"), "M means minutes");
+    ck_assert_str_eq(WARNINGS("create", "q", "--ttl", "1MIN", "--max-bytes", "1M"), "");
+}
+
+START_TEST(ending_a_repeat_is_warned_of)
+{
+    struct peer *peer = run_daemon();
+    const char *repeat = "{'op':'post','to':'q/t','key':'k','every':60000}";
+
+    OK(peer, "%s", repeat);
+    ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k", "--if-pending", "keep"), "");
+    ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k", "--if-pending", "update"), "");
+    ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k", "--every", "1h"), "");
+    ck_assert_str_eq(WARNINGS("post", "q/u", "--key", "k"), "");
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k"), "'k' repeated every 1h");
+    ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k"), "");
+
+    OK(peer, "%s", repeat);
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--lines"), "repeated every 1m");
+}
+
+TEST_SUITE("post", a_capital_m_is_warned_of, ending_a_repeat_is_warned_of,
+           a_unit_taken_for_the_body_is_warned_of, options_become_fields,
            a_time_of_day_follows_the_daemons_clock, json_arrives_byte_for_byte,
            lines_are_posted_as_they_arrive, many_lines_keep_their_order,
            a_bad_line_is_named_and_ends_the_input, a_refused_line_is_named,

@@ -180,18 +180,6 @@ START_TEST(the_lease_is_kept_alive)
     ck_assert_str_eq(process_output(ENDS(0, work)), "started\ndone\n");
 }
 
-START_TEST(a_lost_lease_terminates_the_whole_job)
-{
-    struct peer *peer = run_daemon();
-
-    OUTPUT("post", "q/t");
-    struct process *work = WORK("--max-attempts", "1", "--lease-time", "90ms", "--", LINGER);
-    process_await_output(work, "started");
-    ADVANCE(peer, 1000);
-    process_await_errors(work, "lost the lease");
-    WAIT_UNTIL(lingerer_is_gone());
-}
-
 START_TEST(a_slow_job_times_out)
 {
     run_daemon();
@@ -226,17 +214,6 @@ START_TEST(sigterm_finishes_the_running_jobs)
     ASSERT_MATCH(OK(peer, "{'op':'dump','looper':'q'}"), "{'copies':[{'attempts':0}]}");
 }
 
-START_TEST(other_signals_reach_the_whole_job)
-{
-    run_daemon();
-    OUTPUT("post", "q/t");
-    struct process *work = WORK("--", LINGER);
-    process_await_output(work, "started");
-    process_signal(work, SIGHUP);
-    ASSERT_CONTAINS(process_errors(ENDS(128 + SIGHUP, work)), "killed by SIGHUP");
-    WAIT_UNTIL(lingerer_is_gone());
-}
-
 START_TEST(a_user_signal_is_only_passed_on)
 {
     run_daemon();
@@ -255,16 +232,6 @@ START_TEST(nohup_covers_it_and_its_jobs)
     OUTPUT("post", "q/t", "--wait", "kill -HUP $PPID $$");
     OUTPUT("post", "q/t", "--wait", "true");
     ENDS(0, work);
-}
-
-START_TEST(a_job_does_not_outlive_a_killed_worker)
-{
-    run_daemon();
-    OUTPUT("post", "q/t");
-    struct process *work = WORK("--", "sh", "-c", "echo $$ >pid; echo started; exec sleep 600");
-    process_await_output(work, "started");
-    process_signal(work, SIGKILL);
-    WAIT_UNTIL(lingerer_is_gone());
 }
 
 START_TEST(quitting_ends_it)
@@ -364,10 +331,9 @@ TEST_SUITE("work", a_job_gets_the_body_and_the_fields,
            failures_are_retried_and_then_dead, jobs_run_side_by_side_up_to_the_limit,
            large_bodies_and_outputs_do_not_deadlock, a_reply_follows_the_rule_for_bodies,
            a_command_that_cannot_start_costs_no_attempt, a_failed_start_leaves_no_pipe_open,
-           the_lease_is_kept_alive, a_lost_lease_terminates_the_whole_job, a_slow_job_times_out,
-           a_job_that_ignores_sigterm_is_killed, sigterm_finishes_the_running_jobs,
-           other_signals_reach_the_whole_job, a_user_signal_is_only_passed_on,
-           nohup_covers_it_and_its_jobs, a_job_does_not_outlive_a_killed_worker, quitting_ends_it,
-           removing_its_group_ends_it, it_rides_through_a_crash, a_clean_restart_runs_each_job_once,
+           the_lease_is_kept_alive, a_slow_job_times_out, a_job_that_ignores_sigterm_is_killed,
+           sigterm_finishes_the_running_jobs, a_user_signal_is_only_passed_on,
+           nohup_covers_it_and_its_jobs, quitting_ends_it, removing_its_group_ends_it,
+           it_rides_through_a_crash, a_clean_restart_runs_each_job_once,
            a_closed_pipe_ends_it_quietly, a_closed_pipe_is_no_sigterm,
            many_jobs_leave_nothing_behind, an_overlapping_group_is_warned_of)

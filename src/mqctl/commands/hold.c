@@ -80,14 +80,22 @@ static int supervise(struct hold *hold, pid_t pid)
 
     for (check_hold(hold); waitpid(pid, &status, WNOHANG) != pid; check_hold(hold)) {
         struct pollfd fds[SESSION_FDS] = { { signals_fd(), POLLIN, 0 } };
-        if (hold->lost)
-            poll(fds, 1, -1);
-        else
+        if (hold->lost) {
+            output_before_poll(fds + 1);
+            poll(fds, 1 + OUTPUT_FDS, -1);
+            output_after_poll(fds + 1);
+        } else {
             session_wait(hold->session, fds, SESSION_FDS, NS_NEVER);
-        for (int number; (number = signals_take());)
-            if (number != SIGCHLD && !signals_from_terminal(number))
+        }
+        for (int number; (number = signals_take());) {
+            if (number == SIGCHLD)
+                continue;
+            output_hurry();
+            if (!signals_from_terminal(number))
                 kill(pid, number);
+        }
     }
+    signals_uncatch();
     return status;
 }
 
@@ -116,6 +124,7 @@ static int run_held(struct hold *hold)
     char **program = session->args->program;
 
     output_on_close(leave_output_to_command);
+    output_never_block();
     await_quiet(hold);
     session->silent = true;
     signals_catch((const int[]){ SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0 });

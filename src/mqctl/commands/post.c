@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -25,6 +26,7 @@ struct poster {
     uint64_t line, sent, answered, refused;
     uint64_t lines[WINDOW]; /* of the requests in flight, by their count */
     int status;
+    int64_t repeat_ms;   /* the interval of the repeat that a post would end, or 0 */
     int64_t progress_ns; /* when to show it next */
 };
 
@@ -43,6 +45,41 @@ static void say_when_due(const struct args *args, const struct mqd_event *reply,
             words_time(when_ms, when_ms - now_ms < 12 * 3600 * 1000 ? "%T" : "%F %T").text);
 }
 
+/* Returns the interval of the repeat that this post would replace with a single message, or 0. The
+ * reply to a post does not tell, and a user who may only post cannot find out. */
+static int64_t find_repeat(struct session *session)
+{
+    static const char *const lists[] = { "queue", "copies" };
+    const struct args *args = session->args;
+    const struct mqd_event *reply;
+    struct record item;
+
+    if (!args_has(args, OPT_KEY) || args_has(args, OPT_EVERY) || args->numbers[OPT_IF_PENDING] > 1)
+        return 0;
+    mqd_begin(session->mq, "dump");
+    mqd_add_text(session->mq, "to", args->operands[0]);
+    mqd_add_text(session->mq, "key", args->texts[OPT_KEY]);
+    int r = mqd_call(session->mq, &reply);
+    if (r == -EREMOTEIO)
+        return 0;
+    session_check(session, r, reply);
+    /* The pending occurrence may already lie, untried, in a group's queue. */
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        for (struct json_reader list = event_list(reply, lists[i]); record_next(&list, &item);)
+            if (record_has(&item, "every") && record_int(&item, "attempts") == 0)
+                return record_int(&item, "every");
+    return 0;
+}
+
+static void warn_of_ended_repeat(struct poster *poster, const struct mqd_event *reply)
+{
+    if (poster->repeat_ms && mqd_get_bool(reply, "existed"))
+        say("warning: the key '%s' repeated every %s, and this post has ended that; give --every "
+            "to go on repeating",
+            poster->session->args->texts[OPT_KEY], words_duration(poster->repeat_ms).text);
+    poster->repeat_ms = 0;
+}
+
 static void post_one(struct poster *poster)
 {
     struct session *session = poster->session;
@@ -53,6 +90,7 @@ static void post_one(struct poster *poster)
     input_add_body(session->mq, "body", &poster->json);
     const struct mqd_event *reply = session_call(session);
     poster->sent = poster->answered = 1;
+    warn_of_ended_repeat(poster, reply);
     if (args_has(session->args, OPT_WAIT))
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), 0);
     else if (!session_echo(session, reply))
@@ -130,6 +168,7 @@ static void on_reply(struct poster *poster, const struct mqd_event *reply)
     if (strcmp(error, "disconnected") == 0)
         return;
     uint64_t line = poster->lines[poster->answered++ % WINDOW];
+    warn_of_ended_repeat(poster, reply);
     if (!*error && args_has(session->args, OPT_WAIT)) {
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), line);
         return;
@@ -268,6 +307,7 @@ int run_post(const struct args *args)
     SESSION session = session_open(args, 0);
     session.silent = true;
     poster.session = &session;
+    poster.repeat_ms = find_repeat(&session);
     outcomes_init(&poster.outcomes);
     if (lines || args_has(args, OPT_WAIT))
         output_on_close(on_closed_output);

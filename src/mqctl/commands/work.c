@@ -19,18 +19,26 @@
 #define TOUCH_NS NS_PER_SEC
 /* timeout(1) and others send SIGTERM twice: to the process, then to its group. */
 #define ECHO_NS NS_PER_SEC
+/* However short the lease, a worker that is merely slow does not lose its jobs to their guards. */
+#define SILENCE_MIN_NS (2 * NS_PER_SEC)
 
 struct worker {
     struct session *session;
     struct list jobs;
     size_t running, max_running;
     int64_t subscription;
-    int64_t remaining;  /* messages that --count still allows */
+    int64_t remaining; /* messages that --count still allows */
+    int64_t lease_ns;
     int64_t touch_ns;   /* when to renew the leases next */
     int64_t sigterm_ns; /* when the first came, or 0 */
     bool stopping;
     int status, fatal_signal;
 };
+
+static int64_t touch_interval_ns(const struct worker *worker)
+{
+    return MIN(TOUCH_NS, worker->lease_ns / 3);
+}
 
 static void send_verdict(struct worker *worker, struct job *job, bool succeeded)
 {
@@ -46,6 +54,12 @@ static void release(struct worker *worker, struct job *job)
     mqd_begin(worker->session->mq, "nack");
     mqd_add_bool(worker->session->mq, "release", true);
     send_verdict(worker, job, false);
+}
+
+static void release_ended(struct worker *worker, struct job *job, const char *cause)
+{
+    say("message %" PRId64 " to %s is released: %s", job->msg, job->to, cause);
+    release(worker, job);
 }
 
 static void fail(struct worker *worker, struct job *job, const char *what, const char *detail)
@@ -82,12 +96,12 @@ static void acknowledge(struct worker *worker, struct job *job)
 
 static void lose(struct job *job, const char *cause)
 {
-    if (job->lease && (job->pid || job->succeeded))
+    if (job->lease && (job->guard.pid || job->succeeded))
         say("lost the lease on message %" PRId64 " (%s); %s", job->msg, cause,
-            job->pid ? "terminating its job" : "it may be run again");
+            job->guard.pid ? "terminating its job" : "it may be run again");
     job->lease = 0;
-    job_terminate(job, now_ns());
-    if (!job->pid)
+    guard_order(&job->guard, GUARD_TERMINATE);
+    if (!job->guard.pid)
         job_free(job);
 }
 
@@ -109,8 +123,10 @@ static void stop(struct worker *worker, int status)
 static void start(struct worker *worker, struct job *job)
 {
     const struct args *args = worker->session->args;
-    int r = job_start(job, args->program, worker->session->full_path, args_has(args, OPT_REPLY));
 
+    job->guard.suspend_ns = 2 * touch_interval_ns(worker);
+    job->guard.kill_ns = MAX(worker->lease_ns, SILENCE_MIN_NS);
+    int r = job_start(job, args->program, worker->session->full_path, args_has(args, OPT_REPLY));
     if (r == 0) {
         job->deadline_ns = ns_add(now_ns(), args_number(args, OPT_JOB_TIMEOUT, NS_NEVER));
         worker->running++;
@@ -128,7 +144,7 @@ static void start(struct worker *worker, struct job *job)
 static bool runs_already(const struct worker *worker, int64_t msg)
 {
     LIST_FOR_EACH(job, &worker->jobs, struct job, link)
-        if (job->pid && job->msg == msg)
+        if (job->guard.pid && job->msg == msg)
             return true;
     return false;
 }
@@ -136,24 +152,32 @@ static bool runs_already(const struct worker *worker, int64_t msg)
 static void start_waiting(struct worker *worker)
 {
     LIST_FOR_EACH_SAFE(job, &worker->jobs, struct job, link) {
-        if (job->pid || job->finished)
+        if (job->guard.pid || job->finished)
             continue;
-        if (worker->stopping)
+        if (worker->stopping) {
             release(worker, job);
-        else if (worker->running < worker->max_running && !runs_already(worker, job->msg))
+        } else if (worker->running < worker->max_running && !output_is_backed_up() &&
+                   !runs_already(worker, job->msg)) {
             start(worker, job);
+            if (now_ns() >= worker->touch_ns)
+                return; /* the leases come first */
+        }
     }
 }
 
 static void finish(struct worker *worker, struct job *job, int wait_status)
 {
-    job_ended(job);
+    wait_status = job_ended(job, wait_status);
     worker->running--;
     if (!job->lease)
         job_free(job);
     else if (job->timed_out)
         fail(worker, job, "timed out after ",
              words_duration(worker->session->args->numbers[OPT_JOB_TIMEOUT] / NS_PER_MS).text);
+    else if (wait_status == GUARD_ABANDONED)
+        release_ended(worker, job, "mqctl was stopped for longer than the lease time");
+    else if (wait_status != 0 && job_was_signalled(job, wait_status))
+        release_ended(worker, job, child_describe(wait_status).text);
     else if (wait_status != 0)
         fail(worker, job, "", child_describe(wait_status).text);
     else
@@ -167,7 +191,7 @@ static void reap(struct worker *worker)
 
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;)
         LIST_FOR_EACH_SAFE(job, &worker->jobs, struct job, link)
-            if (job->pid == pid)
+            if (job->guard.pid == pid)
                 finish(worker, job, wait_status);
 }
 
@@ -184,14 +208,26 @@ static void pass_on(struct worker *worker, int number)
     stop(worker, STATUS_DONE);
 }
 
+/* The jobs go on when the daemon has confirmed their leases. */
+static void suspend(struct worker *worker)
+{
+    LIST_FOR_EACH(job, &worker->jobs, struct job, link)
+        guard_order(&job->guard, GUARD_SUSPEND);
+    signals_stop(SIGTSTP);
+    worker->touch_ns = 0;
+}
+
 static void on_signal(struct worker *worker, int number)
 {
     if (number == SIGCHLD) {
         reap(worker);
+    } else if (number == SIGTSTP) {
+        suspend(worker);
     } else if (number == SIGPIPE) {
         stop(worker, STATUS_DONE);
     } else if (number == SIGTERM && !worker->sigterm_ns) {
         worker->sigterm_ns = now_ns();
+        output_hurry();
         stop(worker, STATUS_DONE);
         if (worker->running)
             say("finishing %s first", words_count((int64_t)worker->running, "job", "jobs").text);
@@ -209,14 +245,16 @@ static void on_reply(struct worker *worker, const struct mqd_event *reply)
     LIST_FOR_EACH_SAFE(job, &worker->jobs, struct job, link) {
         if (!request || (request != job->touch && request != job->verdict))
             continue;
-        if (gone)
+        if (gone) {
             lose(job, event_text(reply, "detail"));
-        else if (request == job->touch)
+        } else if (request == job->touch) {
             job->touch = 0;
-        else if (*error && job->succeeded)
+            guard_order(&job->guard, GUARD_RESUME);
+        } else if (*error && job->succeeded) {
             fail(worker, job, "the result was refused: ", event_text(reply, "detail"));
-        else
+        } else {
             job_free(job);
+        }
     }
 }
 
@@ -249,14 +287,13 @@ static void on_event(struct worker *worker, const struct mqd_event *event)
     }
 }
 
-static void keep_leases(struct worker *worker, int64_t now)
+static void keep_leases(struct worker *worker)
 {
-    int64_t lease_ns = args_number(worker->session->args, OPT_LEASE_TIME, LEASE_TIME_NS);
-
-    if (now < worker->touch_ns)
+    if (now_ns() < worker->touch_ns)
         return;
-    worker->touch_ns = now + MIN(TOUCH_NS, lease_ns / 3);
+    worker->touch_ns = now_ns() + touch_interval_ns(worker);
     LIST_FOR_EACH(job, &worker->jobs, struct job, link) {
+        guard_order(&job->guard, GUARD_BEAT);
         if (!job->lease || job->touch || job->finished)
             continue;
         mqd_begin(worker->session->mq, "touch");
@@ -271,9 +308,12 @@ static void wait_turn(struct worker *worker, struct pollfd *fds)
     int64_t now = now_ns(), until_ns = NS_NEVER;
     size_t count = SESSION_FDS;
 
-    keep_leases(worker, now);
     LIST_FOR_EACH(job, &worker->jobs, struct job, link) {
-        job_enforce(job, now);
+        if (now >= job->deadline_ns) {
+            job->timed_out = true;
+            job->deadline_ns = NS_NEVER;
+            guard_order(&job->guard, GUARD_TERMINATE);
+        }
         until_ns = MIN(until_ns, MIN(job->deadline_ns, worker->touch_ns));
         if (job->output_fd >= 0)
             fds[count++] = (struct pollfd){ job->output_fd, POLLIN, 0 };
@@ -335,13 +375,16 @@ int run_work(const struct args *args)
     struct worker worker = {
         .session = &session,
         .max_running = (size_t)args_number(args, OPT_JOBS, 1),
+        .lease_ns = args_number(args, OPT_LEASE_TIME, LEASE_TIME_NS),
         .remaining = args_number(args, OPT_COUNT, INT64_MAX),
     };
     CLEANUP(freep)
     struct pollfd *fds = must(calloc(SESSION_FDS + worker.max_running, sizeof(*fds)));
 
     list_init(&worker.jobs);
-    signals_catch((const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0 });
+    signals_catch(
+        (const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0 });
+    output_never_block();
     output_on_close(on_closed_output);
     worker.subscription = join_group(&session);
     mqd_set_timeout(session.mq, SESSION_GRACE_MS);
@@ -351,8 +394,10 @@ int run_work(const struct args *args)
             on_signal(&worker, number);
         for (const struct mqd_event *event; (event = session_take(&session));)
             on_event(&worker, event);
+        keep_leases(&worker);
         start_waiting(&worker);
     }
+    signals_uncatch();
     if (worker.fatal_signal)
         die_of_signal(worker.fatal_signal);
     return worker.status;
