@@ -50,11 +50,9 @@ static void copy_members(struct buffer *out, struct span object, struct span exc
     struct json_reader reader = json_reader(object, JSON_DEPTH_REQUEST);
     struct json_value key, value;
 
-    while (json_read_member(&reader, &key, &value) > 0) {
-        if (find(except, (struct span){ key.text.data + 1, key.text.size - 2 }).text.data)
-            continue;
-        encode_raw(out, NULL, span_between(key.text.data, span_end(value.text)));
-    }
+    while (json_read_member(&reader, &key, &value) > 0)
+        if (!find(except, (struct span){ key.text.data + 1, key.text.size - 2 }).text.data)
+            encode_raw(out, NULL, span_between(key.text.data, span_end(value.text)));
 }
 
 void api_merge(struct buffer *out, struct span object, struct span changes)
@@ -63,35 +61,36 @@ void api_merge(struct buffer *out, struct span object, struct span changes)
     copy_members(out, changes, (struct span){ 0 });
 }
 
-void api_answer_deinit(struct api_answer *answer)
+void api_deinit(struct api *api)
 {
-    natsMsg_Destroy(answer->msg);
-    *answer = (struct api_answer){ 0 };
+    natsMsg_Destroy(api->answer);
+    *api = (struct api){ .hub = api->hub, .options = api->options, .problem = api->problem };
 }
 
-int api_call(struct hub *hub, const char *operation, const char *stream, const char *consumer,
-             const struct buffer *request, struct api_answer *answer, struct problem *problem)
+int api_call(struct api *api, const char *operation, const char *consumer,
+             const struct buffer *request)
 {
+    struct problem *problem = api->problem;
     struct span json = request ? buffer_span(request) : SPAN("");
     char subject[256], scratch[sizeof(problem->text)];
 
-    api_answer_deinit(answer);
+    api_deinit(api);
     if (request && request->failed)
         return problem_set(problem, -EIO, "out of memory");
-    snprintf(subject, sizeof(subject), "$JS.API.%s.%s%s%s", operation, stream, consumer ? "." : "",
-             consumer ? consumer : "");
-    natsStatus status = natsConnection_Request(&answer->msg, hub->connection, subject, json.data,
-                                               (int)json.size, HUB_TIMEOUT_MS);
+    snprintf(subject, sizeof(subject), "$JS.API.%s.%s%s%s", operation, api->options->stream,
+             consumer ? "." : "", consumer ? consumer : "");
+    natsStatus status = natsConnection_Request(&api->answer, api->hub->connection, subject,
+                                               json.data, (int)json.size, HUB_TIMEOUT_MS);
     if (status == NATS_NO_RESPONDERS)
         return problem_set(problem, -EIO, "JetStream does not answer; is it enabled?");
     if (status != NATS_OK)
-        return hub_explain(problem, status, subject);
+        return problem_of_nats(problem, status, subject);
 
-    json = hub_payload_of(answer->msg);
+    json = hub_payload_of(api->answer);
     struct span error = api_member(json, "error");
-    answer->code = api_number(error, "err_code");
-    answer->config = api_member(json, "config");
-    if (!error.data && answer->config.data)
+    api->code = api_number(error, "err_code");
+    api->config = api_member(json, "config");
+    if (!error.data && api->config.data)
         return 0;
     struct span why = api_text(api_member(error, "description"), scratch, sizeof(scratch));
     return problem_set(problem, -EIO, "%.*s", SPAN_ARGS(why.data ? why : json));

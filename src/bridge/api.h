@@ -4,18 +4,23 @@
 #include "bridge/hub.h"
 #include "proto/json.h"
 
-struct api_answer {
-    natsMsg *msg;       /* owns the text of `config` */
-    struct span config; /* of the stream or consumer, on success */
+/* A series of calls about one stream. Set the first three members, and leave the rest zero. */
+struct api {
+    struct hub *hub;
+    const struct options *options;
+    struct problem *problem;
+
+    natsMsg *answer;    /* the latest */
+    struct span config; /* in that answer: the stream's or the consumer's, on success */
     int64_t code;       /* JetStream's number for its refusal, or 0 */
 };
 
-void api_answer_deinit(struct api_answer *answer);
+void api_deinit(struct api *api);
 
-/* Sends @request, which may be NULL, to $JS.API.@operation.@stream[.@consumer] and waits for a
- * configuration, which replaces *@answer. Returns 0, or -EIO with the cause in @problem. */
-int api_call(struct hub *hub, const char *operation, const char *stream, const char *consumer,
-             const struct buffer *request, struct api_answer *answer, struct problem *problem);
+/* Sends @request, or nothing if it is NULL, to $JS.API.@operation.STREAM[.@consumer], and waits
+ * for the answer. Returns 0, or -EIO with the cause in the problem. */
+int api_call(struct api *api, const char *operation, const char *consumer,
+             const struct buffer *request);
 
 /* Return the member @name of @object as JSON, or as a number; or else an absent span, or 0. */
 struct span api_member(struct span object, const char *name);

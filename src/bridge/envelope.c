@@ -12,10 +12,10 @@
 #define WHAT_HEADER "Mqd-What"
 #define TEXT_MAX 1024
 
-static const struct label {
-    const char *field, *header;
+static const struct text_header {
+    const char *field, *name;
     size_t max;
-} labels[] = {
+} text_headers[] = {
     { "tag", "Mqd-Tag", 255 },
     { "key", "Mqd-Key", TEXT_MAX },
 };
@@ -27,14 +27,14 @@ static struct span text_of(const struct mqd_event *message, const char *name)
     return text;
 }
 
-static natsStatus pack_label(natsMsg *msg, const struct label *label, struct span text)
+static natsStatus pack_text(natsMsg *msg, const struct text_header *header, struct span text)
 {
     char value[PERCENT_ROOM(TEXT_MAX)];
 
     if (text.size > TEXT_MAX)
         return NATS_MAX_PAYLOAD;
     percent_encode_value(value, text);
-    return text.size ? natsMsgHeader_Set(msg, label->header, value) : NATS_OK;
+    return text.size ? natsMsgHeader_Set(msg, header->name, value) : NATS_OK;
 }
 
 natsStatus envelope_pack(natsMsg **out, const struct mqd_event *message, const char *id,
@@ -54,8 +54,8 @@ natsStatus envelope_pack(natsMsg **out, const struct mqd_event *message, const c
         status = natsMsgHeader_Set(*out, "Nats-Msg-Id", id);
     if (status == NATS_OK && what)
         status = natsMsgHeader_Set(*out, WHAT_HEADER, what);
-    for (size_t i = 0; status == NATS_OK && i < ARRAY_LEN(labels); i++)
-        status = pack_label(*out, &labels[i], text_of(message, labels[i].field));
+    for (size_t i = 0; status == NATS_OK && i < ARRAY_LEN(text_headers); i++)
+        status = pack_text(*out, &text_headers[i], text_of(message, text_headers[i].field));
     return status;
 }
 
@@ -70,22 +70,21 @@ static int unpack_what(struct mqd *mq, const char *value, struct problem *proble
     return 0;
 }
 
-static int unpack_label(struct mqd *mq, const struct label *label, const char *value,
-                        struct problem *problem)
+static int unpack_text(struct mqd *mq, const struct text_header *header, const char *value,
+                       struct problem *problem)
 {
     char room[TEXT_MAX];
-    int size = percent_decode(room, label->max, span_of(value));
+    int size = percent_decode(room, header->max, span_of(value));
 
     if (size == -EMSGSIZE)
-        return problem_set(problem, -EBADMSG, "%s is over %zu bytes", label->header, label->max);
+        return problem_set(problem, -EBADMSG, "%s is over %zu bytes", header->name, header->max);
     if (size < 0)
-        return problem_set(problem, -EBADMSG, "%s has a '%%' without two hex digits",
-                           label->header);
+        return problem_set(problem, -EBADMSG, "%s has a '%%' without two hex digits", header->name);
 
     struct span text = { room, (size_t)size };
     if (utf8_valid_size(text) < text.size || memchr(room, '\0', text.size))
-        return problem_set(problem, -EBADMSG, "%s is not UTF-8 text", label->header);
-    mqd_add_text_n(mq, label->field, room, text.size);
+        return problem_set(problem, -EBADMSG, "%s is not UTF-8 text", header->name);
+    mqd_add_text_n(mq, header->field, room, text.size);
     return 0;
 }
 
@@ -107,9 +106,9 @@ static int unpack_header(struct mqd *mq, natsMsg *msg, const char *name, struct 
                            name);
     if (strcasecmp(name, WHAT_HEADER) == 0)
         return unpack_what(mq, value, problem);
-    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
-        if (strcasecmp(name, labels[i].header) == 0)
-            return unpack_label(mq, &labels[i], value, problem);
+    for (size_t i = 0; i < ARRAY_LEN(text_headers); i++)
+        if (strcasecmp(name, text_headers[i].name) == 0)
+            return unpack_text(mq, &text_headers[i], value, problem);
     return 0;
 }
 

@@ -2,7 +2,6 @@
  * headers Mqd-What, Mqd-Tag and Mqd-Key. */
 #pragma once
 #include <mqd.h>
-#include <nats/nats.h>
 
 #include "bridge/problem.h"
 

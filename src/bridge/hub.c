@@ -16,19 +16,6 @@
 /* It need only hold the acknowledgements of jobs that finish during an outage. */
 #define RECONNECT_BUFFER_BYTES (2 * 1024 * 1024)
 
-int hub_explain(struct problem *problem, natsStatus status, const char *doing)
-{
-    natsStatus last;
-    const char *text = nats_GetLastError(&last);
-
-    if (status == NATS_OK)
-        return 0;
-    /* It starts with a place in libnats' source. */
-    const char *rest = text && last == status ? strstr(text, "): ") : NULL;
-    return problem_set(problem, -EIO, "%s: %s", doing,
-                       rest ? rest + strlen("): ") : natsStatus_GetText(status));
-}
-
 void hub_wake(struct hub *hub)
 {
     eventfd_write(hub->wake_fd, 1);
@@ -67,7 +54,7 @@ static void on_back(UNUSED natsConnection *connection, void *hub)
     hub_wake(hub);
 }
 
-/* Such as a missing permission, which otherwise looks like silence. */
+/* Logs errors that belong to no call, such as a missing permission to publish. */
 static void on_error(natsConnection *connection, UNUSED natsSubscription *subscription,
                      natsStatus status, UNUSED void *context)
 {
@@ -160,7 +147,7 @@ int hub_connect(struct hub *hub, struct problem *problem)
         return hub_is_connected(hub) ? 0 : -EAGAIN;
 
     disconnect(hub);
-    int r = hub_explain(problem, dial(hub), "cannot connect to NATS");
+    int r = problem_of_nats(problem, dial(hub), "cannot connect to NATS");
     if (r < 0)
         disconnect(hub);
     return r;

@@ -1,6 +1,5 @@
 /* A connection to NATS for one thread. What libnats' own threads receive waits in a mailbox. */
 #pragma once
-#include <nats/nats.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -22,7 +21,7 @@ struct hub {
 
     pthread_mutex_t lock;
     struct buffer mail;  /* of natsMsg *, under the lock */
-    struct buffer taken; /* the same, moved out */
+    struct buffer taken; /* what hub_collect() has moved out of the mail */
 };
 
 /* Connects to nothing yet. Returns 0 or a negative errno; either way, deinit follows. */
@@ -42,7 +41,7 @@ bool hub_was_lost(struct hub *hub);
 
 /* From any thread. */
 void hub_wake(struct hub *hub);
-/* Empties wake_fd, and gives hub_next(), which must have run dry, the mail so far. */
+/* Empties wake_fd, and takes the mail so far for hub_next(), which must have returned NULL. */
 void hub_collect(struct hub *hub);
 /* Returns the next message, for the caller to destroy, or NULL. */
 natsMsg *hub_next(struct hub *hub);
@@ -58,6 +57,3 @@ static inline struct span hub_payload_of(const natsMsg *msg)
 {
     return (struct span){ natsMsg_GetData(msg), (size_t)natsMsg_GetDataLength(msg) };
 }
-
-/* Returns 0 for NATS_OK, or else -EIO, with "@doing: libnats' last error" in @problem. */
-int hub_explain(struct problem *problem, natsStatus status, const char *doing);

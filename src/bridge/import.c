@@ -1,178 +1,165 @@
-/* An import pulls as many messages from a durable consumer as its window has room for, and posts
- * them. It acknowledges each once mqd has it on disk or, in a share, once the job is done; until
- * then it keeps telling JetStream that it is alive.
- *
- * It makes the pull requests itself: libnats' fetch blocks, and mqd must be heard meanwhile. */
+#include "bridge/import.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "bridge/arrival.h"
 #include "bridge/envelope.h"
-#include "bridge/job.h"
 #include "bridge/stream.h"
 #include "bridge/subject.h"
 
-#define DEFAULT_WINDOW 1024
-#define DEFAULT_SHARE_WINDOW 1
 /* A request is lost without a word when the consumer's leader dies, so none waits for long. */
 #define PULL_EXPIRY_NS (3 * NS_PER_SEC)
 #define PULL_PATIENCE_NS (PULL_EXPIRY_NS + 2 * NS_PER_SEC)
 /* What one request may bring, or more if the server allows single messages near that size. */
 #define PULL_BYTES (INT64_C(16) << 20)
-/* The route's backoff after three failures in a row. */
+/* A backoff this long means that the relay has failed three times in a row. */
 #define STUCK_NS (200 * NS_PER_MS)
 
 struct import {
-    struct route route;
+    struct relay relay;
     char consumer[sizeof("share--0123456789abcdef") + OPTIONS_NAME_MAX];
-    size_t window, held;
-    struct list posting, working; /* of jobs, oldest first: before and after mqd's reply */
+    size_t held;
+    struct list posting, working; /* of arrivals, oldest first: before and after mqd's reply */
     uint64_t pull;                /* the token of the latest request */
     size_t wanted;                /* how many messages that may still bring */
     int64_t pull_deadline_ns;
     struct consumer_limits limits;
-    int64_t touch_ns;
+    int64_t keep_alive_ns;
 };
 
-static struct import *import_of(const struct route *route)
+static struct import *import_of(const struct relay *relay)
 {
-    return CONTAINER_OF(route, struct import, route);
+    return CONTAINER_OF(relay, struct import, relay);
 }
 
-static void import_init(struct route *route)
+static void import_init(struct relay *relay)
 {
-    struct import *import = import_of(route);
-    const char *share = route->options->share;
-    const struct rule *rule = route->rule;
+    struct import *import = import_of(relay);
+    const char *share = relay->options->share;
+    const struct rule *rule = relay->rule;
 
     /* A consumer has one filter. The machines of a share may each post into another looper. */
     uint64_t seed = share ? 0 : XXH64(rule->looper, strlen(rule->looper), 0);
     snprintf(import->consumer, sizeof(import->consumer), "%s-%s-%016" PRIx64,
-             share ? "share" : "all", share ? share : route->machine,
+             share ? "share" : "all", share ? share : relay->machine,
              (uint64_t)XXH64(rule->pattern, strlen(rule->pattern), seed));
-    import->window = share ? DEFAULT_SHARE_WINDOW : DEFAULT_WINDOW;
-    if (route->options->window)
-        import->window = (size_t)route->options->window;
     list_init(&import->posting);
     list_init(&import->working);
 }
 
-static void finish(struct import *import, struct job *job, const char *verdict)
+static void finish(struct import *import, struct arrival *arrival, const char *verdict)
 {
     if (verdict)
-        job_answer(&import->route, job->reply, verdict);
-    list_unlink(&job->link);
+        arrival_answer(&import->relay, arrival->reply, verdict);
+    list_unlink(&arrival->link);
     import->held--;
-    free(job);
+    free(arrival);
 }
 
-static void set_aside(struct import *import, struct job *job, const char *reason,
+static void set_aside(struct import *import, struct arrival *arrival, const char *reason,
                       struct span payload)
 {
-    bool answered = job_record(&import->route, job, reason, payload);
+    bool answered = arrival_record(&import->relay, arrival, reason, payload);
 
-    finish(import, job, answered ? VERDICT_NEVER : VERDICT_AGAIN);
+    finish(import, arrival, answered ? VERDICT_NEVER : VERDICT_AGAIN);
 }
 
-static int import_attach(UNUSED struct route *route, UNUSED const struct mqd_event *pong,
-                         UNUSED struct problem *problem)
+/* Without the connection no reply or outcome will come, so the stream gets every message back. */
+static void import_detach(struct relay *relay)
 {
-    return 0;
-}
-
-/* Nobody will tell us how these end. */
-static void import_detach(struct route *route)
-{
-    struct import *import = import_of(route);
+    struct import *import = import_of(relay);
 
     list_splice(&import->working, &import->posting);
-    LIST_FOR_EACH_SAFE(job, &import->working, struct job, link)
-        finish(import, job, VERDICT_AGAIN);
+    LIST_FOR_EACH_SAFE(arrival, &import->working, struct arrival, link)
+        finish(import, arrival, VERDICT_AGAIN);
 }
 
-static int import_start(struct route *route, struct problem *problem)
+static int import_start(struct relay *relay, struct problem *problem)
 {
-    struct import *import = import_of(route);
+    struct import *import = import_of(relay);
     int64_t known = import->limits.unanswered;
 
-    import->touch_ns = 0;
-    int r = stream_ensure_consumer(&route->hub, route->options, route->rule, import->consumer,
+    import->keep_alive_ns = 0;
+    int r = stream_ensure_consumer(&relay->hub, relay->options, relay->rule, import->consumer,
                                    &import->limits, problem);
     int64_t most = import->limits.unanswered;
     if (r == 0 && most != known &&
-        most < (route->options->share ? INT32_MAX : (int64_t)import->window))
-        route_log(route,
+        most < (relay->options->share ? INT32_MAX : (int64_t)relay->window))
+        relay_log(relay,
                   "NATS lets the consumer %s have only %" PRId64 " messages under way, over "
                   "all machines (max_ack_pending)",
                   import->consumer, most);
     return r;
 }
 
-/* Jobs go on: their verdicts wait in libnats for the connection to come back. */
-static void import_halt(struct route *route)
+/* Only pulling stops. Verdicts on what is held wait in libnats for the connection to come back. */
+static void import_halt(struct relay *relay)
 {
-    import_of(route)->wanted = 0;
+    import_of(relay)->wanted = 0;
 }
 
-static int post(struct import *import, struct job *job, natsMsg *msg, struct problem *problem)
+static int post(struct import *import, struct arrival *arrival, natsMsg *msg,
+                struct problem *problem)
 {
-    struct route *route = &import->route;
+    struct relay *relay = &import->relay;
     const char *cause =
-        subject_to_address(job->to, span_of(job->subject), span_of(route->rule->looper));
+        subject_to_address(arrival->to, span_of(arrival->subject), span_of(relay->rule->looper));
 
     if (cause)
         return problem_set(problem, -EBADMSG, "its subject is no address: %s", cause);
-    mqd_begin(route->mq, "post");
-    mqd_add_text(route->mq, "to", job->to);
-    if (route->options->share)
-        mqd_add_bool(route->mq, "notify", true);
-    else if (!route->options->in_memory)
-        mqd_add_bool(route->mq, "durable", true);
-    int r = envelope_unpack(route->mq, msg, problem);
+    mqd_begin(relay->mq, "post");
+    mqd_add_text(relay->mq, "to", arrival->to);
+    if (relay->options->share)
+        mqd_add_bool(relay->mq, "notify", true);
+    else if (!relay->options->in_memory)
+        mqd_add_bool(relay->mq, "durable", true);
+    int r = envelope_unpack(relay->mq, msg, problem);
     if (r < 0)
         return r;
-    job->request = route_send(route, 0);
-    if (job->request < 0)
-        return problem_set(problem, -EIO, "cannot post: %s", mqd_error_detail(route->mq));
+    arrival->request = relay_send(relay, 0);
+    if (arrival->request < 0)
+        return problem_set(problem, -EIO, "cannot post: %s", mqd_error_detail(relay->mq));
     return 0;
 }
 
-static bool holds(struct list *jobs, uint64_t seq)
+static bool holds(struct list *arrivals, uint64_t seq)
 {
-    LIST_FOR_EACH(job, jobs, struct job, link)
-        if (job->seq == seq)
+    LIST_FOR_EACH(arrival, arrivals, struct arrival, link)
+        if (arrival->seq == seq)
             return true;
     return false;
 }
 
-static void take_delivery(struct import *import, struct job *job, natsMsg *msg)
+static void take_delivery(struct import *import, struct arrival *arrival, natsMsg *msg)
 {
-    struct route *route = &import->route;
-    bool again = job->redelivered &&
-                 (holds(&import->working, job->seq) || holds(&import->posting, job->seq));
+    struct relay *relay = &import->relay;
+    bool again = arrival->redelivered &&
+                 (holds(&import->working, arrival->seq) || holds(&import->posting, arrival->seq));
     struct problem problem;
 
     import->wanted -= import->wanted > 0;
-    import->pull_deadline_ns = route->now_ns + PULL_PATIENCE_NS;
+    import->pull_deadline_ns = relay->now_ns + PULL_PATIENCE_NS;
     import->held++;
     if (again) {
-        finish(import, job, NULL); /* the verdict on the first delivery counts for this one */
+        finish(import, arrival, NULL); /* the verdict on the first delivery counts for this one */
         return;
     }
     /* A request that was given up on may bring messages after all. */
-    if (!route->running || route->stop_ns || import->held > import->window) {
-        finish(import, job, VERDICT_AGAIN);
+    if (!relay->running || relay->stop_ns || import->held > relay->window) {
+        finish(import, arrival, VERDICT_AGAIN);
         return;
     }
 
-    list_append(&import->posting, &job->link);
-    int r = post(import, job, msg, &problem);
+    list_append(&import->posting, &arrival->link);
+    int r = post(import, arrival, msg, &problem);
     if (r == -EBADMSG) {
-        set_aside(import, job, problem.text, hub_payload_of(msg));
+        set_aside(import, arrival, problem.text, hub_payload_of(msg));
     } else if (r < 0) {
-        finish(import, job, VERDICT_AGAIN);
-        route_fail(route, "%s", problem.text);
+        finish(import, arrival, VERDICT_AGAIN);
+        relay_fail(relay, "%s", problem.text);
     }
 }
 
@@ -195,85 +182,87 @@ static void take_status(struct import *import, natsMsg *msg)
         return;
     if (!span_equal(header_of(msg, "Status"), SPAN("408")) &&
         !span_equal(description, SPAN("Message Size Exceeds MaxBytes"))) {
-        route_fail(&import->route, "cannot pull: %s",
+        relay_fail(&import->relay, "cannot pull: %s",
                    description.data ? description.data : "the consumer does not answer");
         return;
     }
     import->wanted -= unsent ? MIN(strtoul(unsent, NULL, 10), import->wanted) : import->wanted;
     if (!import->wanted)
-        route_succeed(&import->route);
+        relay_succeed(&import->relay);
 }
 
-static void import_take_msg(struct route *route, natsMsg *msg)
+static void import_take_msg(struct relay *relay, natsMsg *msg)
 {
-    struct import *import = import_of(route);
-    uint64_t token = hub_token_of(&route->hub, msg);
-    struct job *job = token ? NULL : job_new(msg);
+    struct import *import = import_of(relay);
+    uint64_t token = hub_token_of(&relay->hub, msg);
+    struct arrival *arrival = token ? NULL : arrival_new(msg);
 
-    if (job)
-        take_delivery(import, job, msg);
+    if (arrival)
+        take_delivery(import, arrival, msg);
     else if (token == import->pull && import->wanted)
         take_status(import, msg);
 }
 
 /* Takes a job back from mqd unless it is being worked on. Either way, `done` follows. */
-static void withdraw(struct import *import, const struct job *job)
+static void withdraw(struct import *import, const struct arrival *arrival)
 {
-    mqd_begin(import->route.mq, "remove");
-    mqd_add_text(import->route.mq, "to", job->to);
-    mqd_add_int(import->route.mq, "msg", job->msg);
-    route_send(&import->route, 0);
+    mqd_begin(import->relay.mq, "remove");
+    mqd_add_text(import->relay.mq, "to", arrival->to);
+    mqd_add_int(import->relay.mq, "msg", arrival->msg);
+    relay_send(&import->relay, 0);
 }
 
-static void take_refusal(struct import *import, struct job *job, const struct mqd_event *reply)
+static void take_refusal(struct import *import, struct arrival *arrival,
+                         const struct mqd_event *reply)
 {
     struct span error = span_of(mqd_get_text(reply, "error", NULL));
     struct problem problem;
 
     problem_set(&problem, 0, "mqd refuses: %s", mqd_get_text(reply, "detail", NULL));
     if (span_equal(error, SPAN("too_large")) || span_starts_with(error, SPAN("bad_"))) {
-        set_aside(import, job, problem.text, (struct span){ 0 });
+        set_aside(import, arrival, problem.text, (struct span){ 0 });
         return;
     }
-    /* It may never fit. Given back at once it would come first again, and hold up the share. */
-    bool stuck = import->route.options->share && span_equal(error, SPAN("full")) &&
-                 import->route.backoff_ns >= STUCK_NS;
-    finish(import, job, stuck ? VERDICT_LATER : VERDICT_AGAIN);
+    /* The job may never fit in the looper. Given back at once it would come first again, and hold
+     * up the share. */
+    bool stuck = import->relay.options->share && span_equal(error, SPAN("full")) &&
+                 import->relay.backoff_ns >= STUCK_NS;
+    finish(import, arrival, stuck ? VERDICT_LATER : VERDICT_AGAIN);
     if (span_equal(error, SPAN("no_store")))
-        route_fail(&import->route,
+        relay_fail(&import->relay,
                    "mqd cannot keep messages on disk: give it a state directory, or give "
                    "the bridge --in-memory");
     else if (!span_equal(error, SPAN("disconnected")))
-        route_fail(&import->route, "%s", problem.text);
+        relay_fail(&import->relay, "%s", problem.text);
 }
 
 static void take_reply(struct import *import, const struct mqd_event *reply)
 {
-    struct job *job = LIST_FIRST(&import->posting, struct job, link);
+    struct arrival *arrival = LIST_FIRST(&import->posting, struct arrival, link);
 
-    if (!job || job->request != mqd_event_request(reply))
+    if (!arrival || arrival->request != mqd_event_request(reply))
         return;
     if (!mqd_get_bool(reply, "ok")) {
-        take_refusal(import, job, reply);
+        take_refusal(import, arrival, reply);
         return;
     }
-    route_succeed(&import->route);
-    if (!import->route.options->share) {
-        finish(import, job, VERDICT_DONE);
+    relay_succeed(&import->relay);
+    if (!import->relay.options->share) {
+        finish(import, arrival, VERDICT_DONE);
         return;
     }
-    job->msg = mqd_get_int(reply, "msg");
-    list_unlink(&job->link);
-    list_append(&import->working, &job->link);
-    if (import->route.stop_ns)
-        withdraw(import, job);
+    arrival->msg = mqd_get_int(reply, "msg");
+    list_unlink(&arrival->link);
+    list_append(&import->working, &arrival->link);
+    if (import->relay.stop_ns)
+        withdraw(import, arrival);
 }
 
 static const char *verdict_of(const struct import *import, struct span outcome)
 {
     bool dead = span_equal(outcome, SPAN("dead")), removed = span_equal(outcome, SPAN("removed"));
 
-    if (import->route.stop_ns && (dead || removed))
+    if (import->relay.stop_ns && (dead || removed))
         return VERDICT_AGAIN; /* withdraw() has cut its attempts short */
     if (dead)
         return VERDICT_NEVER;
@@ -286,92 +275,92 @@ static void take_done(struct import *import, const struct mqd_event *done)
 {
     int64_t msg = mqd_get_int(done, "msg");
 
-    LIST_FOR_EACH(job, &import->working, struct job, link) {
-        if (job->msg == msg) {
-            finish(import, job, verdict_of(import, span_of(mqd_get_text(done, "outcome", NULL))));
+    LIST_FOR_EACH(arrival, &import->working, struct arrival, link) {
+        if (arrival->msg == msg) {
+            finish(import, arrival,
+                   verdict_of(import, span_of(mqd_get_text(done, "outcome", NULL))));
             return;
         }
     }
 }
 
-static void import_take_event(struct route *route, const struct mqd_event *event)
+static void import_take_event(struct relay *relay, const struct mqd_event *event)
 {
     if (mqd_event_kind(event) == MQD_REPLY)
-        take_reply(import_of(route), event);
+        take_reply(import_of(relay), event);
     else if (mqd_event_kind(event) == MQD_DONE)
-        take_done(import_of(route), event);
+        take_done(import_of(relay), event);
 }
 
 static void pull(struct import *import)
 {
-    struct route *route = &import->route;
+    struct relay *relay = &import->relay;
     char subject[256], reply[HUB_REPLY_ROOM], request[128];
     struct problem problem;
 
-    import->wanted = (size_t)MIN((int64_t)(import->window - import->held), import->limits.batch);
-    import->pull_deadline_ns = route->now_ns + PULL_PATIENCE_NS;
-    hub_reply_subject(&route->hub, reply, ++import->pull);
-    snprintf(subject, sizeof(subject), "$JS.API.CONSUMER.MSG.NEXT.%s.%s", route->options->stream,
+    import->wanted = (size_t)MIN((int64_t)(relay->window - import->held), import->limits.batch);
+    import->pull_deadline_ns = relay->now_ns + PULL_PATIENCE_NS;
+    hub_reply_subject(&relay->hub, reply, ++import->pull);
+    snprintf(subject, sizeof(subject), "$JS.API.CONSUMER.MSG.NEXT.%s.%s", relay->options->stream,
              import->consumer);
     snprintf(request, sizeof(request),
              "{\"batch\":%zu,\"max_bytes\":%" PRId64 ",\"expires\":%" PRId64 "}", import->wanted,
-             MAX(PULL_BYTES, 2 * natsConnection_GetMaxPayload(route->hub.connection)),
+             MAX(PULL_BYTES, 2 * natsConnection_GetMaxPayload(relay->hub.connection)),
              PULL_EXPIRY_NS);
     natsStatus status =
-        natsConnection_PublishRequestString(route->hub.connection, subject, reply, request);
-    if (hub_explain(&problem, status, "cannot pull") < 0)
-        route_fail(route, "%s", problem.text);
+        natsConnection_PublishRequestString(relay->hub.connection, subject, reply, request);
+    if (problem_of_nats(&problem, status, "cannot pull") < 0)
+        relay_fail(relay, "%s", problem.text);
 }
 
-/* Returns when it is next due. */
+/* Tells JetStream now and then that what is held is being worked on. Returns when to do so next. */
 static int64_t keep_alive(struct import *import)
 {
-    struct route *route = &import->route;
+    struct relay *relay = &import->relay;
 
-    if (import->held && route->now_ns < import->touch_ns)
-        return import->touch_ns;
-    import->touch_ns = route->now_ns + import->limits.ack_wait_ns / 3;
-    if (import->held && hub_is_connected(&route->hub)) {
-        LIST_FOR_EACH(job, &import->working, struct job, link)
-            job_answer(route, job->reply, VERDICT_WORKING);
-        LIST_FOR_EACH(job, &import->posting, struct job, link)
-            job_answer(route, job->reply, VERDICT_WORKING);
+    if (import->held && relay->now_ns < import->keep_alive_ns)
+        return import->keep_alive_ns;
+    import->keep_alive_ns = relay->now_ns + import->limits.ack_wait_ns / 3;
+    if (import->held && hub_is_connected(&relay->hub)) {
+        LIST_FOR_EACH(arrival, &import->working, struct arrival, link)
+            arrival_answer(relay, arrival->reply, VERDICT_WORKING);
+        LIST_FOR_EACH(arrival, &import->posting, struct arrival, link)
+            arrival_answer(relay, arrival->reply, VERDICT_WORKING);
     }
-    return import->held ? import->touch_ns : NS_NEVER;
+    return import->held ? import->keep_alive_ns : NS_NEVER;
 }
 
-static int64_t import_tick(struct route *route)
+static int64_t import_tick(struct relay *relay)
 {
-    struct import *import = import_of(route);
+    struct import *import = import_of(relay);
     int64_t next_ns = keep_alive(import);
 
-    if (import->wanted && route->now_ns >= import->pull_deadline_ns)
-        route_fail(route, "cannot pull: the consumer does not answer");
-    if (route->running && !route->stop_ns && !import->wanted && import->held < import->window)
+    if (import->wanted && relay->now_ns >= import->pull_deadline_ns)
+        relay_fail(relay, "cannot pull: the consumer does not answer");
+    if (relay->running && !relay->stop_ns && !import->wanted && import->held < relay->window)
         pull(import);
     return import->wanted ? MIN(next_ns, import->pull_deadline_ns) : next_ns;
 }
 
-static void import_wind_down(struct route *route)
+static void import_wind_down(struct relay *relay)
 {
-    struct import *import = import_of(route);
+    struct import *import = import_of(relay);
 
-    hub_stop_receiving(&route->hub);
+    hub_stop_receiving(&relay->hub);
     import->wanted = 0;
-    LIST_FOR_EACH(job, &import->working, struct job, link)
-        withdraw(import, job);
+    LIST_FOR_EACH(arrival, &import->working, struct arrival, link)
+        withdraw(import, arrival);
 }
 
-static bool import_is_busy(const struct route *route)
+static bool import_is_busy(const struct relay *relay)
 {
-    return import_of(route)->held > 0;
+    return import_of(relay)->held > 0;
 }
 
-const struct route_type import_type = {
+const struct relay_type import_type = {
     .name = "import",
     .size = sizeof(struct import),
     .init = import_init,
-    .attach = import_attach,
     .detach = import_detach,
     .start = import_start,
     .halt = import_halt,

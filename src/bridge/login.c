@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
-#include "bridge/hub.h"
 #include "proto/encode.h"
 
 #define SECRET_MAX (4 * KIB)
 #define JWT_PREFIX "eyJ" /* `{"` in base64 */
 #define SEED_PREFIX "SU"
 
-/* libnats reads some of them only when it connects, and then does not say which one failed. */
+/* libnats reads some files only when it connects, and then does not say which one failed. */
 static int check_files(const struct options *options, struct problem *problem)
 {
     const char *paths[] = { options->creds, options->tls_ca, options->tls_cert, options->tls_key };
@@ -53,7 +52,7 @@ static int set_secret(natsOptions *nats, const struct options *options, struct p
     int r = read_secret(path, secret, problem);
     if (r < 0)
         return r;
-    /* libnats puts it into JSON as it is. */
+    /* libnats puts the secret into JSON without escaping it. */
     CLEANUP(buffer_deinit) struct buffer quoted = { 0 };
     encode_string(&quoted, span_of(secret));
     if (quoted.failed)
@@ -62,11 +61,11 @@ static int set_secret(natsOptions *nats, const struct options *options, struct p
 
     char *text = quoted.data + 1, *colon = strchr(text, ':');
     if (options->token_file)
-        return hub_explain(problem, natsOptions_SetToken(nats, text), path);
+        return problem_of_nats(problem, natsOptions_SetToken(nats, text), path);
     if (!colon)
         return problem_set(problem, -EINVAL, "%s must hold USER:PASSWORD", path);
     *colon = '\0';
-    return hub_explain(problem, natsOptions_SetUserInfo(nats, text, colon + 1), path);
+    return problem_of_nats(problem, natsOptions_SetUserInfo(nats, text, colon + 1), path);
 }
 
 /* Returns the first word in @path that starts with @prefix, or NULL with *@error set. The caller
@@ -115,7 +114,7 @@ static int set_tls(natsOptions *nats, const struct options *options, struct prob
         status = natsOptions_LoadCATrustedCertificates(nats, options->tls_ca);
     if (status == NATS_OK && options->tls_cert)
         status = natsOptions_LoadCertificatesChain(nats, options->tls_cert, options->tls_key);
-    return hub_explain(problem, status, "cannot set up TLS");
+    return problem_of_nats(problem, status, "cannot set up TLS");
 }
 
 int login_configure(natsOptions *nats, const struct options *options, struct problem *problem)
@@ -124,16 +123,16 @@ int login_configure(natsOptions *nats, const struct options *options, struct pro
     int r = check_files(options, problem);
 
     if (r == 0)
-        r = hub_explain(
+        r = problem_of_nats(
             problem,
             natsOptions_SetServers(nats, (const char **)options->servers, options->server_count),
             "bad --nats");
     if (r == 0 && options->tls)
         r = set_tls(nats, options, problem);
     if (r == 0 && options->creds)
-        r = hub_explain(problem,
-                        natsOptions_SetUserCredentialsCallbacks(nats, give_jwt, creds, sign, creds),
-                        options->creds);
+        r = problem_of_nats(
+            problem, natsOptions_SetUserCredentialsCallbacks(nats, give_jwt, creds, sign, creds),
+            options->creds);
     if (r == 0 && (options->token_file || options->login_file))
         r = set_secret(nats, options, problem);
     return r;

@@ -1,7 +1,5 @@
 /* How to reach NATS: servers, credentials and TLS, as libnats takes them. */
 #pragma once
-#include <nats/nats.h>
-
 #include "bridge/options.h"
 #include "bridge/problem.h"
 

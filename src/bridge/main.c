@@ -1,4 +1,4 @@
-/* mqd-bridge: starts a route for each export and import, and stops them on a signal. */
+/* mqd-bridge: starts a relay for each export and import, and stops them on a signal. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -7,15 +7,16 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "bridge/export.h"
+#include "bridge/import.h"
 #include "bridge/log.h"
-#include "bridge/route.h"
 
 #define CLOSE_TIMEOUT_MS 5000
 
 struct bridge {
     struct options options;
     char machine[OPTIONS_NAME_MAX + 1];
-    struct route *routes[RULES_MAX];
+    struct relay *relays[RULES_MAX];
     size_t started;
 };
 
@@ -56,10 +57,11 @@ static int start(struct bridge *bridge, struct problem *problem)
 
     name_machine(bridge);
     for (size_t i = 0; r == 0 && i < options->rule_count; i++)
-        r = route_new(&bridge->routes[i], options, &options->rules[i], machine, problem);
+        r = relay_new(&bridge->relays[i], options->rules[i].import ? &import_type : &export_type,
+                      options, &options->rules[i], machine, problem);
     while (r == 0 && bridge->started < options->rule_count) {
-        struct route *route = bridge->routes[bridge->started];
-        r = -pthread_create(&route->thread, NULL, route_run, route);
+        struct relay *relay = bridge->relays[bridge->started];
+        r = -pthread_create(&relay->thread, NULL, relay_run, relay);
         if (r < 0)
             return problem_set(problem, r, "cannot start a thread: %s", strerror(-r));
         bridge->started++;
@@ -70,7 +72,7 @@ static int start(struct bridge *bridge, struct problem *problem)
 static void ask_to_stop(struct bridge *bridge)
 {
     for (size_t i = 0; i < bridge->started; i++)
-        route_stop(bridge->routes[i]);
+        relay_stop(bridge->relays[i]);
 }
 
 /* Meanwhile passes on any further signal. */
@@ -80,16 +82,16 @@ static void stop(struct bridge *bridge, const sigset_t *signals)
 
     ask_to_stop(bridge);
     for (size_t i = 0; i < bridge->started; i++)
-        while (pthread_tryjoin_np(bridge->routes[i]->thread, NULL) == EBUSY)
+        while (pthread_tryjoin_np(bridge->relays[i]->thread, NULL) == EBUSY)
             if (sigtimedwait(signals, NULL, &moment) > 0)
                 ask_to_stop(bridge);
 
-    for (size_t i = 0; i < bridge->options.rule_count && bridge->routes[i]; i++)
-        hub_close(&bridge->routes[i]->hub);
-    /* If libnats' threads linger they may still call back, so the routes must stay. */
+    for (size_t i = 0; i < bridge->options.rule_count && bridge->relays[i]; i++)
+        hub_close(&bridge->relays[i]->hub);
+    /* If libnats' threads linger they may still call back, so the relays must stay. */
     if (nats_CloseAndWait(CLOSE_TIMEOUT_MS) == NATS_OK)
         for (size_t i = 0; i < bridge->options.rule_count; i++)
-            route_free(bridge->routes[i]);
+            relay_free(bridge->relays[i]);
 }
 
 int main(int argc, char **argv)

@@ -32,7 +32,7 @@ int rule_parse(struct rule *rule, bool import, const char *text, struct problem 
 /* Whether some local address belongs to both. */
 static bool meet_locally(const struct rule *a, const struct rule *b)
 {
-    /* From its first '/' on, a pattern is that of a nameless looper. */
+    /* An import may rename the looper, so compare the patterns from their first '/' on. */
     return strcmp(a->looper, b->looper) == 0 &&
            patterns_overlap(span_of(strchr(a->pattern, '/')), span_of(strchr(b->pattern, '/')));
 }

@@ -20,12 +20,12 @@
 #define SERVER_DUPLICATE_WINDOW_NS (120 * NS_PER_SEC)
 #define SERVER_MAX_ACK_PENDING 1000
 
-/* Puts @doing before the cause in @problem, and returns @error. */
-static int failed(struct problem *problem, int error, const char *doing)
+/* Puts @doing before the cause of the failed call, and returns -EIO. */
+static int failed(struct api *api, const char *doing)
 {
-    struct problem cause = *problem;
+    struct problem cause = *api->problem;
 
-    return problem_set(problem, error, "%s: %s", doing, cause.text);
+    return problem_set(api->problem, -EIO, "%s: %s", doing, cause.text);
 }
 
 static int64_t limit_of(struct span config, const char *name)
@@ -52,9 +52,9 @@ static void add_subject(struct buffer *out, struct span old, const char *subject
     encode_close(out, ']');
 }
 
-static int create(struct hub *hub, const struct options *options, const char *subject,
-                  int64_t replicas, struct api_answer *answer, struct problem *problem)
+static int create(struct api *api, const char *subject, int64_t replicas)
 {
+    const struct options *options = api->options;
     CLEANUP(buffer_deinit) struct buffer config = { 0 };
 
     encode_begin(&config);
@@ -68,7 +68,7 @@ static int create(struct hub *hub, const struct options *options, const char *su
     encode_int(&config, "max_age", options->max_age_ns);
     encode_int(&config, "num_replicas", replicas);
     encode_end(&config);
-    return api_call(hub, "STREAM.CREATE", options->stream, NULL, &config, answer, problem);
+    return api_call(api, "STREAM.CREATE", NULL, &config);
 }
 
 static bool takes(struct span config, const char *filter)
@@ -96,12 +96,12 @@ static void change_age(struct buffer *changes, struct span config, int64_t age_n
 }
 
 /* Adds @subject unless it is NULL, and applies the limits that were given, to the stream that
- * @answer describes. */
-static int update(struct hub *hub, const struct options *options, const char *subject,
-                  struct api_answer *answer, struct problem *problem)
+ * the latest answer describes. */
+static int update(struct api *api, const char *subject)
 {
     CLEANUP(buffer_deinit) struct buffer changes = { 0 }, request = { 0 };
-    struct span config = answer->config;
+    const struct options *options = api->options;
+    struct span config = api->config;
 
     encode_begin(&changes);
     if (subject)
@@ -118,38 +118,34 @@ static int update(struct hub *hub, const struct options *options, const char *su
     api_merge(&request, config, buffer_span(&changes));
     encode_end(&request);
     request.failed |= changes.failed;
-    return api_call(hub, "STREAM.UPDATE", options->stream, NULL, &request, answer, problem);
+    return api_call(api, "STREAM.UPDATE", NULL, &request);
 }
 
-static int ensure(struct hub *hub, const struct options *options, const struct rule *rule,
-                  int64_t *max_bytes, struct problem *problem)
+static int ensure(struct api *api, const struct rule *rule)
 {
-    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
+    const struct options *options = api->options;
     char filter[SUBJECT_ROOM], looper[SUBJECT_ROOM];
 
     subject_of(filter, span_of(rule->pattern));
     subject_of(looper, address_looper(span_of(rule->pattern)));
-    int r = api_call(hub, "STREAM.INFO", options->stream, NULL, NULL, &answer, problem);
-    if (r < 0 && answer.code != JSStreamNotFoundErr)
-        return failed(problem, r, "cannot look up the stream");
+    int r = api_call(api, "STREAM.INFO", NULL, NULL);
+    if (r < 0 && api->code != JSStreamNotFoundErr)
+        return failed(api, "cannot look up the stream");
     if (r < 0)
-        r = create(hub, options, looper, options->replicas ? options->replicas : DEFAULT_REPLICAS,
-                   &answer, problem);
-    if (answer.code == JSStreamReplicasNotSupportedErr && !options->replicas)
-        r = create(hub, options, looper, 1, &answer, problem);
+        r = create(api, looper, options->replicas ? options->replicas : DEFAULT_REPLICAS);
+    if (api->code == JSStreamReplicasNotSupportedErr && !options->replicas)
+        r = create(api, looper, 1);
     if (r < 0)
-        return failed(problem, r, "cannot make the stream");
+        return failed(api, "cannot make the stream");
 
-    bool taken = takes(answer.config, filter);
-    bool fed =
-        api_member(answer.config, "mirror").data || api_member(answer.config, "sources").data;
-    if (has_text(answer.config, "description", OURS))
-        r = update(hub, options, taken ? NULL : looper, &answer, problem);
+    bool taken = takes(api->config, filter);
+    bool fed = api_member(api->config, "mirror").data || api_member(api->config, "sources").data;
+    if (has_text(api->config, "description", OURS))
+        r = update(api, taken ? NULL : looper);
     else if (!taken && !(rule->import && fed))
-        return problem_set(problem, -ENOENT, "the stream %s does not take the subject %s",
+        return problem_set(api->problem, -ENOENT, "the stream %s does not take the subject %s",
                            options->stream, filter);
-    *max_bytes = limit_of(answer.config, "max_bytes");
-    return r < 0 ? failed(problem, r, "cannot change the stream") : 0;
+    return r < 0 ? failed(api, "cannot change the stream") : 0;
 }
 
 int stream_ensure(struct hub *hub, const struct options *options, const struct rule *rule,
@@ -158,44 +154,37 @@ int stream_ensure(struct hub *hub, const struct options *options, const struct r
     /* An update replaces all subjects. Where another machine's update undoes ours, the next
      * publication finds no stream and comes back here. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    CLEANUP(api_deinit) struct api api = { .hub = hub, .options = options, .problem = problem };
 
     pthread_mutex_lock(&lock);
-    int r = ensure(hub, options, rule, max_bytes, problem);
+    int r = ensure(&api, rule);
     pthread_mutex_unlock(&lock);
+    *max_bytes = limit_of(api.config, "max_bytes");
     return r;
 }
 
-/* Makes or changes the consumer @name: it gets @config, but with these two settings. */
-static int put_consumer(struct hub *hub, const char *stream, const char *name, struct span config,
-                        const struct consumer_limits *limits, struct api_answer *answer,
-                        struct problem *problem)
+/* Makes or changes the consumer @name: it gets @config, but with the wait and the unanswered
+ * messages of @limits. The server, the account and the stream may each allow fewer of those, and
+ * end their refusal with that number. Where it can't be read, 0 asks for the server's default. */
+static int put_consumer(struct api *api, const char *name, struct span config,
+                        struct consumer_limits limits)
 {
     CLEANUP(buffer_deinit) struct buffer request = { 0 };
     char changes[96];
 
-    snprintf(changes, sizeof(changes), "{\"ack_wait\":%" PRId64 ",\"max_ack_pending\":%" PRId64 "}",
-             limits->ack_wait_ns, limits->unanswered);
-    encode_begin(&request);
-    encode_text(&request, "stream_name", span_of(stream));
-    encode_open(&request, "config", '{');
-    api_merge(&request, config, span_of(changes));
-    encode_close(&request, '}');
-    encode_end(&request);
-    return api_call(hub, "CONSUMER.DURABLE.CREATE", stream, name, &request, answer, problem);
-}
-
-/* The same, with fewer unanswered messages if the server, the account or the stream demands it.
- * Each ends its refusal with the most that it allows; where that can't be read, 0 asks for the
- * server's default. */
-static int negotiate_consumer(struct hub *hub, const char *stream, const char *name,
-                              struct span config, struct consumer_limits limits,
-                              struct api_answer *answer, struct problem *problem)
-{
     for (;;) {
-        int r = put_consumer(hub, stream, name, config, &limits, answer, problem);
-        if (answer->code != JSConsumerMaxPendingAckExcessErr)
+        snprintf(changes, sizeof(changes),
+                 "{\"ack_wait\":%" PRId64 ",\"max_ack_pending\":%" PRId64 "}", limits.ack_wait_ns,
+                 limits.unanswered);
+        buffer_truncate(&request, 0);
+        buffer_printf(&request, "{\"stream_name\":\"%s\",\"config\":{", api->options->stream);
+        api_merge(&request, config, span_of(changes));
+        buffer_append(&request, SPAN("}}"));
+        int r = api_call(api, "CONSUMER.DURABLE.CREATE", name, &request);
+        if (api->code != JSConsumerMaxPendingAckExcessErr)
             return r;
-        const char *last_word = strrchr(problem->text, ' ');
+
+        const char *last_word = strrchr(api->problem->text, ' ');
         int64_t allowed = last_word ? strtoll(last_word, NULL, 10) : 0;
         if (allowed < 0 || allowed >= limits.unanswered)
             return r;
@@ -203,9 +192,9 @@ static int negotiate_consumer(struct hub *hub, const char *stream, const char *n
     }
 }
 
-static int create_consumer(struct hub *hub, const struct options *options, const char *name,
-                           const char *filter, struct api_answer *answer, struct problem *problem)
+static int create_consumer(struct api *api, const char *name, const char *filter)
 {
+    const struct options *options = api->options;
     struct consumer_limits limits = {
         .ack_wait_ns = options->ack_wait_ns ? options->ack_wait_ns : DEFAULT_ACK_WAIT_NS,
         .unanswered = INT32_MAX, /* the machines' windows bound it */
@@ -217,7 +206,7 @@ static int create_consumer(struct hub *hub, const struct options *options, const
              "{\"durable_name\":\"%s\",\"filter_subject\":\"%s\",\"deliver_policy\":\"all\","
              "\"ack_policy\":\"explicit\",\"max_waiting\":%d}",
              name, filter, options->share ? SHARE_MACHINES_MAX : 0);
-    return negotiate_consumer(hub, options->stream, name, span_of(config), limits, answer, problem);
+    return put_consumer(api, name, span_of(config), limits);
 }
 
 static struct consumer_limits limits_of(struct span config)
@@ -229,44 +218,43 @@ static struct consumer_limits limits_of(struct span config)
 
 /* Applies --ack-wait, and lifts the server's default bound on unanswered messages. Any other bound
  * is somebody's choice. A bridge that may not change consumers can do without the lifting. */
-static int update_consumer(struct hub *hub, const struct options *options, const char *name,
-                           struct span config, struct consumer_limits *limits,
-                           struct problem *problem)
+static int update_consumer(struct api *found, const char *name, struct consumer_limits *limits)
 {
-    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
-    struct consumer_limits wanted = { .ack_wait_ns = options->ack_wait_ns,
-                                      .unanswered = api_number(config, "max_ack_pending") };
-    bool required = wanted.ack_wait_ns && wanted.ack_wait_ns != limits->ack_wait_ns;
+    CLEANUP(api_deinit)
+    struct api api = { .hub = found->hub, .options = found->options, .problem = found->problem };
+    struct consumer_limits wanted = *limits;
+    bool required = api.options->ack_wait_ns && api.options->ack_wait_ns != limits->ack_wait_ns;
 
+    wanted.unanswered = api_number(found->config, "max_ack_pending");
     if (wanted.unanswered == SERVER_MAX_ACK_PENDING)
         wanted.unanswered = INT32_MAX;
     else if (!required)
         return 0;
-    if (!required)
-        wanted.ack_wait_ns = limits->ack_wait_ns;
-    int r = negotiate_consumer(hub, options->stream, name, config, wanted, &answer, problem);
-    if (r == 0)
-        *limits = limits_of(answer.config);
-    return r < 0 && required ? failed(problem, r, "cannot change the consumer") : 0;
+    if (required)
+        wanted.ack_wait_ns = api.options->ack_wait_ns;
+    if (put_consumer(&api, name, found->config, wanted) < 0)
+        return required ? failed(&api, "cannot change the consumer") : 0;
+    *limits = limits_of(api.config);
+    return 0;
 }
 
 int stream_ensure_consumer(struct hub *hub, const struct options *options, const struct rule *rule,
                            const char *name, struct consumer_limits *limits,
                            struct problem *problem)
 {
-    CLEANUP(api_answer_deinit) struct api_answer answer = { 0 };
+    CLEANUP(api_deinit) struct api api = { .hub = hub, .options = options, .problem = problem };
     char filter[SUBJECT_ROOM];
 
     subject_of(filter, span_of(rule->pattern));
-    int r = api_call(hub, "CONSUMER.INFO", options->stream, name, NULL, &answer, problem);
-    if (answer.code == JSConsumerNotFoundErr)
-        r = create_consumer(hub, options, name, filter, &answer, problem);
+    int r = api_call(&api, "CONSUMER.INFO", name, NULL);
+    if (api.code == JSConsumerNotFoundErr)
+        r = create_consumer(&api, name, filter);
     if (r < 0)
-        return failed(problem, r, "cannot set up the consumer");
-    if (!has_text(answer.config, "filter_subject", filter) ||
-        !has_text(answer.config, "ack_policy", "explicit"))
+        return failed(&api, "cannot set up the consumer");
+    if (!has_text(api.config, "filter_subject", filter) ||
+        !has_text(api.config, "ack_policy", "explicit"))
         return problem_set(problem, -EEXIST,
                            "the consumer %s exists with another filter or ack policy", name);
-    *limits = limits_of(answer.config);
-    return update_consumer(hub, options, name, answer.config, limits, problem);
+    *limits = limits_of(api.config);
+    return update_consumer(&api, name, limits);
 }

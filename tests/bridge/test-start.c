@@ -27,6 +27,12 @@ START_TEST(usage_errors_name_their_cause)
     REFUSES("nothing to do", "--stream", "s");
     REFUSES("did you mean --export?", "--exprot", "out");
     REFUSES("--export needs a value", "--export", "--share", "x");
+    REFUSES("--export needs a value", "--export");
+    REFUSES("--export needs a value", "--export=");
+    REFUSES("--user takes no value", "--user=me");
+    REFUSES("--stream is given twice", "--stream", "a", "--stream=b");
+    REFUSES("unknown option -export; did you mean --export?", "-export", "out");
+    REFUSES("limits, interest or workqueue", "--export", "out", "--retention", "all");
     REFUSES("missing its quotes", "--export", "out/a", "out/b");
     REFUSES("'**' may only be the last", "--export", "out/**/x");
     REFUSES("bad looper after '='", "--import", "out=jobs/x");
@@ -41,10 +47,12 @@ START_TEST(usage_errors_name_their_cause)
 
 START_TEST(max_bytes_takes_any_number_with_any_unit)
 {
-    for (const char *const *size = STRINGS("65536", "65536iB", "1e9", ".5G", "+64 kb", "4194304T");
+    for (const char *const *size =
+             STRINGS("65536", "65536iB", "1000000.0", "1e9", ".5G", "+64 kb", "4194304T");
          *size; size++)
         ACCEPTS("--export", "out", "--max-bytes", *size);
-    for (const char *const *size = STRINGS("65535", "4194305T", "G", "inf", "1P"); *size; size++)
+    for (const char *const *size = STRINGS("65535", "4194305T", "G", "inf", "nan", "-1G", "1P");
+         *size; size++)
         REFUSES("takes a size", "--export", "out", "--max-bytes", *size);
 }
 END_TEST
@@ -53,6 +61,7 @@ START_TEST(secrets_in_arguments_are_refused_and_not_repeated)
 {
     REFUSES("--login-file", "--export", "out", "--nats", "nats://me:hunter2@127.0.0.1:1");
     REFUSES("unknown option --password", "--export", "out", "--password=hunter2");
+    REFUSES("did you mean --token-file?", "--export", "out", "--token=hunter2");
     REFUSES("belongs to no option", "--export", "out", "nats://hunter2@127.0.0.1:1");
 }
 
