@@ -63,6 +63,7 @@ void account_charge(struct account *account, uint64_t bytes)
 {
     account->bytes += bytes;
     account->broker->bytes += bytes;
+    account->broker->credit -= (int64_t)bytes;
 }
 
 void account_refund(struct account *account, uint64_t bytes)

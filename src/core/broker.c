@@ -18,6 +18,7 @@ void broker_init(struct broker *broker, const struct host *host, uint64_t seed, 
     *broker = (struct broker){
         .host = host,
         .limits = LIMITS_NONE,
+        .credit = INT64_MAX,
         .barrier_warning_ns = NS_NEVER,
         .leases_at_once = LEASES_AT_ONCE,
         .seed = seed,

@@ -56,6 +56,7 @@ struct broker {
     uint64_t work;   /* counts steps and copies, for the host to share out its time by */
     uint64_t bytes;  /* charged to all accounts */
     uint64_t leased; /* copies */
+    int64_t credit;  /* what may be charged before the host is asked whether it has the room */
     struct refusal refusal;
     struct pool pool; /* for messages, their progress and their copies */
 };

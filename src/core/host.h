@@ -102,4 +102,6 @@ struct host {
     void (*copy_died)(const struct copy *copy);
     /* The host lets go of the watch's descriptor. */
     void (*watch_ended)(const struct watch *watch);
+    /* A post of @bytes is past broker.credit. Returns 0, or refuses it with limit_check(). */
+    int (*extend_credit)(struct broker *broker, uint64_t bytes);
 };

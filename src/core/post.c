@@ -21,9 +21,11 @@ static int admit(struct looper *looper, struct account *account, size_t bytes,
     size_t old_bytes = old ? message_bytes(old) : 0;
 
     int r = looper_admit(looper, !old, growth(bytes, old_bytes));
-    if (r < 0)
+    if (r == 0)
+        r = account_admit(account, growth(bytes, old && old->uid == account->uid ? old_bytes : 0));
+    if (r < 0 || LIKELY((int64_t)bytes <= looper->broker->credit))
         return r;
-    return account_admit(account, growth(bytes, old && old->uid == account->uid ? old_bytes : 0));
+    return looper->broker->host->extend_credit(looper->broker, bytes);
 }
 
 static void schedule(struct post *post, const struct broker *broker, const struct message *old)

@@ -87,7 +87,12 @@ void topic_release(struct topic *topic)
     list_append(&topic->looper->idle_topics, &topic->by_looper);
     list_append(&broker->idle_topics, &topic->idle);
     broker->idle_topic_bytes += topic->bytes;
-    while (broker->idle_topic_bytes > IDLE_TOPIC_BYTES_MAX)
+    topics_free_idle(broker, IDLE_TOPIC_BYTES_MAX);
+}
+
+void topics_free_idle(struct broker *broker, size_t kept_bytes)
+{
+    while (broker->idle_topic_bytes > kept_bytes)
         topic_free(LIST_FIRST(&broker->idle_topics, struct topic, idle));
 }
 

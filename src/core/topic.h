@@ -29,6 +29,8 @@ struct topic *topic_find(struct broker *broker, struct span address);
 /* Finds or makes a topic and gives the caller a reference. Returns NULL if there is no memory. */
 struct topic *topic_obtain(struct looper *looper, struct span address, struct account *payer);
 void topic_release(struct topic *topic);
+/* Frees the topics that have been empty for longest, until the rest take at most @kept_bytes. */
+void topics_free_idle(struct broker *broker, size_t kept_bytes);
 /* Frees a topic that has no references. */
 void topic_free(struct topic *topic);
 

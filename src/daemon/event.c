@@ -266,4 +266,5 @@ const struct host event_host = {
     .barrier_lingers = barrier_lingers,
     .copy_died = copy_died,
     .watch_ended = descriptors_unwatch,
+    .extend_credit = footprint_extend_credit,
 };

@@ -298,6 +298,7 @@ bool server_pass(struct server *server, bool may_block)
     listener_run(server);
     obey_signals(server);
 
+    footprint_check(server);
     serve(server);
     server->peak_bytes = MAX(server->peak_bytes, memory_in_use(server));
     run_loopers(server);

@@ -6,6 +6,7 @@
 #include "daemon/clock.h"
 #include "daemon/descriptors.h"
 #include "daemon/event.h"
+#include "daemon/footprint.h"
 #include "daemon/listener.h"
 #include "daemon/supervisor.h"
 #include "daemon/user.h"
@@ -53,6 +54,7 @@ struct server {
     struct list settling;  /* the same, once broker_mark() has been called for them */
     struct list to_store;  /* until the writer has caught up */
 
+    struct footprint footprint;
     uint64_t peak_bytes; /* since memory was last given back */
     int64_t next_trim_ns;
     struct log_throttle hang_up_log, dead_log, barrier_log;

@@ -1,7 +1,4 @@
 /* The ops that concern the daemon as a whole. */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "daemon/access.h"
 #include "daemon/configure.h"
 #include "daemon/describe.h"
@@ -86,20 +83,6 @@ int op_clock(struct call *call)
     return r;
 }
 
-/* Returns 0 if /proc cannot be read. */
-static uint64_t resident_bytes(void)
-{
-    char text[128] = "", *resident = text;
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return 0;
-    if (read(fd, text, sizeof(text) - 1) > 0)
-        strtoull(text, &resident, 10);
-    close(fd);
-    return strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
 int op_stats(struct call *call)
 {
     const struct server *server = call->server;
@@ -109,7 +92,7 @@ int op_stats(struct call *call)
     encode_int(out, "uptime", ns_to_ms(clock_boot_ns() - server->started_ns));
     encode_uint(out, "clients", server->conn_count);
     encode_uint(out, "wakeups", server->loop.wakeups);
-    encode_uint(out, "rss", resident_bytes());
+    encode_uint(out, "rss", footprint_resident());
     encode_uint(out, "memory", server->broker.bytes);
     describe_time(out, "now", &server->broker, server->broker.now_ns);
     encode_open(out, "loopers", '[');
