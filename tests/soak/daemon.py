@@ -37,6 +37,8 @@ class Daemon:
         self.up = asyncio.Event()
         self.stops = 0  # counted as they begin, crashes included
         self.crashes = 0
+        self.arguments: list[str] = []
+        self.environment = dict(os.environ)
         self.configure("")
 
     def configure(self, more: str) -> None:
@@ -48,7 +50,12 @@ class Daemon:
         arguments += ["--state-dir", self.folder / "state"] if self.stateful else []
         with (self.folder / "log").open("a") as log:
             self.process = await asyncio.create_subprocess_exec(
-                self.build / "mqd", *arguments, stderr=log, start_new_session=True
+                self.build / "mqd",
+                *arguments,
+                *self.arguments,
+                stderr=log,
+                env=self.environment,
+                start_new_session=True,
             )
         async with asyncio.timeout(PATIENCE_S):
             while not await self.answers():

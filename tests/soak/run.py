@@ -4,7 +4,11 @@ The time passes in cycles. In each, 10,000 connections come and go amid floods, 
 killed workers and reloads. Then the clients leave: the daemon must be empty, the ledger must
 balance, and the descriptors must be back where they began. For the first 60% one process does it
 all, and its memory must stay flat and fall back after a burst of 200 MB. For the rest it is also
-restarted, by SIGTERM and by SIGKILL."""
+restarted, by SIGTERM and by SIGKILL.
+
+Four trials follow, each with a daemon of its own and for a further 3% of the time: clean stops
+with a subscriber `stalled` beside a group, and with a lone `slow` one; `boots` without a clock;
+and the `limits` of a small max_memory."""
 
 import argparse
 import asyncio
@@ -25,9 +29,11 @@ from footprint import check_burst, check_descriptors, check_flat
 from jobs import collect_mqctl_record, post_jobs, remind_and_cancel, run_and_kill_mqctl, work
 from ledger import Ledger, now
 from streams import flood, never_read, stall
+from trials import TRIALS
 
 CYCLE_S = 30
 STEADY_SHARE = 0.6
+TRIAL_SHARE = 0.03
 CLIENTS = 2 * [post_jobs] + [
     remind_and_cancel,
     run_and_kill_mqctl,
@@ -94,6 +100,11 @@ class Soak:
             )
         return rss_mib
 
+    async def trial(self, name: str, share: float) -> None:
+        build, folder = self.daemon.build, self.daemon.folder / name
+        outcome = await TRIALS[name](build, folder, self.random, now() + share * self.seconds)
+        self.say(f"{name}: {outcome}")
+
     async def run(self) -> None:
         daemon = self.daemon
         await daemon.start()
@@ -123,6 +134,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--minutes", type=float, default=20, metavar="N", help="default: 20")
     add("--seed", type=int, default=1, metavar="N", help="of the choices; timing varies anyway")
     add("--stateless", action="store_true", help="no state directory, and so no restarts")
+    add("--only", choices=TRIALS, help="just this trial, for all of the time")
     add("--build", type=Path, default=Path("build"), metavar="DIR", help="default: build")
     add("--scratch", type=Path, default=Path("/var/tmp"), metavar="DIR", help="default: /var/tmp")
     args = parser.parse_args()
@@ -149,7 +161,12 @@ def main() -> None:
     daemon = Daemon(args.build.resolve(), folder, stateful=not args.stateless)
     soak = Soak(daemon, args.minutes * 60, args.seed)
     try:
-        asyncio.run(soak.run())
+        if args.only:
+            asyncio.run(soak.trial(args.only, 1))
+        else:
+            asyncio.run(soak.run())
+            for name in ["limits"] if args.stateless else TRIALS:
+                asyncio.run(soak.trial(name, TRIAL_SHARE))
     except KeyboardInterrupt:
         sys.exit("soak: interrupted")
     except Exception as error:

@@ -1,6 +1,6 @@
-# `make soak` abuses a private daemon for 20 minutes; SOAK passes arguments, as in SOAK=--help.
+# `make soak` abuses a private daemon for some 20 minutes; SOAK passes arguments, as in SOAK=--help.
 PACKAGES_soak += python3
 
 .PHONY: soak
-soak: $(BUILD)/mqd $(BUILD)/mqctl
+soak: $(BUILD)/mqd $(BUILD)/mqctl $(BUILD)/tests/store/rig/mqd
 	python3 -B tests/soak/run.py --build $(BUILD) $(SOAK)
