@@ -2,11 +2,15 @@
 C_FILES = $(shell find src include tests docs -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^(.!/.*[/ ](ba)?sh\b|. shellcheck shell=)' \
 	.ci debian docs src tests --exclude='*.md' --exclude='*.scd')
+PYTHON = $(filter-out $(shell grep -v '^.\s' .ci/unlinted-python), $(sort \
+	$(call below,.ci debian docs src tests,*.py) $(shell grep -rlIE '^.!/.*[/ ]python' \
+	.ci debian docs src tests --exclude='*.md' --exclude='*.scd')))
+TYPED_PYTHON = $(filter src/%,$(PYTHON))
 # The longest first, so that the last to start does not leave the other cores waiting.
 TIDY := $(addprefix tidy/,$(shell ls -S $(filter %.c,$(C_FILES))))
 STRICT := $(addprefix strict/,$(call sources,src/*))
-LINTS := $(addprefix lint-,format scripts layers units man warnings tidy)
-CI_PACKAGES += clang-format clang-tidy shellcheck systemd groff-base
+LINTS := $(addprefix lint-,format scripts python layers units man warnings tidy)
+CI_PACKAGES += clang-format clang-tidy shellcheck flake8 mypy systemd groff-base
 
 .PHONY: lint $(LINTS) $(TIDY) $(STRICT)
 lint: $(LINTS)
@@ -18,6 +22,11 @@ lint-format:
 
 lint-scripts:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+
+lint-python:
+	flake8 --max-line-length=100 $(PYTHON)
+	$(if $(TYPED_PYTHON),mypy --strict --scripts-are-modules --no-error-summary \
+		--cache-dir=$(BUILD)/mypy $(TYPED_PYTHON))
 
 lint-layers:
 	.ci/check-layers docs/architecture.md
