@@ -1,24 +1,28 @@
 #include <stdio.h>
 
-#include "mqctl/args.h"
-#include "mqctl/help.h"
-#include "mqctl/output.h"
+#include "mqctl/args/args.h"
+#include "mqctl/args/help.h"
+#include "mqctl/commands/all.h"
+#include "mqctl/commands/complete.h"
+#include "mqctl/print/output.h"
 
 static int run(char **words, size_t count)
 {
-    struct args args;
-
     if (count && strcmp(words[0], "--complete") == 0) {
         complete_print(words + 1, count - 1);
         return STATUS_DONE;
     }
-    args_split(&args, words);
-    if (args_has(&args, OPT_VERSION)) {
+    CLEANUP(args_deinit) struct args args;
+    args_split(&args, all_commands, words);
+    if (args_has(&args, "version")) {
         puts("mqctl " MQD_VERSION);
         return STATUS_DONE;
     }
-    if (args_has(&args, OPT_HELP) && (args.command || !args.name)) {
-        help_print(args.command);
+    if (args_has(&args, "help") && (args.command || !args.name)) {
+        if (args.command)
+            help_print_command(args.command);
+        else
+            help_print_overview(all_commands);
         return STATUS_DONE;
     }
     args_check(&args);

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "base/nanos.h"
 #include "fuzz/fuzz.h"
-#include "mqctl/moment.h"
+#include "mqctl/text/times.h"
 
 /* The evening before this zone's clocks go forward. */
 #define ZONE "CET-1CEST,M3.5.0,M10.5.0/3"
@@ -28,13 +28,13 @@ static void check_duration(struct span text, int64_t bare_unit_ns)
     assert(!duration_parse(span_of(written), 0, &again_ns) && again_ns == ns);
 }
 
-static void check_moment(struct span text)
+static void check_time(struct span text)
 {
     int64_t ns, again_ns;
     char written[64];
     struct tm tm;
 
-    if (moment_parse(text, NOW_NS, &ns))
+    if (time_parse(text, NOW_NS, &ns))
         return;
     if (!memchr(text.data, '-', text.size) && !memchr(text.data, '@', text.size))
         assert(ns > NOW_NS && ns <= NOW_NS + INT64_C(49) * 3600 * NS_PER_SEC);
@@ -42,7 +42,7 @@ static void check_moment(struct span text)
         return;
     size_t size = strftime(written, sizeof(written), "%FT%T", &tm);
     snprintf(written + size, sizeof(written) - size, ".%09" PRId64 "Z", ns % NS_PER_SEC);
-    assert(!moment_parse(span_of(written), NOW_NS, &again_ns) && again_ns == ns);
+    assert(!time_parse(span_of(written), NOW_NS, &again_ns) && again_ns == ns);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -52,6 +52,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     setenv("TZ", ZONE, 1);
     check_duration(text, 0);
     check_duration(text, NS_PER_MS);
-    check_moment(text);
+    check_time(text);
     return 0;
 }

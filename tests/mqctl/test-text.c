@@ -2,8 +2,8 @@
 #include "base/nanos.h"
 #include "mqctl/body.h"
 #include "mqctl/escape.h"
-#include "mqctl/moment.h"
-#include "mqctl/words.h"
+#include "mqctl/text/times.h"
+#include "mqctl/text/words.h"
 #include "support/process.h"
 #include "support/suite.h"
 
@@ -16,7 +16,7 @@ static int64_t moment(const char *text, int64_t now_s)
     int64_t ns = 0;
 
     setenv("TZ", BERLIN, 1);
-    const char *problem = moment_parse(span_of(text), now_s * NS_PER_SEC, &ns);
+    const char *problem = time_parse(span_of(text), now_s * NS_PER_SEC, &ns);
     ck_assert_msg(!problem, "%s: %s", text, problem);
     return ns;
 }
@@ -83,7 +83,7 @@ START_TEST(a_bad_time_is_told_why)
 
     setenv("TZ", BERLIN, 1);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        const char *problem = moment_parse(span_of(cases[i][0]), 0, &(int64_t){ 0 });
+        const char *problem = time_parse(span_of(cases[i][0]), 0, &(int64_t){ 0 });
         ck_assert_msg(problem, "'%s' was accepted", cases[i][0]);
         ASSERT_CONTAINS(problem, cases[i][1]);
     }

@@ -1,10 +1,11 @@
+#include "mqctl/commands/complete.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "mqctl/help.h"
-#include "mqctl/record.h"
-#include "mqctl/session.h"
-#include "mqctl/value.h"
+#include "mqctl/commands/all.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/text/record.h"
 
 /* A stuck daemon must not hang the user's shell. */
 #define PATIENCE_MS 1000
@@ -23,14 +24,14 @@ PRINTF(3, 4) static void offer(const char *typed, const char *help, const char *
 
 static void offer_options(const struct args *args, const char *typed)
 {
-    const struct option_use *use;
+    const struct option *option;
 
-    for (size_t i = 0; (use = command_option(args->command, i)); i++) {
-        if (args_has(args, use->id))
+    for (size_t i = 0; (option = command_option(args->command, i)); i++) {
+        if (args_has(args, option->name))
             continue;
-        offer(typed, use->help, "--%s", options[use->id].name);
-        if (options[use->id].kind == VALUE_SWITCH)
-            offer(typed, NULL, "--no-%s", options[use->id].name);
+        offer(typed, option->help, "--%s", option->name);
+        if (option->kind == VALUE_SWITCH)
+            offer(typed, NULL, "--no-%s", option->name);
     }
 }
 
@@ -38,7 +39,7 @@ static void offer_choices(const struct option *option, const char *typed)
 {
     struct span choice;
 
-    for (int64_t position = 1; (choice = value_choice(option, position)).data; position++)
+    for (int64_t position = 1; (choice = option_choice(option, position)).data; position++)
         offer(typed, NULL, "%.*s", SPAN_ARGS(choice));
 }
 
@@ -46,7 +47,7 @@ static void offer_choices(const struct option *option, const char *typed)
 static void offer_live(const struct args *args, const char *typed, const char *looper,
                        const char *suffix)
 {
-    CLEANUP(freep) char *path = session_socket(args);
+    CLEANUP(freep) char *path = connection_socket(args);
     const struct mqd_event *reply;
     struct record item;
     struct mqd *mq;
@@ -80,23 +81,23 @@ static void offer_operands(const struct args *args, const char *typed)
 void complete_print(char **words, size_t count)
 {
     const char *typed = count ? words[count - 1] : "";
-    struct args args;
+    CLEANUP(args_deinit) struct args args;
 
     words[count ? count - 1 : 0] = NULL;
-    args_split(&args, words);
+    args_split(&args, all_commands, words);
     if (args.program)
         return;
-    if (args.hungry) {
-        if (options[args.hungry].kind == VALUE_CHOICE)
-            offer_choices(&options[args.hungry], typed);
-        else if (args.hungry == OPT_GROUP && args.operand_count)
+    if (args.valueless) {
+        if (args.valueless->kind == VALUE_CHOICE)
+            offer_choices(args.valueless, typed);
+        else if (strcmp(args.valueless->name, "group") == 0 && args.operand_count)
             offer_live(&args, typed, strtok(args.operands[0], "/"), "");
     } else if (typed[0] == '-') {
         offer_options(&args, typed);
     } else if (args.command) {
         offer_operands(&args, typed);
     } else if (!args.name) {
-        for (const struct command *command = commands; command->name; command++)
-            offer(typed, command->summary, "%s", command->name);
+        for (const struct command_entry *entry = all_commands; entry->command; entry++)
+            offer(typed, entry->command->summary, "%s", entry->command->name);
     }
 }

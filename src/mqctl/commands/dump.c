@@ -1,9 +1,9 @@
-/* `mqctl dump`: why has my message not arrived? */
+/* `mqctl dump`: says what holds each message up, and who is listening. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/describe.h"
-#include "mqctl/session.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/print/describe.h"
 
 struct dump {
     struct record reply;
@@ -229,12 +229,12 @@ static void print_owned(const struct dump *dump, const char *name, const char *i
     print_section(&table);
 }
 
-int run_dump(const struct args *args)
+static int run_dump(const struct args *args)
 {
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
     struct dump dump;
 
-    if (!session_ask_record(&session, "dump", &dump.reply))
+    if (!connection_ask_record(&conn, "dump", &dump.reply))
         return STATUS_DONE;
     dump.looper = record_text(&dump.reply, "looper");
     dump.now_ms = record_int(&dump.reply, "now");
@@ -254,3 +254,24 @@ int run_dump(const struct args *args)
         puts("\nThere is more: raise --limit, or narrow it by pattern or selector.");
     return STATUS_DONE;
 }
+
+static const struct option dump_options[] = {
+    { "bodies", VALUE_FLAG, .help = "show the bodies too" },
+    { "limit", VALUE_INTEGER, .help = "show at most N of each kind (100)", .min = 1,
+      .max = LIMIT_MAX },
+    { 0 },
+};
+
+const struct command command_dump = {
+    .name = "dump",
+    .usage = "PATTERN",
+    .summary = "say why each message has not arrived",
+    .about = "Lists what is queued and what holds it up, then who is listening. It consumes\n"
+             "nothing.",
+    .examples = "mqctl dump mail\n"
+                "mqctl dump mail/remind --key user7 --bodies",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_SELECTS,
+    .options = dump_options,
+    .run = run_dump,
+};

@@ -6,15 +6,15 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "mqctl/child.h"
-#include "mqctl/session.h"
-#include "mqctl/signals.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/run/child.h"
+#include "mqctl/run/signals.h"
 
 /* Lifting gets the usual time for a reply, as --timeout bounds the wait alone. */
-#define RELEASE_TIMEOUT_MS 30000
+#define LIFT_TIMEOUT_MS 30000
 
 struct hold {
-    struct session *session;
+    struct connection *conn;
     const char *noun;
     int64_t barrier; /* 0 for a pause */
     bool lost;
@@ -23,7 +23,8 @@ struct hold {
 /* With the statuses that a shell gives. */
 noreturn static void die_cannot_run(const char *name, int error)
 {
-    die(error == -ENOENT ? 127 : 126, "cannot run '%s': %s", name, child_problem(name, error));
+    child_report(name, error);
+    exit(error == -ENOENT ? 127 : 126);
 }
 
 /* Returns how @event ends the hold, or NULL if it doesn't. */
@@ -46,22 +47,24 @@ static const char *loss_of(const struct mqd_event *event)
 
 static void lose(struct hold *hold, const char *cause)
 {
-    if (cause && !hold->lost)
-        say("the %s was lost while %s ran: %s", hold->noun, hold->session->args->program[0], cause);
-    hold->lost |= cause != NULL;
+    if (!cause)
+        return;
+    say("the %s was lost while %s ran: %s", hold->noun, hold->conn->args->program[0], cause);
+    hold->lost = true;
+    connection_drop(hold->conn);
 }
 
-static void await_quiet(struct hold *hold)
+static void await_earlier_work(struct hold *hold)
 {
-    const struct args *args = hold->session->args;
+    const struct args *args = hold->conn->args;
     const struct mqd_event *event =
-        session_await(hold->session, hold->barrier ? MQD_REACHED : MQD_PAUSED);
+        connection_await(hold->conn, hold->barrier ? MQD_REACHED : MQD_PAUSED);
 
     if (!event)
         die(STATUS_TIMED_OUT, "timed out waiting for %s, so %s was not run; see 'mqctl dump %s'",
             hold->barrier ? "the earlier messages" : "the running jobs", args->program[0],
             args->operands[0]);
-    session_echo(hold->session, event);
+    connection_echo(hold->conn, event);
     if (loss_of(event))
         die(STATUS_REFUSED, "the %s was lost, so %s was not run: %s", hold->noun, args->program[0],
             loss_of(event));
@@ -69,7 +72,7 @@ static void await_quiet(struct hold *hold)
 
 static void check_hold(struct hold *hold)
 {
-    for (const struct mqd_event *event; !hold->lost && (event = session_take(hold->session));)
+    for (const struct mqd_event *event; !hold->lost && (event = connection_take(hold->conn));)
         lose(hold, loss_of(event));
 }
 
@@ -79,14 +82,8 @@ static int supervise(struct hold *hold, pid_t pid)
     int status;
 
     for (check_hold(hold); waitpid(pid, &status, WNOHANG) != pid; check_hold(hold)) {
-        struct pollfd fds[SESSION_FDS] = { { signals_fd(), POLLIN, 0 } };
-        if (hold->lost) {
-            output_before_poll(fds + 1);
-            poll(fds, 1 + OUTPUT_FDS, -1);
-            output_after_poll(fds + 1);
-        } else {
-            session_wait(hold->session, fds, SESSION_FDS, NS_NEVER);
-        }
+        struct pollfd fds[CONNECTION_FDS];
+        connection_wait(hold->conn, fds, CONNECTION_FDS, NS_NEVER);
         for (int number; (number = signals_take());) {
             if (number == SIGCHLD)
                 continue;
@@ -99,16 +96,16 @@ static int supervise(struct hold *hold, pid_t pid)
     return status;
 }
 
-static void release(struct hold *hold)
+static void lift(struct hold *hold)
 {
-    struct mqd *mq = hold->session->mq;
+    struct mqd *mq = hold->conn->mq;
 
-    mqd_set_timeout(mq, RELEASE_TIMEOUT_MS);
+    mqd_set_timeout(mq, LIFT_TIMEOUT_MS);
     mqd_begin(mq, hold->barrier ? "unbarrier" : "resume");
     if (hold->barrier)
         mqd_add_int(mq, "barrier", hold->barrier);
     else
-        mqd_add_text(mq, "looper", hold->session->args->operands[0]);
+        mqd_add_text(mq, "looper", hold->conn->args->operands[0]);
     if (mqd_call(mq, NULL) < 0)
         lose(hold, mqd_error_detail(mq));
 }
@@ -120,23 +117,22 @@ static void leave_output_to_command(void)
 
 static int run_held(struct hold *hold)
 {
-    struct session *session = hold->session;
-    char **program = session->args->program;
+    struct connection *conn = hold->conn;
+    char **program = conn->args->program;
 
     output_on_close(leave_output_to_command);
     output_never_block();
-    await_quiet(hold);
-    session->silent = true;
+    await_earlier_work(hold);
+    conn->silent = true;
     signals_catch((const int[]){ SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0 });
     pid_t pid = child_start(&(struct child_plan){
-        .argv = program,
-        .environment = (const char *[]){ "MQD_SOCKET", session->full_path, NULL } });
+        .argv = program, .environment = (const char *[]){ "MQD_SOCKET", conn->full_path, NULL } });
     if (pid < 0)
         die_cannot_run(program[0], pid);
 
     int status = supervise(hold, pid);
     if (!hold->lost)
-        release(hold);
+        lift(hold);
     if (hold->lost)
         return STATUS_REFUSED;
     /* A shell stops its loop only if its child died of the interrupt. */
@@ -154,35 +150,82 @@ static void check_program(const struct args *args)
         die_cannot_run(args->program[0], r);
 }
 
-int run_barrier(const struct args *args)
+static int run_barrier(const struct args *args)
 {
     check_program(args);
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
 
-    session_begin(&session, "barrier");
-    mqd_add_bool(session.mq, args->program ? "notify" : "detach", true);
-    if (!args->program && args_has(args, OPT_TIMEOUT))
-        mqd_add_ns(session.mq, "timeout", args->numbers[OPT_TIMEOUT]);
-    const struct mqd_event *reply = session_call(&session);
+    connection_begin(&conn, "barrier");
+    mqd_add_bool(conn.mq, args->program ? "notify" : "detach", true);
+    if (!args->program && args_has(args, "timeout"))
+        mqd_add_ns(conn.mq, "timeout", args_number(args, "timeout", 0));
+    const struct mqd_event *reply = connection_call(&conn);
     int64_t barrier = mqd_get_int(reply, "barrier");
     if (args->program)
-        return run_held(&(struct hold){ &session, "barrier", .barrier = barrier });
-    if (!session_echo(&session, reply))
+        return run_held(&(struct hold){ &conn, "barrier", .barrier = barrier });
+    if (!connection_echo(&conn, reply))
         printf("%" PRId64 "\n", barrier);
     return STATUS_DONE;
 }
 
-int run_pause(const struct args *args)
+static int run_pause(const struct args *args)
 {
-    if (!args->program && args_has(args, OPT_TIMEOUT))
+    if (!args->program && args_has(args, "timeout"))
         usage_error(args, "--timeout needs a command: a plain pause lasts until 'mqctl resume'");
-    if (!args->program)
-        return run_request(args);
     check_program(args);
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
 
-    session_begin(&session, "pause");
-    mqd_add_bool(session.mq, "hold", true);
-    session_call(&session);
-    return run_held(&(struct hold){ &session, .noun = "pause" });
+    if (!args->program) {
+        connection_ask(&conn, "pause");
+        return STATUS_DONE;
+    }
+    connection_begin(&conn, "pause");
+    mqd_add_bool(conn.mq, "hold", true);
+    connection_call(&conn);
+    return run_held(&(struct hold){ &conn, .noun = "pause" });
 }
+
+static const struct option barrier_options[] = {
+    { "timeout", VALUE_DURATION, .help = "lift it after this long; with CMD, bound the wait",
+      .local = true },
+    { "label", VALUE_TEXT, .help = "what dump shows beside it", .value = "TEXT",
+      .may_be_empty = true },
+    { 0 },
+};
+
+const struct command command_barrier = {
+    .name = "barrier",
+    .usage = "LOOPER [-- CMD...]",
+    .summary = "hold new messages, until lifted or while a command runs",
+    .about = "Alone, it prints a token for unbarrier. With CMD, it waits until the earlier\n"
+             "messages are finished, runs CMD, lifts the barrier and exits as CMD did, or\n"
+             "with 4 if the barrier was lost meanwhile. Messages posted with --async or\n"
+             "--front pass.",
+    .examples = "token=$(mqctl barrier ui --label layout --timeout 1m)\n"
+                "mqctl barrier jobs --timeout 10m -- ./migrate",
+    .operands = { OPERAND_LOOPER },
+    .flags = COMMAND_MAY_RUN,
+    .options = barrier_options,
+    .run = run_barrier,
+};
+
+static const struct option pause_options[] = {
+    { "timeout", VALUE_DURATION, .help = "with CMD: give up waiting after this long, and exit 5",
+      .local = true },
+    { 0 },
+};
+
+const struct command command_pause = {
+    .name = "pause",
+    .usage = "LOOPER [-- CMD...]",
+    .summary = "hold all messages, until resumed or while a command runs",
+    .about = "With CMD, it waits for the jobs that are running, runs CMD with the backlog\n"
+             "still queued, resumes, and exits as CMD did, or with 4 if the pause was lost\n"
+             "meanwhile.",
+    .examples = "mqctl pause jobs\n"
+                "mqctl pause jobs -- ./backup",
+    .operands = { OPERAND_LOOPER },
+    .flags = COMMAND_MAY_RUN,
+    .options = pause_options,
+    .run = run_pause,
+};

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/describe.h"
-#include "mqctl/prometheus.h"
-#include "mqctl/session.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/print/describe.h"
+#include "mqctl/print/prometheus.h"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -66,15 +66,15 @@ static void add_counts(struct table *table, const struct record *status, int64_t
     add_next(table, status, now_ms);
 }
 
-int run_list(const struct args *args)
+static int run_list(const struct args *args)
 {
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
     struct table table = {
         .headings = "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|NEXT"
     };
     struct record stats;
 
-    if (session_ask_record(&session, "stats", &stats))
+    if (connection_ask_record(&conn, "stats", &stats))
         add_loopers(&table, &stats, add_counts);
     table_print(&table);
     return STATUS_DONE;
@@ -92,18 +92,18 @@ static void add_figure(struct table *table, const struct record *record, const c
     table_number(table, record_int(record, name));
 }
 
-int run_status(const struct args *args)
+static int run_status(const struct args *args)
 {
     static const char *const flags[] = { "idle", "polling", "paused", "quitting" };
     static const char *const figures[] = { "pending",   "waiting",  "queued",      "leased",
                                            "dead",      "barriers", "subscribers", "posted",
                                            "delivered", "dropped" };
-    SESSION session = session_open(args, 0);
-    int64_t now_ms = session_clock(&session);
+    CONNECTION conn = connection_open(args, 0);
+    int64_t now_ms = connection_clock(&conn);
     struct table table = { .headings = "|" };
     struct record status;
 
-    if (!session_ask_record(&session, "status", &status))
+    if (!connection_ask_record(&conn, "status", &status))
         return STATUS_DONE;
     add_pair(&table, "looper", record_text(&status, "looper"));
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
@@ -126,16 +126,16 @@ static void add_totals(struct table *table, const struct record *status, UNUSED 
     table_text(table, words_size(record_int(status, "bytes")).text);
 }
 
-int run_stats(const struct args *args)
+static int run_stats(const struct args *args)
 {
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
     struct table daemon = { .headings = "|" };
     struct table loopers = { .headings = "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE" };
     struct record stats;
 
-    if (!session_ask_record(&session, "stats", &stats))
+    if (!connection_ask_record(&conn, "stats", &stats))
         return STATUS_DONE;
-    if (args_has(args, OPT_PROMETHEUS)) {
+    if (args_has(args, "prometheus")) {
         prometheus_print(&stats);
         return STATUS_DONE;
     }
@@ -152,14 +152,14 @@ int run_stats(const struct args *args)
     return STATUS_DONE;
 }
 
-int run_groups(const struct args *args)
+static int run_groups(const struct args *args)
 {
-    SESSION session = session_open(args, 0);
+    CONNECTION conn = connection_open(args, 0);
     struct record group;
 
-    request_groups(session.mq, span_of(args->operands[0]));
-    const struct mqd_event *reply = session_call(&session);
-    if (session_echo(&session, reply))
+    request_groups(conn.mq, span_of(args->operands[0]));
+    const struct mqd_event *reply = connection_call(&conn);
+    if (connection_echo(&conn, reply))
         return STATUS_DONE;
     struct json_reader groups = event_list(reply, "groups");
     print_groups(groups);
@@ -168,14 +168,14 @@ int run_groups(const struct args *args)
     return STATUS_DONE;
 }
 
-int run_dead(const struct args *args)
+static int run_dead(const struct args *args)
 {
-    SESSION session = session_open(args, 0);
-    int64_t now_ms = session_clock(&session);
+    CONNECTION conn = connection_open(args, 0);
+    int64_t now_ms = connection_clock(&conn);
     struct table table = { .headings = ">MSG|TO|GROUP|DUE|>ATTEMPTS|REASON|POSTED WITH|BODY" };
     struct record reply, copy;
 
-    if (!session_ask_record(&session, "dead", &reply))
+    if (!connection_ask_record(&conn, "dead", &reply))
         return STATUS_DONE;
     for (struct json_reader list = record_list(&reply, "messages"); record_next(&list, &copy);) {
         table_number(&table, record_int(&copy, "msg"));
@@ -194,3 +194,65 @@ int run_dead(const struct args *args)
         say("there are more: raise --limit, or narrow the pattern");
     return STATUS_DONE;
 }
+
+const struct command command_groups = {
+    .name = "groups",
+    .usage = "LOOPER",
+    .summary = "list a looper's groups",
+    .about = "Shows each group's workers, backlog and settings.",
+    .examples = "mqctl groups mail",
+    .operands = { OPERAND_LOOPER },
+    .run = run_groups,
+};
+
+static const struct option dead_options[] = {
+    { "group", VALUE_TEXT, .help = "only this group's copies", .value = "NAME" },
+    { "limit", VALUE_INTEGER, .help = "show at most N (100)", .min = 1, .max = LIMIT_MAX },
+    { 0 },
+};
+
+const struct command command_dead = {
+    .name = "dead",
+    .usage = "PATTERN",
+    .summary = "list the messages that groups gave up on",
+    .about = "Shows each dead copy with the reason for its last failure, and its body.",
+    .examples = "mqctl dead mail",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_SELECTS,
+    .options = dead_options,
+    .run = run_dead,
+};
+
+const struct command command_list = {
+    .name = "list",
+    .summary = "list the loopers",
+    .about = "Shows the state and the counts of each looper that you may see.",
+    .examples = "mqctl list",
+    .run = run_list,
+};
+
+const struct command command_status = {
+    .name = "status",
+    .usage = "LOOPER",
+    .summary = "show one looper's state and counts",
+    .about = "For the messages behind the counts, use dump.",
+    .examples = "mqctl status mail",
+    .operands = { OPERAND_LOOPER },
+    .run = run_status,
+};
+
+static const struct option stats_options[] = {
+    { "prometheus", VALUE_FLAG, .help = "print Prometheus's text format", .excludes = "json",
+      .local = true },
+    { 0 },
+};
+
+const struct command command_stats = {
+    .name = "stats",
+    .summary = "show the daemon's figures",
+    .about = "Shows its version, uptime, clients and memory, and each looper's totals.",
+    .examples = "mqctl stats\n"
+                "mqctl stats --prometheus > mqd.prom",
+    .options = stats_options,
+    .run = run_stats,
+};

@@ -1,9 +1,10 @@
+/* `mqctl monitor`: a line for each trace. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "mqctl/body.h"
-#include "mqctl/describe.h"
-#include "mqctl/session.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/print/describe.h"
 
 static enum style style_of(const struct record *trace)
 {
@@ -75,18 +76,18 @@ static void print_trace(const struct record *trace)
     putchar('\n');
 }
 
-int run_monitor(const struct args *args)
+static int run_monitor(const struct args *args)
 {
-    SESSION session = session_open(args, MQD_RECONNECT);
+    CONNECTION conn = connection_open(args, MQD_RECONNECT);
     struct record trace;
 
-    session_begin(&session, "monitor");
-    session_call(&session);
-    for (const struct mqd_event *event; (event = session_next(&session));) {
+    connection_begin(&conn, "monitor");
+    connection_call(&conn);
+    for (const struct mqd_event *event; (event = connection_next(&conn));) {
         enum mqd_kind kind = mqd_event_kind(event);
-        bool echoed = session_echo(&session, event);
+        bool echoed = connection_echo(&conn, event);
         if (kind == MQD_ENDED)
-            session_fail(&session, event);
+            connection_fail(&conn, event);
         if (kind == MQD_GAP)
             say("missed %s by falling behind",
                 words_count(mqd_get_int(event, "missed"), "line", "lines").text);
@@ -95,3 +96,15 @@ int run_monitor(const struct args *args)
     }
     return STATUS_DONE;
 }
+
+const struct command command_monitor = {
+    .name = "monitor",
+    .usage = "[PATTERN]",
+    .summary = "follow what happens, line by line",
+    .about = "Prints each post, delivery, failure and barrier. It consumes nothing.",
+    .examples = "mqctl monitor\n"
+                "mqctl monitor 'mail/**'",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_OPERAND_OPTIONAL,
+    .run = run_monitor,
+};

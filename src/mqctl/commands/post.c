@@ -1,3 +1,4 @@
+/* `mqctl post`: one message, or one for each line of input, and with --wait their outcomes. */
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -6,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
-#include "mqctl/input.h"
-#include "mqctl/outcomes.h"
-#include "mqctl/session.h"
-#include "mqctl/words.h"
+#include "mqctl/args/input.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/outcomes.h"
+#include "mqctl/text/words.h"
 
 /* How far posting may run ahead of the daemon's replies. */
 #define WINDOW 4096
@@ -17,7 +18,7 @@
 #define PROGRESS_NS (200 * NS_PER_MS)
 
 struct poster {
-    struct session *session;
+    struct connection *conn;
     struct outcomes outcomes;
     struct buffer input, json;
     size_t searched; /* bytes of `input` that are known to hold no line end */
@@ -33,9 +34,9 @@ struct poster {
 static void say_when_due(const struct args *args, const struct mqd_event *reply, int64_t now_ms)
 {
     int64_t when_ms = mqd_get_int(reply, "when");
-    bool kept = mqd_get_bool(reply, "existed") && args->numbers[OPT_IF_PENDING] > 1;
+    bool kept = mqd_get_bool(reply, "existed") && args_number(args, "if-pending", 0) > 1;
     bool timed =
-        kept || args->numbers[OPT_DELAY] || args_has(args, OPT_AT) || args_has(args, OPT_EVERY);
+        kept || args_number(args, "delay", 0) || args_has(args, "at") || args_has(args, "every");
     const char *prefix = kept ? "already pending, and " : "";
 
     if (!timed || when_ms <= now_ms)
@@ -47,22 +48,22 @@ static void say_when_due(const struct args *args, const struct mqd_event *reply,
 
 /* Returns the interval of the repeat that this post would replace with a single message, or 0. The
  * reply to a post does not tell, and a user who may only post cannot find out. */
-static int64_t find_repeat(struct session *session)
+static int64_t find_repeat(struct connection *conn)
 {
     static const char *const lists[] = { "queue", "copies" };
-    const struct args *args = session->args;
+    const struct args *args = conn->args;
     const struct mqd_event *reply;
     struct record item;
 
-    if (!args_has(args, OPT_KEY) || args_has(args, OPT_EVERY) || args->numbers[OPT_IF_PENDING] > 1)
+    if (!args_has(args, "key") || args_has(args, "every") || args_number(args, "if-pending", 0) > 1)
         return 0;
-    mqd_begin(session->mq, "dump");
-    mqd_add_text(session->mq, "to", args->operands[0]);
-    mqd_add_text(session->mq, "key", args->texts[OPT_KEY]);
-    int r = mqd_call(session->mq, &reply);
+    mqd_begin(conn->mq, "dump");
+    mqd_add_text(conn->mq, "to", args->operands[0]);
+    mqd_add_text(conn->mq, "key", args_text(args, "key"));
+    int r = mqd_call(conn->mq, &reply);
     if (r == -EREMOTEIO)
         return 0;
-    session_check(session, r, reply);
+    connection_check(conn, r, reply);
     /* The pending occurrence may already lie, untried, in a group's queue. */
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         for (struct json_reader list = event_list(reply, lists[i]); record_next(&list, &item);)
@@ -76,27 +77,27 @@ static void warn_of_ended_repeat(struct poster *poster, const struct mqd_event *
     if (poster->repeat_ms && mqd_get_bool(reply, "existed"))
         say("warning: the key '%s' repeated every %s, and this post has ended that; give --every "
             "to go on repeating",
-            poster->session->args->texts[OPT_KEY], words_duration(poster->repeat_ms).text);
+            args_text(poster->conn->args, "key"), words_duration(poster->repeat_ms).text);
     poster->repeat_ms = 0;
 }
 
 static void post_one(struct poster *poster)
 {
-    struct session *session = poster->session;
-    bool chatty = output_is_terminal() && !session->json;
-    int64_t now_ms = chatty ? session_clock(session) : 0;
+    struct connection *conn = poster->conn;
+    bool interactive = output_is_terminal() && !conn->json;
+    int64_t now_ms = interactive ? connection_clock(conn) : 0;
 
-    session_begin(session, "post");
-    input_add_body(session->mq, "body", &poster->json);
-    const struct mqd_event *reply = session_call(session);
+    connection_begin(conn, "post");
+    connection_add_json(conn, "body", &poster->json);
+    const struct mqd_event *reply = connection_call(conn);
     poster->sent = poster->answered = 1;
     warn_of_ended_repeat(poster, reply);
-    if (args_has(session->args, OPT_WAIT))
+    if (args_has(conn->args, "wait"))
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), 0);
-    else if (!session_echo(session, reply))
+    else if (!connection_echo(conn, reply))
         printf("%" PRId64 "\n", mqd_get_int(reply, "msg"));
-    if (chatty)
-        say_when_due(session->args, reply, now_ms);
+    if (interactive)
+        say_when_due(conn->args, reply, now_ms);
 }
 
 static void stop(struct poster *poster, int status)
@@ -125,26 +126,26 @@ static bool take_line(struct poster *poster, struct span *line)
 
 static void post_line(struct poster *poster, struct span line)
 {
-    struct session *session = poster->session;
+    struct connection *conn = poster->conn;
     struct body_problem problem;
 
     buffer_truncate(&poster->json, 0);
-    if (!body_encode(&poster->json, line, (enum body_form)session->args->numbers[OPT_AS],
+    if (!body_encode(&poster->json, line, (enum body_form)args_number(conn->args, "as", 0),
                      &problem)) {
         say("line %" PRIu64 " is %s", poster->line, problem.text);
         stop(poster, STATUS_USAGE);
         return;
     }
-    session_begin(session, "post");
-    input_add_body(session->mq, "body", &poster->json);
-    if (session_send(session))
+    connection_begin(conn, "post");
+    connection_add_json(conn, "body", &poster->json);
+    if (connection_send(conn))
         poster->lines[poster->sent++ % WINDOW] = poster->line;
 }
 
 static bool has_room(const struct poster *poster)
 {
     return !poster->stopped && poster->sent - poster->answered < WINDOW &&
-           mqd_unsent(poster->session->mq) < UNSENT_MAX;
+           mqd_unsent(poster->conn->mq) < UNSENT_MAX;
 }
 
 /* Posts the lines that have been read, as far as there is room. Returns whether to read more. */
@@ -162,18 +163,18 @@ static bool post_lines(struct poster *poster)
 
 static void on_reply(struct poster *poster, const struct mqd_event *reply)
 {
-    struct session *session = poster->session;
+    struct connection *conn = poster->conn;
     const char *error = event_text(reply, "error");
 
     if (strcmp(error, "disconnected") == 0)
         return;
     uint64_t line = poster->lines[poster->answered++ % WINDOW];
     warn_of_ended_repeat(poster, reply);
-    if (!*error && args_has(session->args, OPT_WAIT)) {
+    if (!*error && args_has(conn->args, "wait")) {
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), line);
         return;
     }
-    session_echo(session, reply);
+    connection_echo(conn, reply);
     if (*error && poster->refused++ == 0) {
         say("line %" PRIu64 ": %s (%s)", line, event_text(reply, "detail"), error);
         stop(poster, STATUS_REFUSED);
@@ -187,10 +188,9 @@ static void on_event(struct poster *poster, const struct mqd_event *event)
     if (kind == MQD_REPLY) {
         on_reply(poster, event);
     } else if (kind == MQD_DONE) {
-        outcomes_finish(&poster->outcomes, event, !session_echo(poster->session, event));
+        outcomes_finish(&poster->outcomes, event, !connection_echo(poster->conn, event));
     } else if (kind == MQD_DISCONNECTED) {
-        say("lost the connection to the daemon at %s (%s); check its log", poster->session->path,
-            event_text(event, "detail"));
+        connection_say_lost(poster->conn, event_text(event, "detail"));
         poster->status = STATUS_UNREACHABLE;
     }
 }
@@ -214,7 +214,7 @@ static void show_progress(struct poster *poster)
     if (now_ns() < poster->progress_ns)
         return;
     poster->progress_ns = now_ns() + PROGRESS_NS;
-    if (!args_has(poster->session->args, OPT_WAIT))
+    if (!args_has(poster->conn->args, "wait"))
         say_progress("%" PRIu64 " posted", poster->answered - poster->refused);
     else
         say_progress("[%-20.*s] %" PRIu64 " of %" PRIu64 "%s finished, %" PRIu64 " failed",
@@ -222,18 +222,19 @@ static void show_progress(struct poster *poster)
                      poster->more_input ? "+" : "", outcomes->failed);
 }
 
+/* Posts the input and takes the replies and outcomes, until all are in or it has to stop. */
 static void pump(struct poster *poster)
 {
-    struct session *session = poster->session;
+    struct connection *conn = poster->conn;
 
     for (;;) {
         for (const struct mqd_event *event;
-             !is_finished(poster) && (event = session_take(session));)
+             !is_finished(poster) && (event = connection_take(conn));)
             on_event(poster, event);
-        bool hungry = post_lines(poster);
+        bool wants_input = post_lines(poster);
         if (is_finished(poster))
             return;
-        if (now_ns() >= session->deadline_ns) {
+        if (now_ns() >= conn->deadline_ns) {
             say("timed out with %s unfinished",
                 words_count((int64_t)(poster->outcomes.waiting + poster->sent - poster->answered),
                             "message", "messages")
@@ -242,9 +243,9 @@ static void pump(struct poster *poster)
             return;
         }
         show_progress(poster);
-        struct pollfd fds[] = { [SESSION_FDS] = { hungry ? STDIN_FILENO : -1, POLLIN, 0 } };
-        session_wait(session, fds, ARRAY_LEN(fds), MIN(session->deadline_ns, poster->progress_ns));
-        if (fds[SESSION_FDS].revents)
+        struct pollfd fds[] = { [CONNECTION_FDS] = { wants_input ? STDIN_FILENO : -1, POLLIN, 0 } };
+        connection_wait(conn, fds, ARRAY_LEN(fds), MIN(conn->deadline_ns, poster->progress_ns));
+        if (fds[CONNECTION_FDS].revents)
             poster->more_input = input_read_stdin(&poster->input);
     }
 }
@@ -275,7 +276,7 @@ static void warn_of_stray_unit(const struct args *args)
 {
     static const char *const units[] = { "s",       "sec", "secs", "seconds", "m",   "min", "mins",
                                          "minutes", "h",   "hour", "hours",   "day", "days" };
-    const char *delay = args->texts[OPT_DELAY];
+    const char *delay = args_text(args, "delay");
 
     if (!delay || args->operand_count < 2 || delay[strspn(delay, "0123456789.")])
         return;
@@ -287,29 +288,29 @@ static void warn_of_stray_unit(const struct args *args)
 
 static void check_usage(const struct args *args)
 {
-    if (args_has(args, OPT_LINES) && args->operand_count > 1 && strcmp(args->operands[1], "-") != 0)
+    if (args_has(args, "lines") && args->operand_count > 1 && strcmp(args->operands[1], "-") != 0)
         usage_error(args, "--lines reads the bodies from standard input, so it takes no BODY");
-    if (args_has(args, OPT_TIMEOUT) && !args_has(args, OPT_WAIT))
+    if (args_has(args, "timeout") && !args_has(args, "wait"))
         usage_error(args, "--timeout needs --wait; to have the message expire, use --ttl");
-    if (args_has(args, OPT_TTL) && args->numbers[OPT_TTL] == 0)
+    if (args_has(args, "ttl") && args_number(args, "ttl", 0) == 0)
         usage_error(args, "--ttl must be longer than 0");
 }
 
-int run_post(const struct args *args)
+static int run_post(const struct args *args)
 {
-    bool lines = args_has(args, OPT_LINES);
+    bool lines = args_has(args, "lines");
     struct poster poster = { .more_input = lines, .progress_ns = NS_NEVER };
 
     check_usage(args);
     warn_of_stray_unit(args);
     if (!lines)
         input_body(args, &poster.json);
-    SESSION session = session_open(args, 0);
-    session.silent = true;
-    poster.session = &session;
-    poster.repeat_ms = find_repeat(&session);
+    CONNECTION conn = connection_open(args, 0);
+    conn.silent = true;
+    poster.conn = &conn;
+    poster.repeat_ms = find_repeat(&conn);
     outcomes_init(&poster.outcomes);
-    if (lines || args_has(args, OPT_WAIT))
+    if (lines || args_has(args, "wait"))
         output_on_close(on_closed_output);
     if (isatty(STDERR_FILENO) && !(lines && isatty(STDIN_FILENO)))
         poster.progress_ns = now_ns() + PROGRESS_NS;
@@ -324,3 +325,45 @@ int run_post(const struct args *args)
     buffer_deinit(&poster.json);
     return poster.status ? poster.status : poster.outcomes.failed ? STATUS_NO : STATUS_DONE;
 }
+
+static const struct option post_options[] = {
+    { "delay", VALUE_DURATION, .help = "due after this long; a bare number is milliseconds",
+      .excludes = "at front", .bare_unit_ns = NS_PER_MS },
+    { "at", VALUE_TIME, .help = "due at this time", .excludes = "front" },
+    { "front", VALUE_FLAG, .help = "go ahead of everything queued" },
+    { "async", VALUE_FLAG, .help = "pass barriers" },
+    { "what", VALUE_INTEGER, .help = "a number to select it by", .min = INT32_MIN,
+      .max = INT32_MAX },
+    { "tag", VALUE_TEXT, .help = "a text to select it by", .value = "TAG", .may_be_empty = true },
+    { "ttl", VALUE_DURATION, .help = "drop it if nobody has taken it this long after it is due" },
+    { "volatile", VALUE_SWITCH, .help = "drop it if nobody subscribes when it is due" },
+    { "key", VALUE_TEXT, .help = "keep at most one message pending with this key", .value = "KEY" },
+    { "if-pending", VALUE_CHOICE, .help = "what becomes of one already pending (replace)",
+      .value = "replace|keep|update", .needs = "key" },
+    { "max-delay", VALUE_DURATION, .help = "however often replaced, be due within this long",
+      .needs = "key" },
+    { "every", VALUE_DURATION, .help = "repeat until removed; needs --key", .min = NS_PER_MS,
+      .needs = "key", .excludes = "front wait" },
+    { "durable", VALUE_SWITCH, .help = "survive a crash or a power cut" },
+    OPTION_AS,
+    { "lines", VALUE_FLAG, .help = "post each non-empty line of standard input", .local = true },
+    { "wait", VALUE_FLAG, .help = "wait for the outcome, and print the result", .field = "notify" },
+    { "timeout", VALUE_DURATION, .help = "with --wait: give up after this long, and exit 5",
+      .local = true },
+    { 0 },
+};
+
+const struct command command_post = {
+    .name = "post",
+    .usage = "ADDRESS [BODY | -]",
+    .summary = "post a message, due now or later",
+    .about = "Prints the message's id. It waits in its looper until it is due and somebody\n"
+             "takes it. A JSON object or array is sent as JSON, anything else as text; '-'\n"
+             "reads the body from standard input.",
+    .examples = "mqctl post --delay 500ms queue/topic hello\n"
+                "mqctl post mail/remind --key user7 --at 18:00 '{\"user\":7}'\n"
+                "seq 100 | mqctl post batch/job --lines --wait",
+    .operands = { OPERAND_ADDRESS, OPERAND_BODY },
+    .options = post_options,
+    .run = run_post,
+};

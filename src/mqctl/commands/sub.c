@@ -1,17 +1,18 @@
+/* `mqctl sub`: takes messages and prints them. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/address.h"
-#include "mqctl/session.h"
-#include "mqctl/signals.h"
-#include "mqctl/words.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/run/signals.h"
+#include "mqctl/text/words.h"
 
 /* How long after a signal the messages already on their way may take to be printed. */
 #define DRAIN_SECONDS 2
 
 struct subscriber {
-    struct session *session;
+    struct connection *conn;
     int64_t *requests; /* for each pattern; 0 once it has ended */
     size_t live;
     int64_t remaining, last_msg, last_request;
@@ -21,13 +22,13 @@ struct subscriber {
 static void print_message(const struct args *args, const struct mqd_event *message)
 {
     struct span body = event_body(message, "body");
-    bool verbose = args_has(args, OPT_VERBOSE);
+    bool verbose = args_has(args, "verbose");
 
     if (verbose || (!body.data && output_is_terminal())) {
         output_styled(STYLE_DIM, span_of(event_text(message, "to")));
         output_text(body.data ? SPAN(" ") : SPAN(""));
     }
-    output_line(body.data ? body : SPAN(""), args_has(args, OPT_NULL) ? '\0' : '\n');
+    output_line(body.data ? body : SPAN(""), args_has(args, "null") ? '\0' : '\n');
 }
 
 static void on_message(struct subscriber *subscriber, const struct mqd_event *message)
@@ -39,13 +40,13 @@ static void on_message(struct subscriber *subscriber, const struct mqd_event *me
     subscriber->last_msg = msg;
     subscriber->last_request = request;
     subscriber->remaining--;
-    if (!session_echo(subscriber->session, message) && !again)
-        print_message(subscriber->session->args, message);
+    if (!connection_echo(subscriber->conn, message) && !again)
+        print_message(subscriber->conn->args, message);
 }
 
 static void on_quit(struct subscriber *subscriber, struct span looper)
 {
-    const struct args *args = subscriber->session->args;
+    const struct args *args = subscriber->conn->args;
 
     for (size_t i = 0; i < args->operand_count; i++) {
         if (subscriber->requests[i] &&
@@ -67,9 +68,9 @@ static void on_event(struct subscriber *subscriber, const struct mqd_event *even
     const char *error = event_text(event, "error");
     bool refused = *error && strcmp(error, "disconnected") != 0 && !subscriber->status;
     if (kind != MQD_REPLY || refused)
-        session_echo(subscriber->session, event);
+        connection_echo(subscriber->conn, event);
     if (refused) {
-        say("%s (%s)", event_text(event, "detail"), error);
+        event_say_refusal(event);
         subscriber->status = STATUS_REFUSED;
     } else if (kind == MQD_GAP) {
         say("missed %s by falling behind another subscriber",
@@ -84,44 +85,44 @@ static void on_event(struct subscriber *subscriber, const struct mqd_event *even
 /* The requests go out together, so that the topics of one looper keep their order. */
 static void subscribe(struct subscriber *subscriber)
 {
-    struct session *session = subscriber->session;
+    struct connection *conn = subscriber->conn;
 
     for (size_t i = 0; i < subscriber->live; i++) {
-        mqd_begin(session->mq, "subscribe");
-        mqd_add_text(session->mq, "to", session->args->operands[i]);
-        session_add_options(session);
-        subscriber->requests[i] = session_send(session);
+        mqd_begin(conn->mq, "subscribe");
+        mqd_add_text(conn->mq, "to", conn->args->operands[i]);
+        connection_add_options(conn);
+        subscriber->requests[i] = connection_send(conn);
     }
-    mqd_begin(session->mq, "ping");
-    session_call(session);
+    mqd_begin(conn->mq, "ping");
+    connection_call(conn);
 }
 
 /* What the daemon has sent is consumed, so it is printed before leaving. */
 static void drain(struct subscriber *subscriber)
 {
-    struct session *session = subscriber->session;
+    struct connection *conn = subscriber->conn;
     const struct mqd_event *event;
 
-    mqd_set_timeout(session->mq, SESSION_GRACE_MS);
-    for (size_t i = 0; i < session->args->operand_count; i++)
-        if (subscriber->requests[i] && mqd_unsubscribe(session->mq, subscriber->requests[i]) < 0)
+    mqd_set_timeout(conn->mq, CONNECTION_GRACE_MS);
+    for (size_t i = 0; i < conn->args->operand_count; i++)
+        if (subscriber->requests[i] && mqd_unsubscribe(conn->mq, subscriber->requests[i]) < 0)
             subscriber->requests[i] = 0;
-    while (mqd_process(session->mq, &event) > 0)
+    while (mqd_process(conn->mq, &event) > 0)
         on_event(subscriber, event);
 }
 
-int run_sub(const struct args *args)
+static int run_sub(const struct args *args)
 {
-    if (args_has(args, OPT_COUNT) && args->operand_count > 1)
+    if (args_has(args, "count") && args->operand_count > 1)
         usage_error(args, "--count needs a single pattern");
 
-    SESSION session = session_open(args, MQD_RECONNECT);
+    CONNECTION conn = connection_open(args, MQD_RECONNECT);
     CLEANUP(freep) int64_t *requests = must(calloc(args->operand_count, sizeof(*requests)));
     struct subscriber subscriber = {
-        .session = &session,
+        .conn = &conn,
         .requests = requests,
         .live = args->operand_count,
-        .remaining = args_number(args, OPT_COUNT, INT64_MAX),
+        .remaining = args_number(args, "count", INT64_MAX),
     };
     const struct mqd_event *event;
 
@@ -129,16 +130,40 @@ int run_sub(const struct args *args)
     signals_insist(DRAIN_SECONDS);
     subscribe(&subscriber);
     while (subscriber.live && subscriber.remaining && !subscriber.status &&
-           (event = session_next(&session)))
+           (event = connection_next(&conn)))
         on_event(&subscriber, event);
     if (subscriber.live && subscriber.remaining)
         drain(&subscriber);
-    if (session.signal)
-        die_of_signal(session.signal);
+    if (conn.signal)
+        die_of_signal(conn.signal);
     if (subscriber.status || !subscriber.live || !subscriber.remaining)
         return subscriber.status;
-    if (args_has(args, OPT_COUNT))
+    if (args_has(args, "count"))
         say("timed out with %s still to come",
             words_count(subscriber.remaining, "message", "messages").text);
     return STATUS_TIMED_OUT;
 }
+
+static const struct option sub_options[] = {
+    { "count", VALUE_INTEGER, .help = "take exactly N messages; needs a single pattern", .min = 1,
+      .max = ID_MAX },
+    { "timeout", VALUE_DURATION, .help = "end the run after this long, and exit 5", .local = true },
+    { "verbose", VALUE_FLAG, .help = "put the address before each body", .local = true },
+    { "null", VALUE_FLAG, .help = "end each with NUL, not a newline", .local = true },
+    { 0 },
+};
+
+const struct command command_sub = {
+    .name = "sub",
+    .usage = "PATTERN...",
+    .summary = "take messages and print their bodies",
+    .about = "Consumes what it prints; to look without taking, use monitor or dump. It rides\n"
+             "through restarts of the daemon, and exits 0 when its loopers quit.",
+    .examples = "mqctl sub queue\n"
+                "mqctl sub --verbose 'sensors/*/temperature' 'alerts/**'\n"
+                "mqctl sub queue/topic --count 1 --timeout 5s",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_OPERAND_REPEATS,
+    .options = sub_options,
+    .run = run_sub,
+};

@@ -1,15 +1,16 @@
+/* `mqctl top`: asks for `stats` at each interval, and shows them. */
 #include <signal.h>
 #include <unistd.h>
 
-#include "mqctl/screen.h"
-#include "mqctl/session.h"
-#include "mqctl/signals.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/print/screen.h"
+#include "mqctl/run/signals.h"
 
 #define INTERVAL_MIN_NS (50 * NS_PER_MS)
 #define LATE_NS (2 * NS_PER_SEC)
 
 struct top {
-    struct session *session;
+    struct connection *conn;
     struct board board;
     struct screen screen;
     int64_t interval_ns;
@@ -22,7 +23,7 @@ static void on_stats(struct top *top, const struct mqd_event *reply)
     struct record stats;
 
     top->asked_ns = 0;
-    if (!mqd_get_bool(reply, "ok") || session_echo(top->session, reply))
+    if (!mqd_get_bool(reply, "ok") || connection_echo(top->conn, reply))
         return;
     record_parse(&stats, event_line(reply));
     board_update(&top->board, &stats, now_ns());
@@ -31,7 +32,7 @@ static void on_stats(struct top *top, const struct mqd_event *reply)
 
 static void take_events(struct top *top)
 {
-    for (const struct mqd_event *event; (event = session_take(top->session));) {
+    for (const struct mqd_event *event; (event = connection_take(top->conn));) {
         enum mqd_kind kind = mqd_event_kind(event);
         if (kind == MQD_REPLY) {
             on_stats(top, event);
@@ -56,15 +57,15 @@ static void ask_if_due(struct top *top)
             top->screen.trouble = "The daemon does not answer";
         return;
     }
-    mqd_begin(top->session->mq, "stats");
-    top->asked_ns = session_send(top->session) ? now : 0;
+    mqd_begin(top->conn->mq, "stats");
+    top->asked_ns = connection_send(top->conn) ? now : 0;
 }
 
 /* Returns whether to go on. ncurses's own SIGWINCH handler cuts the wait short. */
 static bool turn(struct top *top)
 {
-    bool drawn = !top->session->json;
-    struct pollfd fds[] = { [SESSION_FDS] = { drawn ? STDIN_FILENO : -1, POLLIN, 0 } };
+    bool drawn = !top->conn->json;
+    struct pollfd fds[] = { [CONNECTION_FDS] = { drawn ? STDIN_FILENO : -1, POLLIN, 0 } };
 
     take_events(top);
     ask_if_due(top);
@@ -72,26 +73,26 @@ static bool turn(struct top *top)
         return false;
     if (drawn)
         screen_draw(&top->screen, &top->board);
-    session_wait(top->session, fds, ARRAY_LEN(fds), top->next_ns);
-    return !signals_take() && !(fds[SESSION_FDS].revents & (POLLHUP | POLLERR));
+    connection_wait(top->conn, fds, ARRAY_LEN(fds), top->next_ns);
+    return !signals_take() && !(fds[CONNECTION_FDS].revents & (POLLHUP | POLLERR));
 }
 
-int run_top(const struct args *args)
+static int run_top(const struct args *args)
 {
-    SESSION session = session_open(args, MQD_RECONNECT);
+    CONNECTION conn = connection_open(args, MQD_RECONNECT);
     struct top top = {
-        .session = &session,
-        .screen = { .path = session.path },
-        .interval_ns = MAX(args_number(args, OPT_INTERVAL, NS_PER_SEC), INTERVAL_MIN_NS),
+        .conn = &conn,
+        .screen = { .path = conn.path },
+        .interval_ns = MAX(args_number(args, "interval", NS_PER_SEC), INTERVAL_MIN_NS),
     };
 
-    if (!session.json && !(output_is_terminal() && isatty(STDIN_FILENO)))
+    if (!conn.json && !(output_is_terminal() && isatty(STDIN_FILENO)))
         usage_error(args, "top needs a terminal; use 'mqctl list', or --json");
-    session_begin(&session, "stats");
-    on_stats(&top, session_call(&session));
+    connection_begin(&conn, "stats");
+    on_stats(&top, connection_call(&conn));
     top.next_ns = now_ns() + top.interval_ns;
-    if (!session.json) {
-        session.silent = true;
+    if (!conn.json) {
+        conn.silent = true;
         signals_catch((const int[]){ SIGINT, SIGTERM, SIGHUP, 0 });
         screen_open();
     }
@@ -100,3 +101,18 @@ int run_top(const struct args *args)
     board_deinit(&top.board);
     return STATUS_DONE;
 }
+
+static const struct option top_options[] = {
+    { "interval", VALUE_DURATION, .help = "the time between updates (1s)", .min = NS_PER_MS,
+      .local = true },
+    { 0 },
+};
+
+const struct command command_top = {
+    .name = "top",
+    .summary = "a live screen of rates and backlogs",
+    .about = "Keys: q quits, s changes the order, and the arrows scroll.",
+    .examples = "mqctl top --interval 250ms",
+    .options = top_options,
+    .run = run_top,
+};

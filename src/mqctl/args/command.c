@@ -1,0 +1,51 @@
+#include "mqctl/args/command.h"
+
+#include "base/macros.h"
+
+static const struct option common_options[] = {
+    { "socket", VALUE_PATH, .help = "the daemon's socket; else $MQD_SOCKET, else /run/mqd.sock",
+      .local = true, .may_repeat = true },
+    { "user", VALUE_FLAG, .help = "use your own daemon, at $XDG_RUNTIME_DIR/mqd.sock",
+      .local = true },
+    { "json", VALUE_FLAG, .help = "print the daemon's reply or event lines as they are",
+      .local = true },
+    { "help", VALUE_FLAG, .help = "show the help", .local = true },
+    { "version", VALUE_FLAG, .help = "show the version", .local = true },
+    { 0 },
+};
+
+const struct option selector_options[] = {
+    { "msg", VALUE_INTEGER, .help = "only the message with this id", .value = "ID", .min = 1,
+      .max = ID_MAX },
+    { "what", VALUE_INTEGER, .help = "only messages posted with this --what", .min = INT32_MIN,
+      .max = INT32_MAX },
+    { "tag", VALUE_TEXT, .help = "only messages posted with this --tag", .value = "TAG" },
+    { "key", VALUE_TEXT, .help = "only messages posted with this --key", .value = "KEY" },
+    { "all", VALUE_FLAG, .help = "every message that the pattern matches" },
+    { 0 },
+};
+
+const struct option *command_option(const struct command *command, size_t index)
+{
+    const struct option *tables[] = {
+        command && (command->flags & COMMAND_SELECTS) ? selector_options : NULL,
+        command ? command->options : NULL,
+        common_options,
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        for (const struct option *option = tables[i]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
+}
+
+const struct option *command_find_option(const struct command *command, struct span name)
+{
+    const struct option *option;
+
+    for (size_t i = 0; (option = command_option(command, i)); i++)
+        if (span_equal(span_of(option->name), name))
+            break;
+    return option;
+}

@@ -1,0 +1,50 @@
+/* An option is one row in the table of its command. Its parsing, help and completion follow from
+ * that, and so does the field that it adds to the request. */
+#pragma once
+#include <stdint.h>
+
+#include "base/nanos.h"
+#include "base/span.h"
+
+#define ID_MAX ((INT64_C(1) << 53) - 1)
+#define LIMIT_MAX 10000
+#define OPTION_NAME_MAX 31
+
+enum value_kind {
+    VALUE_FLAG,
+    VALUE_SWITCH, /* a flag that also has a --no- form */
+    VALUE_PATH,
+    VALUE_TEXT,
+    VALUE_CHOICE, /* one of the words in `value`, which '|' separates */
+    VALUE_INTEGER,
+    VALUE_SIZE,
+    VALUE_DURATION,
+    VALUE_TIME,
+};
+
+/* Options may stand before the command, so a name has the same kind in every table. */
+struct option {
+    const char *name; /* NULL ends a table */
+    enum value_kind kind;
+    const char *help;
+    const char *value;    /* what the help calls its value, if not the usual word for its kind */
+    int64_t min, max;     /* an integer's range; a duration's `min` is 0 or 1 ms */
+    int64_t bare_unit_ns; /* of a duration that is only a number; 0 refuses that */
+    const char *needs, *excludes; /* names of options, separated by spaces */
+    const char *field;            /* of the request, if that is not the name with '_' for '-' */
+    bool local;                   /* it adds no field */
+    bool may_be_empty; /* and then counts as not given, so that a job can pass "$MQD_TAG" on */
+    bool may_repeat;   /* the last one counts, so that it can override an alias */
+};
+
+/* Returns what the help calls the value of @option, or NULL if it takes none. */
+const char *option_value_name(const struct option *option);
+/* Returns the choice of @option at @position, from 1; absent after the last. */
+struct span option_choice(const struct option *option, int64_t position);
+/* Returns the name of the field that @option adds, which may lie in @room; or NULL. */
+const char *option_field(const struct option *option, char room[static OPTION_NAME_MAX + 1]);
+
+/* Reads @text, which is NULL for a bare flag, as nanoseconds, bytes, an integer, a choice's
+ * position or 1 for a flag that is on. Returns NULL, or what is wrong, which lasts until the next
+ * call. */
+const char *option_parse(const struct option *option, const char *text, int64_t *number);

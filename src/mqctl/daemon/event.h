@@ -1,0 +1,15 @@
+/* The fields of a reply or an event, in the types that mqctl works with. */
+#pragma once
+#include <mqd.h>
+
+#include "proto/json.h"
+
+/* A string of @event, or "". */
+const char *event_text(const struct mqd_event *event, const char *name);
+struct span event_line(const struct mqd_event *event);
+struct json_reader event_list(const struct mqd_event *event, const char *name);
+/* A body or a result as `sub` prints it; absent if there is none. */
+struct span event_body(const struct mqd_event *event, const char *name);
+
+/* Writes its `detail` and `error` to standard error. */
+void event_say_refusal(const struct mqd_event *event);

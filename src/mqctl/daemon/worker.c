@@ -1,0 +1,427 @@
+#include "mqctl/daemon/worker.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/list.h"
+#include "base/utf8.h"
+#include "mqctl/body.h"
+#include "mqctl/run/job.h"
+#include "mqctl/run/signals.h"
+#include "proto/encode.h"
+
+/* A refused touch is the only sign of a lost lease, so touch more often than renewal needs. */
+#define TOUCH_NS NS_PER_SEC
+/* timeout(1) and others send SIGTERM twice: to the process, then to its group. */
+#define ECHO_NS NS_PER_SEC
+/* However short the lease, a worker that is merely slow does not lose its jobs to their guards. */
+#define SILENCE_MIN_NS (2 * NS_PER_SEC)
+
+/* A lease waits for a free place, runs its job, and lasts until the daemon answers its ack or nack.
+ */
+struct lease {
+    struct list link;
+    int64_t id; /* 0 once it is lost */
+    int64_t msg, attempt, what;
+    char *to, *tag, *key;
+    struct buffer body; /* until the job starts */
+    struct job job;
+    int64_t touch, report;    /* the requests that await their replies, or 0 */
+    bool reported, succeeded; /* what the daemon has been told */
+};
+
+struct worker {
+    struct connection *conn;
+    const struct worker_plan *plan;
+    struct list leases;
+    size_t running;
+    int64_t subscription;
+    int64_t remaining;  /* of the plan's count */
+    int64_t touch_ns;   /* when to renew the leases next */
+    int64_t sigterm_ns; /* when the first came, or 0 */
+    bool stopping;
+    int status, fatal_signal;
+};
+
+static void lease_new(struct worker *worker, const struct mqd_event *message)
+{
+    struct lease *lease = must(malloc(sizeof(*lease)));
+
+    *lease = (struct lease){
+        .id = mqd_get_int(message, "lease"),
+        .msg = mqd_get_int(message, "msg"),
+        .attempt = mqd_get_int(message, "attempt"),
+        .what = mqd_get_int(message, "what"),
+        .to = must(strdup(event_text(message, "to"))),
+        .tag = must(strdup(event_text(message, "tag"))),
+        .key = must(strdup(event_text(message, "key"))),
+    };
+    job_init(&lease->job);
+    buffer_append(&lease->body, event_body(message, "body"));
+    buffer_append(&lease->body, SPAN("\n"));
+    list_append(&worker->leases, &lease->link);
+}
+
+static void lease_free(struct lease *lease)
+{
+    list_unlink(&lease->link);
+    buffer_deinit(&lease->job.output);
+    buffer_deinit(&lease->body);
+    free(lease->to);
+    free(lease->tag);
+    free(lease->key);
+    free(lease);
+}
+
+static int64_t touch_interval_ns(const struct worker *worker)
+{
+    return MIN(TOUCH_NS, worker->plan->lease_ns / 3);
+}
+
+static void send_report(struct worker *worker, struct lease *lease, bool succeeded)
+{
+    mqd_add_int(worker->conn->mq, "lease", lease->id);
+    lease->report = connection_send(worker->conn);
+    lease->reported = true;
+    lease->succeeded = succeeded;
+    buffer_deinit(&lease->job.output);
+}
+
+static void release(struct worker *worker, struct lease *lease)
+{
+    mqd_begin(worker->conn->mq, "nack");
+    mqd_add_bool(worker->conn->mq, "release", true);
+    send_report(worker, lease, false);
+}
+
+static void release_ended(struct worker *worker, struct lease *lease, const char *cause)
+{
+    say("message %" PRId64 " to %s is released: %s", lease->msg, lease->to, cause);
+    release(worker, lease);
+}
+
+static void fail(struct worker *worker, struct lease *lease, const char *what, const char *detail)
+{
+    char reason[512];
+
+    snprintf(reason, sizeof(reason), "%s%s", what, detail);
+    say("message %" PRId64 " to %s failed attempt %" PRId64 ": %s", lease->msg, lease->to,
+        lease->attempt, reason);
+    mqd_begin(worker->conn->mq, "nack");
+    mqd_add_text_n(worker->conn->mq, "reason", reason, utf8_valid_size(span_of(reason)));
+    send_report(worker, lease, false);
+}
+
+static void acknowledge(struct worker *worker, struct lease *lease)
+{
+    CLEANUP(buffer_deinit) struct buffer result = { 0 };
+    struct body_problem problem;
+
+    if (worker->plan->replies &&
+        !body_encode(&result, body_trim(must_span(&lease->job.output)), BODY_GUESS, &problem)) {
+        fail(worker, lease, "the output is ", problem.text);
+        return;
+    }
+    if (lease->job.overflowed ||
+        mqd_unsent(worker->conn->mq) + buffer_size(&result) > JOB_OUTPUT_MAX) {
+        fail(worker, lease, "the output is ", "too large for a result");
+        return;
+    }
+    mqd_begin(worker->conn->mq, "ack");
+    connection_add_json(worker->conn, "result", &result);
+    send_report(worker, lease, true);
+}
+
+static void lose(struct lease *lease, const char *cause)
+{
+    if (lease->id && (job_is_running(&lease->job) || lease->succeeded))
+        say("lost the lease on message %" PRId64 " (%s); %s", lease->msg, cause,
+            job_is_running(&lease->job) ? "terminating its job" : "it may be run again");
+    lease->id = 0;
+    guard_order(&lease->job.guard, GUARD_TERMINATE);
+    if (!job_is_running(&lease->job))
+        lease_free(lease);
+}
+
+static void lose_all(struct worker *worker, const char *cause)
+{
+    LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link)
+        lose(lease, cause);
+}
+
+static void stop(struct worker *worker, int status)
+{
+    if (worker->stopping)
+        return;
+    worker->stopping = true;
+    worker->status = status;
+    mqd_unsubscribe(worker->conn->mq, worker->subscription);
+}
+
+static const char *decimal(char room[static FORMAT_INT_MAX], int64_t number)
+{
+    *format_int(room, number) = '\0';
+    return room;
+}
+
+static int start_job(const struct worker *worker, struct lease *lease)
+{
+    const struct worker_plan *plan = worker->plan;
+    char msg[FORMAT_INT_MAX], attempt[FORMAT_INT_MAX], what[FORMAT_INT_MAX];
+    /* clang-format off */
+    const char *environment[] = {
+        "MQD_TO", lease->to,
+        "MQD_MSG", decimal(msg, lease->msg),
+        "MQD_ATTEMPT", decimal(attempt, lease->attempt),
+        "MQD_WHAT", decimal(what, lease->what),
+        "MQD_TAG", lease->tag,
+        "MQD_KEY", lease->key,
+        "MQD_SOCKET", worker->conn->full_path,
+        NULL,
+    };
+    /* clang-format on */
+    const struct job_plan job_plan = {
+        .argv = plan->program,
+        .environment = environment,
+        .input = must_span(&lease->body),
+        .collects_output = plan->replies,
+        .deadline_ns = ns_add(now_ns(), plan->job_timeout_ns),
+        .patience = { 2 * touch_interval_ns(worker), MAX(plan->lease_ns, SILENCE_MIN_NS) },
+    };
+
+    return job_start(&lease->job, &job_plan);
+}
+
+static void start(struct worker *worker, struct lease *lease)
+{
+    int r = start_job(worker, lease);
+
+    buffer_deinit(&lease->body);
+    if (r == 0) {
+        worker->running++;
+    } else if (r == -EAGAIN || r == -ENOMEM || r == -EMFILE || r == -ENFILE || r == -ETXTBSY) {
+        fail(worker, lease, "cannot start the command: ", strerror(-r));
+    } else {
+        /* Every message would fail alike, and none is to blame. */
+        child_report(worker->plan->program[0], r);
+        stop(worker, STATUS_USAGE);
+        release(worker, lease);
+    }
+}
+
+/* An attempt whose lease was lost may take a while to die. */
+static bool runs_already(const struct worker *worker, int64_t msg)
+{
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
+        if (job_is_running(&lease->job) && lease->msg == msg)
+            return true;
+    return false;
+}
+
+static void start_waiting(struct worker *worker)
+{
+    LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link) {
+        if (job_is_running(&lease->job) || lease->reported)
+            continue;
+        if (worker->stopping) {
+            release(worker, lease);
+        } else if (worker->running < worker->plan->max_jobs && !output_is_backed_up() &&
+                   !runs_already(worker, lease->msg)) {
+            start(worker, lease);
+            if (now_ns() >= worker->touch_ns)
+                return; /* the leases come first */
+        }
+    }
+}
+
+static void finish(struct worker *worker, struct lease *lease, int wait_status)
+{
+    wait_status = job_ended(&lease->job, wait_status);
+    worker->running--;
+    if (!lease->id)
+        lease_free(lease);
+    else if (lease->job.timed_out)
+        fail(worker, lease, "timed out after ",
+             words_duration(worker->plan->job_timeout_ns / NS_PER_MS).text);
+    else if (wait_status == GUARD_ABANDONED)
+        release_ended(worker, lease, "mqctl was stopped for longer than the lease time");
+    else if (wait_status != 0 && job_was_signalled(&lease->job, wait_status))
+        release_ended(worker, lease, child_describe(wait_status).text);
+    else if (wait_status != 0)
+        fail(worker, lease, "", child_describe(wait_status).text);
+    else
+        acknowledge(worker, lease);
+}
+
+/* Waits for any child, since as process 1 of a container mqctl inherits orphans too. */
+static void reap(struct worker *worker)
+{
+    int wait_status;
+
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;)
+        LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link)
+            if (lease->job.guard.pid == pid)
+                finish(worker, lease, wait_status);
+}
+
+static void pass_on(struct worker *worker, int number)
+{
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
+        job_signal(&lease->job, number);
+    if (number == SIGUSR1 || number == SIGUSR2)
+        return;
+    if (worker->stopping && !worker->running)
+        die_of_signal(number); /* all that is left is a daemon that does not answer */
+    if (number != SIGTERM)
+        worker->fatal_signal = number;
+    stop(worker, STATUS_DONE);
+}
+
+/* The jobs go on when the daemon has confirmed their leases. */
+static void suspend(struct worker *worker)
+{
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
+        guard_order(&lease->job.guard, GUARD_SUSPEND);
+    signals_stop(SIGTSTP);
+    worker->touch_ns = 0;
+}
+
+static void on_signal(struct worker *worker, int number)
+{
+    if (number == SIGCHLD) {
+        reap(worker);
+    } else if (number == SIGTSTP) {
+        suspend(worker);
+    } else if (number == SIGPIPE) {
+        stop(worker, STATUS_DONE);
+    } else if (number == SIGTERM && !worker->sigterm_ns) {
+        worker->sigterm_ns = now_ns();
+        output_hurry();
+        stop(worker, STATUS_DONE);
+        if (worker->running)
+            say("finishing %s first", words_count((int64_t)worker->running, "job", "jobs").text);
+    } else if (number != SIGTERM || now_ns() - worker->sigterm_ns > ECHO_NS) {
+        pass_on(worker, number);
+    }
+}
+
+static void on_reply(struct worker *worker, const struct mqd_event *reply)
+{
+    int64_t request = mqd_event_request(reply);
+    const char *error = event_text(reply, "error");
+    bool gone = strcmp(error, "not_found") == 0 || strcmp(error, "disconnected") == 0;
+
+    LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link) {
+        if (!request || (request != lease->touch && request != lease->report))
+            continue;
+        if (gone) {
+            lose(lease, event_text(reply, "detail"));
+        } else if (request == lease->touch) {
+            lease->touch = 0;
+            guard_order(&lease->job.guard, GUARD_RESUME);
+        } else if (*error && lease->succeeded) {
+            fail(worker, lease, "the result was refused: ", event_text(reply, "detail"));
+        } else {
+            lease_free(lease);
+        }
+    }
+}
+
+static void on_event(struct worker *worker, const struct mqd_event *event)
+{
+    enum mqd_kind kind = mqd_event_kind(event);
+
+    if (kind != MQD_REPLY)
+        connection_echo(worker->conn, event);
+    if (kind == MQD_MESSAGE) {
+        lease_new(worker, event);
+        worker->remaining--;
+        /* With every place taken, a new lease means that one has run out. A touch tells which. */
+        if (worker->running == worker->plan->max_jobs)
+            worker->touch_ns = 0;
+    } else if (kind == MQD_REPLY) {
+        on_reply(worker, event);
+    } else if (kind == MQD_DISCONNECTED) {
+        lose_all(worker, "the connection ended");
+    } else if (kind == MQD_QUIT) {
+        lose_all(worker, "the looper quit");
+        stop(worker, STATUS_DONE);
+    } else if (kind == MQD_UNGROUPED) {
+        say("the group '%s' was removed", event_text(event, "group"));
+        lose_all(worker, "its group is gone");
+        stop(worker, STATUS_DONE);
+    } else if (kind == MQD_ENDED) {
+        event_say_refusal(event);
+        stop(worker, STATUS_REFUSED);
+    }
+}
+
+static void keep_leases(struct worker *worker)
+{
+    if (now_ns() < worker->touch_ns)
+        return;
+    worker->touch_ns = now_ns() + touch_interval_ns(worker);
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
+        guard_order(&lease->job.guard, GUARD_BEAT);
+        if (!lease->id || lease->touch || lease->reported)
+            continue;
+        mqd_begin(worker->conn->mq, "touch");
+        mqd_add_int(worker->conn->mq, "lease", lease->id);
+        lease->touch = connection_send(worker->conn);
+    }
+}
+
+/* Waits until there is something to do, and collects the jobs' output. */
+static void wait_turn(struct worker *worker, struct pollfd *fds)
+{
+    int64_t now = now_ns(), until_ns = NS_NEVER;
+    size_t count = CONNECTION_FDS;
+
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
+        job_enforce(&lease->job, now);
+        until_ns = MIN(until_ns, MIN(lease->job.deadline_ns, worker->touch_ns));
+        if (lease->job.output_fd >= 0)
+            fds[count++] = (struct pollfd){ lease->job.output_fd, POLLIN, 0 };
+    }
+    connection_wait(worker->conn, fds, count, until_ns);
+    count = CONNECTION_FDS;
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
+        if (lease->job.output_fd >= 0 && fds[count++].revents)
+            job_read(&lease->job);
+}
+
+/* Jobs that write to a closed pipe would fail one message after another. */
+static void on_closed_output(void)
+{
+    signals_post(SIGPIPE);
+}
+
+int worker_run(struct connection *conn, const struct worker_plan *plan)
+{
+    struct worker worker = { conn, plan, .remaining = plan->count };
+    CLEANUP(freep) struct pollfd *fds = must(calloc(CONNECTION_FDS + plan->max_jobs, sizeof(*fds)));
+
+    list_init(&worker.leases);
+    signals_catch(
+        (const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0 });
+    output_never_block();
+    output_on_close(on_closed_output);
+    worker.subscription = plan->join(conn);
+    mqd_set_timeout(conn->mq, CONNECTION_GRACE_MS);
+    while (!list_is_empty(&worker.leases) || (worker.remaining && !worker.stopping)) {
+        wait_turn(&worker, fds);
+        for (int number; (number = signals_take());)
+            on_signal(&worker, number);
+        for (const struct mqd_event *event; (event = connection_take(conn));)
+            on_event(&worker, event);
+        keep_leases(&worker);
+        start_waiting(&worker);
+    }
+    signals_uncatch();
+    if (worker.fatal_signal)
+        die_of_signal(worker.fatal_signal);
+    return worker.status;
+}

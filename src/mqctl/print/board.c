@@ -1,0 +1,95 @@
+#include "mqctl/print/board.h"
+
+#include <stdio.h>
+
+#include "base/nanos.h"
+#include "mqctl/print/describe.h"
+
+void board_deinit(struct board *board)
+{
+    for (size_t i = 0; i < board->count; i++)
+        free(board->rows[i].name);
+    free(board->rows);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return strcmp(((const struct board_row *)a)->name, ((const struct board_row *)b)->name);
+}
+
+/* A total that has fallen belongs to a new looper of the same name. */
+static double rate(int64_t *total, int64_t latest, double seconds)
+{
+    int64_t added = latest >= *total ? latest - *total : latest;
+
+    *total = latest;
+    return seconds > 0 ? (double)added / seconds : 0;
+}
+
+static void remember(double history[static BOARD_HISTORY], double value)
+{
+    memmove(history, history + 1, (BOARD_HISTORY - 1) * sizeof(*history));
+    history[BOARD_HISTORY - 1] = value;
+}
+
+static void update_row(struct board_row *row, const struct record *status, double seconds)
+{
+    double *figures = row->figures;
+
+    row->state = describe_state(status, &row->style);
+    figures[FIGURE_POST_RATE] = rate(&row->posted, record_int(status, "posted"), seconds);
+    figures[FIGURE_DELIVERY_RATE] = rate(&row->delivered, record_int(status, "delivered"), seconds);
+    /* A message that only a group has queued is both pending and queued. */
+    figures[FIGURE_BACKLOG] =
+        (double)MAX(record_int(status, "pending"), record_int(status, "queued"));
+    figures[FIGURE_LEASED] = (double)record_int(status, "leased");
+    figures[FIGURE_DEAD] = (double)record_int(status, "dead");
+    figures[FIGURE_BARRIERS] = (double)record_int(status, "barriers");
+    figures[FIGURE_SUBSCRIBERS] = (double)record_int(status, "subscribers");
+    remember(row->traffic, figures[FIGURE_DELIVERY_RATE]);
+    remember(row->backlog, figures[FIGURE_BACKLOG]);
+    row->samples = MIN(row->samples + 1, BOARD_HISTORY);
+}
+
+/* Returns the row of that name as it was, or a fresh one; the name is the caller's. */
+static struct board_row carry_over(const struct board *board, const char *name)
+{
+    struct board_row row = { .name = must(strdup(name)) };
+    const struct board_row *old =
+        board->count ? bsearch(&row, board->rows, board->count, sizeof(row), compare_rows) : NULL;
+
+    if (old) {
+        char *own = row.name;
+        row = *old;
+        row.name = own;
+    }
+    return row;
+}
+
+void board_update(struct board *board, const struct record *stats, int64_t now_ns)
+{
+    double seconds = board->sampled_ns ? (double)(now_ns - board->sampled_ns) / NS_PER_SEC : 0;
+    struct board next = {
+        .uptime_ms = record_int(stats, "uptime"),
+        .clients = record_int(stats, "clients"),
+        .rss = record_int(stats, "rss"),
+        .sampled_ns = now_ns,
+    };
+    struct record status;
+    size_t room = 0;
+
+    snprintf(next.version, sizeof(next.version), "%s", record_text(stats, "version"));
+    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);) {
+        if (next.count == room)
+            next.rows = must(reallocarray(next.rows, room = 2 * room + 16, sizeof(*next.rows)));
+        struct board_row *row = &next.rows[next.count++];
+        *row = carry_over(board, record_text(&status, "looper"));
+        update_row(row, &status, seconds);
+        for (size_t i = 0; i < FIGURE_END; i++)
+            next.totals[i] += row->figures[i];
+    }
+    if (next.count)
+        qsort(next.rows, next.count, sizeof(*next.rows), compare_rows);
+    board_deinit(board);
+    *board = next;
+}

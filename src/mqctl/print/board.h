@@ -1,0 +1,42 @@
+/* What `top` knows: each looper's latest figures, and its recent rates and backlog. */
+#pragma once
+#include "mqctl/print/output.h"
+#include "mqctl/text/record.h"
+
+#define BOARD_HISTORY 64
+
+enum figure {
+    FIGURE_POST_RATE,
+    FIGURE_DELIVERY_RATE,
+    FIGURE_BACKLOG,
+    FIGURE_LEASED,
+    FIGURE_DEAD,
+    FIGURE_BARRIERS,
+    FIGURE_SUBSCRIBERS,
+    FIGURE_END,
+};
+
+struct board_row {
+    char *name;
+    const char *state;
+    enum style style;
+    int64_t posted, delivered;
+    double figures[FIGURE_END];
+    /* The latest is last; only the last `samples` are real. */
+    double traffic[BOARD_HISTORY], backlog[BOARD_HISTORY];
+    size_t samples;
+};
+
+/* All zeroes is an empty board. */
+struct board {
+    struct board_row *rows; /* by name */
+    size_t count;
+    double totals[FIGURE_END];
+    char version[32];
+    int64_t uptime_ms, clients, rss;
+    int64_t sampled_ns; /* 0 if the next sample has none before it to give rates */
+};
+
+void board_deinit(struct board *board);
+/* Takes a reply to `stats` that came at @now_ns. */
+void board_update(struct board *board, const struct record *stats, int64_t now_ns);

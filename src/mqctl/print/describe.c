@@ -1,0 +1,129 @@
+#include "mqctl/print/describe.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/utf8.h"
+#include "mqctl/body.h"
+
+#define BODY_SHOWN 60
+
+const char *describe_state(const struct record *status, enum style *style)
+{
+    *style = STYLE_WARNING;
+    if (record_flag(status, "quitting"))
+        return "quitting";
+    if (record_flag(status, "paused"))
+        return "paused";
+    if (record_int(status, "barriers"))
+        return "barrier";
+    if (record_int(status, "waiting") && !record_int(status, "subscribers"))
+        return "waiting";
+    *style = record_flag(status, "idle") ? STYLE_PLAIN : STYLE_GOOD;
+    return record_flag(status, "idle") ? "idle" : "busy";
+}
+
+void phrase_add(struct buffer *phrase, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    CLEANUP(freep) char *text = must_format(format, arguments);
+    va_end(arguments);
+    buffer_printf(phrase, "%s%s", buffer_size(phrase) ? ", " : "", text);
+}
+
+void phrase_add_traits(struct buffer *phrase, const struct record *message)
+{
+    static const char *const numbers[] = { "what", "missed", "watch" };
+    static const char *const texts[] = { "tag", "key" };
+    static const char *const durations[] = { "every", "ttl" };
+    static const char *const flags[] = { "front", "async", "volatile", "durable" };
+
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        if (record_int(message, numbers[i]))
+            phrase_add(phrase, "%s %" PRId64, numbers[i], record_int(message, numbers[i]));
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        if (record_has(message, texts[i]))
+            phrase_add(phrase, "%s \"%s\"", texts[i], record_text(message, texts[i]));
+    for (size_t i = 0; i < ARRAY_LEN(durations); i++)
+        if (record_int(message, durations[i]))
+            phrase_add(phrase, "%s %s", durations[i],
+                       words_duration(record_int(message, durations[i])).text);
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+        if (record_flag(message, flags[i]))
+            phrase_add(phrase, "%s", flags[i]);
+}
+
+void phrase_add_owner(struct buffer *phrase, const struct record *thing)
+{
+    int64_t pid = record_int(thing, "pid");
+    struct words user = words_user(record_int(thing, "uid"));
+
+    /* What is detached outlives its process, whose number may now be another's. */
+    if (pid <= 0)
+        phrase_add(phrase, "%s", user.text);
+    else if (record_flag(thing, "detach"))
+        phrase_add(phrase, "pid %" PRId64 " of %s", pid, user.text);
+    else
+        phrase_add(phrase, "%s of %s", words_process(pid).text, user.text);
+}
+
+void table_phrase(struct table *table, enum style style, struct buffer *phrase)
+{
+    table_span(table, style, must_span(phrase));
+    buffer_deinit(phrase);
+}
+
+void table_traits(struct table *table, const struct record *message)
+{
+    struct buffer phrase = { 0 };
+
+    phrase_add_traits(&phrase, message);
+    table_phrase(table, STYLE_PLAIN, &phrase);
+}
+
+void table_owner(struct table *table, const struct record *thing)
+{
+    struct buffer phrase = { 0 };
+
+    phrase_add_owner(&phrase, thing);
+    table_phrase(table, STYLE_PLAIN, &phrase);
+}
+
+void table_body(struct table *table, const struct record *message)
+{
+    CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
+    struct span text = body_text(record_value(message, "body"), &scratch);
+    struct buffer shown = { 0 };
+    bool cut = output_is_terminal() && text.size > BODY_SHOWN;
+
+    if (cut)
+        text.size = utf8_valid_size((struct span){ text.data, BODY_SHOWN });
+    buffer_append(&shown, text);
+    buffer_append(&shown, cut ? SPAN("...") : SPAN(""));
+    table_phrase(table, STYLE_PLAIN, &shown);
+}
+
+void print_groups(struct json_reader groups)
+{
+    struct table table = {
+        .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|ATTEMPTS|ORIGIN"
+    };
+    static const char *const counts[] = { "members", "ready", "backing_off", "leased", "dead" };
+    struct record group;
+
+    while (record_next(&groups, &group)) {
+        int64_t backoff_ms = record_int(&group, "backoff");
+        table_text(&table, record_text(&group, "group"));
+        table_text(&table, record_text(&group, "to"));
+        for (size_t i = 0; i < ARRAY_LEN(counts); i++)
+            table_number(&table, record_int(&group, counts[i]));
+        table_styled(&table, STYLE_PLAIN, "%" PRId64 ", %s to %s apart",
+                     record_int(&group, "max_attempts"), words_duration(backoff_ms).text,
+                     words_duration(MAX(backoff_ms, record_int(&group, "max_backoff"))).text);
+        table_text(&table, record_flag(&group, "configured") ? "configured" : "");
+    }
+    table_print(&table);
+}

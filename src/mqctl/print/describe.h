@@ -1,0 +1,25 @@
+/* Puts what the daemon reports into words, for the commands that look in. */
+#pragma once
+#include "mqctl/print/table.h"
+#include "mqctl/text/record.h"
+#include "mqctl/text/words.h"
+
+/* A looper's status in one word, and the style that goes with it. */
+const char *describe_state(const struct record *status, enum style *style);
+
+/* These append to a phrase, after a comma if it has begun. */
+void phrase_add(struct buffer *phrase, const char *format, ...) PRINTF(2, 3);
+/* What a message was posted with, other than the defaults: `tag "a", every 5m`. */
+void phrase_add_traits(struct buffer *phrase, const struct record *message);
+/* "pid 812 (backup) of root". */
+void phrase_add_owner(struct buffer *phrase, const struct record *thing);
+
+/* Adds @phrase as a cell, and releases it. */
+void table_phrase(struct table *table, enum style style, struct buffer *phrase);
+void table_traits(struct table *table, const struct record *message);
+void table_owner(struct table *table, const struct record *thing);
+/* The body; on a terminal only its beginning. */
+void table_body(struct table *table, const struct record *message);
+
+/* Prints the `groups` of a dump as a table. */
+void print_groups(struct json_reader groups);

@@ -1,6 +1,0 @@
-/* The daemon's figures in Prometheus's text format. */
-#pragma once
-#include "mqctl/record.h"
-
-/* Prints the reply to `stats`. */
-void prometheus_print(const struct record *stats);

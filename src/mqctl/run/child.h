@@ -1,0 +1,25 @@
+/* Running the user's command, with no shell. */
+#pragma once
+#include <sys/types.h>
+
+#include "mqctl/text/words.h"
+
+struct child_plan {
+    char *const *argv;
+    const char *const *environment; /* name, value, name, value, NULL: added to ours */
+    int input, output;              /* descriptors for it, or 0 to share ours */
+    /* If set, runs first in the new process, with all signals blocked. Returns 0, or -1 and errno.
+     */
+    int (*prepare)(void *context);
+    void *context;
+};
+
+/* Returns 0 if @name can be found and executed, or else the negative errno that starting would. */
+int child_check(const char *name);
+/* Returns the pid once the program is running, or the negative errno of fork() or exec(). */
+pid_t child_start(const struct child_plan *plan);
+
+/* Says on standard error why @name can't be started, from the negative errno of either. */
+void child_report(const char *name, int error);
+/* "exit status 3", "killed by SIGSEGV". */
+struct words child_describe(int wait_status);

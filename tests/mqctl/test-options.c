@@ -1,0 +1,72 @@
+/* Options are named by strings, so this checks in the commands' tables what the compiler cannot. */
+#include "mqctl/commands/all.h"
+#include "mqctl/run.h"
+#include "proto/field.h"
+
+static void for_each_option(void (*check)(const struct command *, const struct option *))
+{
+    const struct option *option;
+
+    for (const struct command_entry *entry = all_commands; entry->command; entry++)
+        for (size_t i = 0; (option = command_option(entry->command, i)); i++)
+            check(entry->command, option);
+}
+
+static const struct option *first_called(const char *name)
+{
+    const struct option *option = NULL;
+
+    for (const struct command_entry *entry = all_commands; entry->command && !option; entry++)
+        option = command_find_option(entry->command, span_of(name));
+    return option;
+}
+
+static void check_row(const struct command *command, const struct option *option)
+{
+    const char *name = option->name;
+    char *others = scratch_printf("%s %s", option->needs ? option->needs : "",
+                                  option->excludes ? option->excludes : "");
+
+    ck_assert_msg(strlen(name) <= OPTION_NAME_MAX && option->help, "--%s", name);
+    ck_assert_msg(command_find_option(command, span_of(name)) == option, "two --%s", name);
+    ck_assert_msg(first_called(name)->kind == option->kind, "--%s has two kinds", name);
+    ck_assert_msg(option->kind != VALUE_INTEGER || option->min < option->max, "--%s", name);
+    for (char *other; (other = strsep(&others, " "));)
+        ck_assert_msg(!*other || command_find_option(command, span_of(other)), "%s has no --%s",
+                      command->name, other);
+}
+
+START_TEST(every_row_is_whole_and_agrees_with_the_others)
+{
+    for_each_option(check_row);
+}
+
+static void check_field(UNUSED const struct command *command, const struct option *option)
+{
+    char room[OPTION_NAME_MAX + 1];
+    const char *field = option_field(option, room);
+    bool known = !field;
+
+    for (size_t i = 0; i < FIELDS && !known; i++)
+        known = strcmp(field_rules[i].name, field) == 0;
+    ck_assert_msg(known, "--%s would send the unknown field %s", option->name, field);
+}
+
+START_TEST(every_field_that_is_sent_is_the_protocols)
+{
+    for_each_option(check_field);
+}
+
+START_TEST(the_source_asks_only_for_options_that_exist)
+{
+    const char *search = "grep -rhozP 'args_(has|text|number)\\([^,;]+,\\s+\"\\K[^\"]+' src/mqctl";
+    char *names = process_output(
+        ENDS(0, PROCESS_START(SHELL(scratch_printf("%s | tr '\\0' '\\n'", search)))));
+
+    ASSERT_CONTAINS(names, "job-timeout\n");
+    for (char *name; *(name = strsep(&names, "\n"));)
+        ck_assert_msg(first_called(name), "no command has --%s", name);
+}
+
+TEST_SUITE("options", every_row_is_whole_and_agrees_with_the_others,
+           every_field_that_is_sent_is_the_protocols, the_source_asks_only_for_options_that_exist)
