@@ -102,13 +102,29 @@ int64_t cron_rule_next(const struct cron_rule *rule, const struct zone *zone, in
     return time == NONE ? NS_NEVER : time * NS_PER_SEC;
 }
 
-/* Counts the times in the first @seconds of a day that matches. */
-static int count_before(const struct cron_rule *rule, int64_t seconds)
+/* Counts the matches in the first @seconds of a month in which @days match. */
+static int count_before(const struct cron_rule *rule, uint64_t days, int64_t seconds)
 {
-    const int minutes = (int)(seconds + 59) / 60, hour = minutes / 60;
+    const int minutes = (int)(seconds + 59) / 60;
+    const int day = 1 + minutes / MINUTES_PER_DAY, hour = minutes / 60 % 24;
+    int hours = count_below(days, day) * count_below(rule->hours, 24), rest = 0;
 
-    return count_below(rule->hours, hour) * count_below(rule->minutes, 60) +
-           (rule->hours >> hour & 1 ? count_below(rule->minutes, minutes % 60) : 0);
+    if (days >> day & 1) {
+        hours += count_below(rule->hours, hour);
+        rest = rule->hours >> hour & 1 ? count_below(rule->minutes, minutes % 60) : 0;
+    }
+    return hours * count_below(rule->minutes, 60) + rest;
+}
+
+/* Counts the local times that match from @local until *@stop, which it keeps within the month. */
+static int count_in_month(const struct cron_rule *rule, int64_t local, int64_t *stop)
+{
+    const struct date date = date_of((int)floor_divide(local, SECONDS_PER_DAY));
+    const int64_t first = date_first_of(date.year, date.month) * SECONDS_PER_DAY;
+    const uint64_t days = days_in(rule, date.year, date.month);
+
+    *stop = MIN(*stop, date_first_of(date.year, date.month + 1) * SECONDS_PER_DAY);
+    return count_before(rule, days, *stop - first) - count_before(rule, days, local - first);
 }
 
 uint32_t cron_rule_count(const struct cron_rule *rule, const struct zone *zone,
@@ -119,17 +135,15 @@ uint32_t cron_rule_count(const struct cron_rule *rule, const struct zone *zone,
     const struct zone_period *period = zone_period_at(zone, time);
 
     while (count < cap && (time = time_from(rule, zone, &period, time)) < end) {
-        /* The end of a gap may be on a day that does not match, and says nothing of its rest. */
+        /* The end of a gap is a time that need not match. */
         if (time == period->start) {
             count++;
             time++;
             continue;
         }
-        const int64_t midnight =
-            floor_divide(time + period->offset, SECONDS_PER_DAY) * SECONDS_PER_DAY - period->offset;
-        const int64_t stop = MIN(midnight + SECONDS_PER_DAY, MIN(period[1].start, end));
-        count += count_before(rule, stop - midnight) - count_before(rule, time - midnight);
-        time = stop;
+        int64_t stop = MIN(period[1].start, end) + period->offset;
+        count += count_in_month(rule, time + period->offset, &stop);
+        time = stop - period->offset;
     }
     return (uint32_t)MIN(count, cap);
 }

@@ -13,6 +13,6 @@
 int64_t cron_rule_next(const struct cron_rule *rule, const struct zone *zone,
                        int64_t after_wall_ns);
 /* Counts the times after @after_wall_ns, up to and including @until_wall_ns, but no more than @cap.
- * The cost grows with the days that have a time. */
+ * The cost grows with the months that have a time. */
 uint32_t cron_rule_count(const struct cron_rule *rule, const struct zone *zone,
                          int64_t after_wall_ns, int64_t until_wall_ns, uint32_t cap);
