@@ -22,6 +22,11 @@ struct index_node *index_next(const struct index_node *node)
     return is_oldest(next) ? NULL : next;
 }
 
+struct index_node *index_previous(const struct index_node *node)
+{
+    return is_oldest(node) ? NULL : CONTAINER_OF(node->ring.prev, struct index_node, ring);
+}
+
 void index_add(struct hash *table, struct index_node *node, uint64_t hash)
 {
     struct index_node *oldest = index_find(table, hash);
@@ -45,4 +50,23 @@ void index_remove(struct hash *table, struct index_node *node)
     }
     list_unlink(&node->ring);
     node->ring.next = NULL;
+}
+
+void index_move(struct hash *table, struct index_node *node, struct index_node *before)
+{
+    const uint64_t hash = node->entry.hash;
+
+    if (node == before)
+        return;
+    index_remove(table, node);
+    if (!before) {
+        index_add(table, node, hash);
+        return;
+    }
+    list_append(&before->ring, &node->ring);
+    node->entry.node.next = &node->entry.node;
+    if (is_oldest(before)) {
+        hash_replace(table, &before->entry.node, &node->entry.node, hash);
+        before->entry.node.next = &before->entry.node;
+    }
 }

@@ -11,15 +11,18 @@ struct index_node {
 
 void index_add(struct hash *table, struct index_node *node, uint64_t hash);
 void index_remove(struct hash *table, struct index_node *node);
+/* Moves @node in front of @before, which has its hash; or with NULL behind all the others. */
+void index_move(struct hash *table, struct index_node *node, struct index_node *before);
 /* Returns the oldest item under @hash, or NULL. */
 struct index_node *index_find(const struct hash *table, uint64_t hash);
 /* Returns the item added after @node under the same hash, or NULL. */
 struct index_node *index_next(const struct index_node *node);
+/* Returns the item before @node, or NULL. */
+struct index_node *index_previous(const struct index_node *node);
 
-/* Returns the item added before @node; before the oldest comes the newest. */
-static inline struct index_node *index_previous(const struct index_node *node)
+static inline struct index_node *index_last(const struct index_node *oldest)
 {
-    return CONTAINER_OF(node->ring.prev, struct index_node, ring);
+    return CONTAINER_OF(oldest->ring.prev, struct index_node, ring);
 }
 
 /* @node must have started as zeroes. */

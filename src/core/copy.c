@@ -85,6 +85,10 @@ void copy_drop(struct copy *copy, enum outcome outcome)
 {
     struct message *message = copy->message;
 
+    /* Without memory the waiters learn the outcome all the same, but not the reason. */
+    if (copy->state == COPY_DEAD &&
+        progress_record(message, OUTCOME_DEAD, text_span(copy->reason)) < 0)
+        outcome = OUTCOME_DEAD;
     copy_free(copy);
     message_settle(message, outcome);
 }
@@ -120,6 +124,7 @@ void copy_retry(struct copy *copy)
 {
     copy->attempts = 0;
     copy->retried = true;
+    copy->overtaken = false;
     copy_place(copy, COPY_READY, 0);
     message_reopen(copy->message);
     message_settle(copy->message, OUTCOME_DROPPED);
@@ -147,40 +152,99 @@ static int64_t backoff_ns(const struct copy *copy)
     return settings->backoff_ns > cap_ns >> doublings ? cap_ns : settings->backoff_ns << doublings;
 }
 
-/* Repeats are never refused, so one that always fails would fill the memory with dead copies. At a
- * limit, the oldest of its series makes way for @copy. */
-static void bound_dead_repeats(const struct copy *copy)
+/* The dead copy that the group of @copy has of another occurrence, @message; or NULL. */
+static struct copy *dead_sibling(const struct copy *copy, const struct message *message)
 {
-    struct message *message = copy->message;
-
-    if (!message_terms(message)->every_ns || (looper_admit(looper_of(copy), 1, 1) == 0 &&
-                                              account_admit(message_account(message), 1) == 0))
-        return;
-    struct index_node *node = label_find_key(message->topic, message_key(message));
-    for (struct message *older; (older = label_message(node)) != message; node = index_next(node)) {
-        if (!message_terms(older)->every_ns || !older->progress)
-            continue;
-        LIST_FOR_EACH(dead, &older->progress->copies, struct copy, by_message) {
-            if (dead->group == copy->group && dead->state == COPY_DEAD) {
-                copy_drop(dead, OUTCOME_DEAD);
-                return;
-            }
-        }
-    }
+    if (message != copy->message && message_terms(message)->every_ns && message->progress)
+        LIST_FOR_EACH(other, &message->progress->copies, struct copy, by_message)
+            if (other->group == copy->group && other->state == COPY_DEAD)
+                return other;
+    return NULL;
 }
 
-static void die(struct copy *copy)
+static bool is_finished(const struct message *message)
+{
+    return message->place == PLACE_OUT && !(message->flags & MESSAGE_UNFINISHED);
+}
+
+static struct copy *last_overtaken(const struct copy *copy)
+{
+    const struct topic *topic = copy->message->topic;
+    const struct span key = message_key(copy->message);
+    const struct message *other;
+    struct copy *dead;
+
+    for (other = label_last_with_key(topic, key); other && !is_finished(other);
+         other = label_before(other))
+        if ((dead = dead_sibling(copy, other)) && dead->overtaken)
+            return dead;
+    for (other = label_first_with_key(topic, key); other; other = label_after(other))
+        if ((dead = dead_sibling(copy, other)) && dead->overtaken)
+            return dead;
+    return NULL;
+}
+
+static struct copy *oldest_dead(const struct copy *copy)
+{
+    struct copy *oldest = NULL;
+
+    for (const struct message *other =
+             label_last_with_key(copy->message->topic, message_key(copy->message));
+         other && !(oldest && is_finished(oldest->message)); other = label_before(other)) {
+        struct copy *dead = other->id < copy->message->id ? dead_sibling(copy, other) : NULL;
+        oldest = dead ? dead : oldest;
+    }
+    return oldest;
+}
+
+/* Repeats are never refused, so one that always fails would fill the memory with dead copies. */
+static void bound_dead_repeats(const struct copy *copy)
+{
+    struct copy *old = copy->overtaken ? last_overtaken(copy) : NULL;
+
+    if (!old && (looper_admit(looper_of(copy), 1, 1) < 0 ||
+                 account_admit(message_account(copy->message), 1) < 0))
+        old = oldest_dead(copy);
+    if (old)
+        copy_drop(old, OUTCOME_DEAD);
+}
+
+static void die(struct copy *copy, bool overtaken)
 {
     struct looper *looper = looper_of(copy);
 
     copy_place(copy, COPY_DEAD, 0);
-    /* Without memory the waiters learn the outcome all the same, but not the reason. */
-    progress_record(copy->message, OUTCOME_DEAD, text_span(copy->reason));
+    copy->overtaken = overtaken;
     looper->broker->host->copy_died(copy);
-    bound_dead_repeats(copy);
+    if (message_terms(copy->message)->every_ns)
+        bound_dead_repeats(copy);
     MONITOR_TRACE(looper, .kind = TRACE_DEAD, .message = copy->message, .copy = copy,
                   .reason = text_span(copy->reason));
-    message_settle(copy->message, OUTCOME_DEAD);
+    message_settle(copy->message, OUTCOME_DROPPED);
+}
+
+static void overtake(struct message *message)
+{
+    LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
+        if (copy->state == COPY_LEASED)
+            copy->overtaken = true;
+        else if (copy_is_queued(copy) && copy->attempts && copy->group->route)
+            die(copy, true);
+    }
+    message_changed(message, CHANGE_MESSAGE_PROGRESS);
+    message_withdraw(message, OUTCOME_REPLACED);
+}
+
+void copies_overtake(const struct message *message)
+{
+    /* Overtaking one may free finished ones, but no other that is unfinished. */
+    for (struct message *earlier = label_before(message), *next; earlier && !is_finished(earlier);
+         earlier = next) {
+        next = label_before(earlier);
+        next = next && is_finished(next) ? NULL : next;
+        if (message_terms(earlier)->every_ns && earlier->place == PLACE_OUT)
+            overtake(earlier);
+    }
 }
 
 /* Ends a lease that was not acknowledged. Its reason has been stored. */
@@ -197,7 +261,12 @@ static void fail(struct copy *copy, const struct nack *nack)
         copy_drop(copy, OUTCOME_REMOVED);
     } else if (nack->kind == NACK_DEAD ||
                (counts && copy->attempts >= copy->group->settings.max_attempts)) {
-        die(copy);
+        die(copy, false);
+    } else if (copy->overtaken && copy->attempts) {
+        die(copy, true);
+    } else if (copy->overtaken) {
+        MONITOR_TRACE(looper, .kind = TRACE_REMOVE, .message = message, .outcome = OUTCOME_REPLACED);
+        copy_drop(copy, OUTCOME_REPLACED);
     } else if (message->flags & MESSAGE_EXPIRED && !copy->retried) {
         MONITOR_TRACE(looper, .kind = TRACE_EXPIRE, .message = message, .outcome = OUTCOME_EXPIRED);
         copy_drop(copy, OUTCOME_EXPIRED);

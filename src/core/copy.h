@@ -17,6 +17,9 @@ struct copy {
     uint32_t attempts;  /* the present one included */
     bool removed;       /* while it was leased, so it is not retried */
     bool retried;       /* it has been dead, and no ttl applies */
+    /* While leased: a later occurrence of its repeat has gone out, so it is not retried. While
+     * dead: that is why. */
+    bool overtaken;
     struct text reason; /* why the last attempt failed */
 
     /* While leased. */
@@ -34,6 +37,8 @@ void copy_free(struct copy *copy);
 void copy_drop(struct copy *copy, enum outcome outcome);
 /* Gives a dead copy fresh attempts. */
 void copy_retry(struct copy *copy);
+/* Sees to it that no earlier occurrence of the repeat @message, which goes out, is lent again. */
+void copies_overtake(const struct message *message);
 /* Makes it ready, dead, or back off until @until_ns. The caller settles its message. */
 void copy_place(struct copy *copy, enum copy_state state, int64_t until_ns);
 /* Keeps @reason, or none if that is absent. Returns 0, or -ENOMEM with nothing changed. */

@@ -50,16 +50,6 @@ static bool send_plain(struct message *message, struct route *routes,
     return sent;
 }
 
-/* What is left of a repeat's last occurrence makes way for @message. */
-static void replace_previous(const struct message *message)
-{
-    const uint64_t id = message_terms(message)->previous_id;
-    struct message *previous = id ? message_find(message_looper(message), id) : NULL;
-
-    if (previous)
-        message_withdraw(previous, OUTCOME_REPLACED);
-}
-
 /* The copies are sent before anything is traced, as a trace could take a taker's last room. */
 static int go_out(struct message *message, struct route *routes)
 {
@@ -75,7 +65,8 @@ static int go_out(struct message *message, struct route *routes)
 
     message_dequeue(message);
     const bool sent = send_plain(message, routes, NULL);
-    replace_previous(message);
+    if (message_terms(message)->every_ns)
+        copies_overtake(message);
     if (next && sent)
         message_admit(next);
     else if (next) /* it is pending until a group leases it */

@@ -144,18 +144,53 @@ struct index_node *label_find_what(const struct topic *topic, int32_t what)
     return index_find(table(topic->looper), what_hash(topic, what));
 }
 
-struct message *label_find_pending(const struct topic *topic, struct span key)
+/* Returns the first message from @node on, in the direction of @step, that really has @key. */
+static struct message *with_key(const struct index_node *node, const struct topic *topic,
+                                struct span key, struct index_node *step(const struct index_node *))
 {
-    const struct index_node *oldest = label_find_key(topic, key), *node = oldest;
-
-    if (!oldest)
-        return NULL;
-    /* A message never becomes pending again, so only the newest of its key can be. */
-    do {
-        node = index_previous(node);
+    for (; node; node = step(node)) {
         struct message *message = label_message(node);
         if (message->topic == topic && span_equal(message_key(message), key))
-            return message->flags & MESSAGE_PENDING ? message : NULL;
-    } while (node != oldest);
+            return message;
+    }
     return NULL;
+}
+
+struct message *label_first_with_key(const struct topic *topic, struct span key)
+{
+    return with_key(label_find_key(topic, key), topic, key, index_next);
+}
+
+struct message *label_last_with_key(const struct topic *topic, struct span key)
+{
+    const struct index_node *first = label_find_key(topic, key);
+    return first ? with_key(index_last(first), topic, key, index_previous) : NULL;
+}
+
+struct message *label_before(const struct message *message)
+{
+    return with_key(index_previous(node_of(message, MESSAGE_KEY)), message->topic,
+                    message_key(message), index_previous);
+}
+
+struct message *label_after(const struct message *message)
+{
+    return with_key(index_next(node_of(message, MESSAGE_KEY)), message->topic, message_key(message),
+                    index_next);
+}
+
+struct message *label_find_pending(const struct topic *topic, struct span key)
+{
+    struct message *last = label_last_with_key(topic, key);
+    return last && last->flags & MESSAGE_PENDING ? last : NULL;
+}
+
+void label_refile(struct message *message, bool finished)
+{
+    const struct topic *topic = message->topic;
+    const struct message *before = finished ? label_first_with_key(topic, message_key(message))
+                                            : label_find_pending(topic, message_key(message));
+
+    index_move(table(topic->looper), node_of(message, MESSAGE_KEY),
+               before ? node_of(before, MESSAGE_KEY) : NULL);
 }

@@ -20,5 +20,13 @@ void label_link_in_looper(struct message *message);
 struct message *label_first_in_looper(const struct looper *looper, struct span key);
 struct message *label_next_in_looper(const struct message *message);
 
-/* Returns the one pending message of @topic that has @key, or NULL. */
+/* The messages of a topic that share a key stand in a row: the finished ones, which only dead
+ * copies keep, with the latest to finish first; then the others; and last the one that is pending.
+ * So no number of dead ones makes the others hard to find. These return NULL at the row's end. */
+struct message *label_last_with_key(const struct topic *topic, struct span key);
+struct message *label_first_with_key(const struct topic *topic, struct span key);
+struct message *label_before(const struct message *message);
+struct message *label_after(const struct message *message);
 struct message *label_find_pending(const struct topic *topic, struct span key);
+/* Moves a message with a key to its place in the row, as it is now @finished or no longer. */
+void label_refile(struct message *message, bool finished);

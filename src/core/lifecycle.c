@@ -105,11 +105,26 @@ static int expire(struct timer *timer)
     return 0;
 }
 
-void message_reopen(struct message *message)
+static void count_unfinished(struct message *message)
 {
     if (!(message->flags & MESSAGE_UNFINISHED))
         ++*barrier_stretch(message_looper(message), message_rank(message));
     message->flags |= MESSAGE_UNFINISHED;
+}
+
+static NOINLINE void refile(struct message *message, bool finished)
+{
+    if (!(message->flags & MESSAGE_KEY))
+        return;
+    selections_skip_key(message_looper(message), message);
+    label_refile(message, finished);
+}
+
+void message_reopen(struct message *message)
+{
+    if (!(message->flags & MESSAGE_UNFINISHED))
+        refile(message, false);
+    count_unfinished(message);
 }
 
 /* Its rank is final from here on. */
@@ -117,7 +132,7 @@ static void enter_due(struct message *message)
 {
     int64_t ttl_ns = message_terms(message)->ttl_ns;
 
-    message_reopen(message);
+    count_unfinished(message);
     if (ttl_ns)
         looper_arm(message_looper(message), expiry_of(message), ns_add(boot_when(message), ttl_ns),
                    expire);
@@ -170,7 +185,7 @@ int message_reinstate(struct message *message, int64_t expiry_ns)
     enrol(message);
     if (message->place == PLACE_FUTURE || message->place == PLACE_WALL)
         return 0;
-    message_reopen(message);
+    count_unfinished(message);
     if (message_terms(message)->ttl_ns)
         looper_arm(message_looper(message), expiry_of(message), expiry_ns, expire);
     return 0;
@@ -238,7 +253,6 @@ static NOINLINE int prepare_next(struct message **next, const struct message *me
     draft.since_ns = broker->now_ns;
     draft.limit_ns = NS_NEVER;
     draft.terms.missed = (uint64_t)(late_ns / every_ns);
-    draft.terms.previous_id = message->id;
     return message_prepare(next, looper, &draft);
 }
 
@@ -277,7 +291,8 @@ void message_handed_over(struct message *message)
     end_pending(message);
 }
 
-static void finish(struct message *message)
+/* A copy that is @dead now decides the outcome, but is not recorded, as it may yet be retried. */
+static void finish(struct message *message, const struct copy *dead)
 {
     struct looper *looper = message_looper(message);
 
@@ -287,8 +302,10 @@ static void finish(struct message *message)
     message->flags &= (uint16_t)~MESSAGE_UNFINISHED;
     if (message->flags & MESSAGE_TERMS)
         looper_disarm(looper, expiry_of(message));
-    if (message->progress)
-        progress_announce(message);
+    if (dead)
+        progress_announce(message, OUTCOME_DEAD, text_span(dead->reason));
+    else if (message->progress)
+        progress_announce(message, message->progress->outcome, text_span(message->progress->detail));
 }
 
 static void destroy(struct message *message)
@@ -321,9 +338,12 @@ FLATTEN void message_settle(struct message *message, enum outcome outcome)
         progress_record(message, outcome, (struct span){ 0 });
         outcome = progress->outcome;
     }
-    if (!progress || progress->live_copies == 0) {
+    if (!progress || list_is_empty(&progress->copies)) {
         looper->dropped += outcome >= OUTCOME_EXPIRED;
-        finish(message);
+        finish(message, NULL);
+    } else if (progress->live_copies == 0 && message->flags & MESSAGE_UNFINISHED) {
+        finish(message, LIST_FIRST(&progress->copies, struct copy, by_message));
+        refile(message, true);
     }
     if (!progress || list_is_empty(&progress->copies))
         destroy(message);

@@ -63,7 +63,7 @@ struct message {
 /* What few messages have. 0 means none. */
 struct terms {
     int64_t ttl_ns, every_ns;
-    uint64_t missed, previous_id; /* of a repeat */
+    uint64_t missed; /* of a repeat */
     uint64_t watch_id, watch_seq;
     unsigned watch_events;
 };

@@ -66,15 +66,13 @@ int progress_record(struct message *message, enum outcome outcome, struct span d
     return 0;
 }
 
-void progress_announce(struct message *message)
+void progress_announce(struct message *message, enum outcome outcome, struct span detail)
 {
-    struct progress *progress = message->progress;
-
-    LIST_FOR_EACH_SAFE(waiter, &progress->waiters, struct waiter, by_message) {
+    LIST_FOR_EACH_SAFE(waiter, &message->progress->waiters, struct waiter, by_message) {
         client_notify(waiter->client, (struct notice){ .kind = NOTICE_DONE,
                                                        .id = message->id,
-                                                       .outcome = progress->outcome,
-                                                       .text = text_span(progress->detail) });
+                                                       .outcome = outcome,
+                                                       .text = detail });
         waiter_free(waiter);
     }
 }

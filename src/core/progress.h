@@ -40,7 +40,7 @@ void progress_refund(struct message *message, size_t bytes);
  * Returns 0, or -ENOMEM with nothing changed. */
 int progress_record(struct message *message, enum outcome outcome, struct span detail);
 /* Tells the waiters the outcome, and forgets them. */
-void progress_announce(struct message *message);
+void progress_announce(struct message *message, enum outcome outcome, struct span detail);
 
 /* Has @client told the outcome, once however often it asks. Returns 0 or -ENOMEM. */
 int waiter_add(struct message *message, struct client *client);

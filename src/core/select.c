@@ -174,6 +174,13 @@ void selections_skip(struct looper *looper, const struct message *message)
             selection->next = chain_next(selection, message);
 }
 
+void selections_skip_key(struct looper *looper, const struct message *message)
+{
+    LIST_FOR_EACH(selection, &looper->selections, struct selection, by_looper)
+        if (selection->next == message && selection->chain == CHAIN_KEY)
+            selection->next = chain_next(selection, message);
+}
+
 void selections_cancel(struct looper *looper)
 {
     LIST_FOR_EACH_SAFE(selection, &looper->selections, struct selection, by_looper)

@@ -62,4 +62,6 @@ void selection_stop(struct selection *selection);
 
 /* @message is about to be freed. */
 void selections_skip(struct looper *looper, const struct message *message);
+/* @message is about to move in the row of its key. */
+void selections_skip_key(struct looper *looper, const struct message *message);
 void selections_cancel(struct looper *looper);

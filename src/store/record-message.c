@@ -66,7 +66,7 @@ static void encode_terms(struct buffer *out, const struct terms *terms)
     if (terms->every_ns) {
         encode_uint(out, (uint64_t)terms->every_ns);
         encode_uint(out, terms->missed);
-        encode_uint(out, terms->previous_id);
+        encode_uint(out, 0); /* no longer used */
     }
     if (terms->watch_id) {
         encode_uint(out, terms->watch_id);
@@ -82,7 +82,7 @@ static void decode_terms(struct decoder *in, struct terms *terms, uint64_t flags
     if (flags & HAS_EVERY) {
         terms->every_ns = decode_duration(in);
         terms->missed = decode_uint(in, UINT64_MAX);
-        terms->previous_id = decode_uint(in, ID_MAX);
+        decode_uint(in, ID_MAX);
     }
     if (flags & HAS_WATCH) {
         terms->watch_id = decode_uint(in, ID_MAX);

@@ -200,6 +200,12 @@ unsigned ask_live_copies(const struct m_message *message)
     return count;
 }
 
+bool ask_same_repeat(const struct m_message *a, const struct m_message *b)
+{
+    return a != b && a->terms.every_ns && b->terms.every_ns && a->key == b->key &&
+           strcmp(a->to, b->to) == 0;
+}
+
 bool ask_withdrawable(const struct m_message *message)
 {
     EACH(copy, message->copies)

@@ -54,6 +54,7 @@ struct m_message *model_post(struct m_looper *looper, const struct m_message *dr
     message->outcome = OUTCOME_DROPPED;
     message->expiry_ns = NS_NEVER;
     message->rank = (struct rank){ ask_when(looper, message), ++model->seq };
+    message->row = model->seq;
     if (message->flags & MESSAGE_FRONT)
         fix_place(looper, message, (struct rank){ INT64_MIN, UINT64_MAX - model->seq });
     else if (message->flags & MESSAGE_AT && message->rank.time > model->now_ns)
@@ -79,7 +80,6 @@ void model_end_pending(struct m_looper *looper, struct m_message *message)
     next.flags &= ~(unsigned)MESSAGE_AT;
     next.since_ns = now_ns;
     next.limit_ns = NS_NEVER;
-    next.terms.previous_id = message->id;
     next.terms.missed = 0;
     next.when_ns = MIN(ask_when(looper, message), now_ns) + every_ns;
     for (; next.when_ns <= now_ns; next.when_ns += every_ns)
@@ -98,16 +98,25 @@ void model_hand_over(struct m_looper *looper, struct m_message *message)
 static void finish(struct m_looper *looper, struct m_message *message)
 {
     struct model *model = looper->model;
+    enum outcome outcome = message->outcome;
+    const char *detail = message->detail;
+    uint64_t first_group = UINT64_MAX;
 
+    EACH(copy, message->copies)
+    {
+        if (copy->dead && (outcome != OUTCOME_DEAD || copy->order < first_group)) {
+            outcome = OUTCOME_DEAD;
+            detail = copy->reason;
+            first_group = copy->order;
+        }
+    }
     EACH(client, model->clients)
     if (message->waiters & client_bit(model, client))
         model_owe(model,
-                  (struct m_notice){ .client = client,
-                                     .kind = NOTICE_DONE,
-                                     .id = message->id,
-                                     .outcome = message->outcome },
-                  message->detail);
-    looper->dropped += message->outcome == OUTCOME_EXPIRED || message->outcome == OUTCOME_DROPPED;
+                  (struct m_notice){
+                      .client = client, .kind = NOTICE_DONE, .id = message->id, .outcome = outcome },
+                  detail);
+    looper->dropped += outcome == OUTCOME_EXPIRED || outcome == OUTCOME_DROPPED;
     message->waiters = 0;
     message->pending = false;
     message->finished = true;
@@ -163,7 +172,8 @@ void model_drop_copy(struct m_looper *looper, struct m_message *message, struct 
 {
     end_lease(copy);
     copy->used = false;
-    model_settle(looper, message, outcome, detail);
+    model_settle(looper, message, copy->dead ? OUTCOME_DEAD : outcome,
+                 copy->dead ? copy->reason : detail);
 }
 
 static int64_t backoff_ns(const struct m_copy *copy)
@@ -174,6 +184,51 @@ static int64_t backoff_ns(const struct m_copy *copy)
     for (uint32_t retry = 1; retry < copy->attempts; retry++)
         wait_ns = MIN(wait_ns * 2, MAX(settings->max_backoff_ns, settings->backoff_ns));
     return wait_ns;
+}
+
+static void die(struct m_looper *looper, struct m_message *message, struct m_copy *copy,
+                bool overtaken)
+{
+    copy->dead = true;
+    copy->overtaken = overtaken;
+    looper->model->traces[TRACE_DEAD]++;
+    EACH_MESSAGE(other, looper)
+    {
+        struct m_copy *old = &other->copies[copy - message->copies];
+        if (overtaken && ask_same_repeat(other, message) && old->used && old->dead &&
+            old->overtaken)
+            model_drop_copy(looper, other, old, OUTCOME_DEAD, NULL);
+    }
+    model_settle(looper, message, OUTCOME_DROPPED, NULL);
+}
+
+static struct m_message *last_to_overtake(struct m_looper *looper, const struct m_message *message,
+                                          uint64_t before)
+{
+    struct m_message *last = NULL;
+
+    EACH_MESSAGE(other, looper)
+    if (ask_same_repeat(other, message) && other->out && !other->finished && other->row < before &&
+        (!last || other->row > last->row))
+        last = other;
+    return last;
+}
+
+void model_overtake(struct m_looper *looper, const struct m_message *message)
+{
+    uint64_t before = UINT64_MAX;
+
+    for (struct m_message *earlier; (earlier = last_to_overtake(looper, message, before));) {
+        before = earlier->row;
+        EACH(copy, earlier->copies)
+        {
+            if (copy->leased)
+                copy->overtaken = true;
+            else if (!copy->dead && copy->attempts && !copy->group->ended)
+                die(looper, earlier, copy, true);
+        }
+        model_withdraw(looper, earlier, OUTCOME_REPLACED);
+    }
 }
 
 void model_fail(struct m_looper *looper, struct m_message *message, struct m_copy *copy,
@@ -193,9 +248,12 @@ void model_fail(struct m_looper *looper, struct m_message *message, struct m_cop
         model_drop_copy(looper, message, copy, OUTCOME_REMOVED, NULL);
     } else if (kind == NACK_DEAD ||
                (counts && copy->attempts >= copy->group->settings.max_attempts)) {
-        copy->dead = true;
-        model->traces[TRACE_DEAD]++;
-        model_settle(looper, message, OUTCOME_DEAD, reason);
+        die(looper, message, copy, false);
+    } else if (copy->overtaken && copy->attempts) {
+        die(looper, message, copy, true);
+    } else if (copy->overtaken) {
+        model->traces[TRACE_REMOVE]++;
+        model_drop_copy(looper, message, copy, OUTCOME_REPLACED, NULL);
     } else if (message->expired && !copy->retried) {
         model->traces[TRACE_EXPIRE]++;
         model_drop_copy(looper, message, copy, OUTCOME_EXPIRED, NULL);

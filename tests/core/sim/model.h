@@ -66,10 +66,11 @@ struct m_handle {
 };
 
 struct m_copy {
-    bool used, leased, dead, removed, retried;
+    bool used, leased, dead, removed, retried, overtaken;
     struct m_group *group;
     struct m_handle *member;
     uint64_t lease_id;
+    uint64_t order; /* among its message's copies, which is the core's to choose */
     uint32_t attempts;
     int64_t until_ns; /* the end of its backoff or lease */
     const char *reason;
@@ -88,6 +89,7 @@ struct m_message {
     int64_t since_ns, limit_ns, expiry_ns;
     bool follows_wall;
     struct rank rank;
+    uint64_t row; /* when it was posted, or last became unfinished again */
 
     bool pending, waiting, out, expired, finished;
     struct m_copy copies[MODEL_GROUPS];
@@ -170,6 +172,7 @@ bool ask_vacant(struct m_looper *looper);
 unsigned ask_messages(struct m_looper *looper);
 unsigned ask_leases(struct m_looper *looper, const struct m_group *group);
 unsigned ask_live_copies(const struct m_message *message);
+bool ask_same_repeat(const struct m_message *a, const struct m_message *b);
 bool ask_withdrawable(const struct m_message *message);
 struct m_message *ask_message(struct m_looper *looper, uint64_t id);
 struct m_message *ask_pending(struct m_looper *looper, const char *to, const char *key);
@@ -193,6 +196,8 @@ void model_drop_copy(struct m_looper *looper, struct m_message *message, struct 
                      enum outcome outcome, const char *detail);
 void model_fail(struct m_looper *looper, struct m_message *message, struct m_copy *copy,
                 enum nack_kind kind, int64_t delay_ns, const char *reason);
+/* The repeat @message goes out. */
+void model_overtake(struct m_looper *looper, const struct m_message *message);
 void model_retire(struct m_handle *member);
 /* Its leases fail, or else are dropped. */
 void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail);

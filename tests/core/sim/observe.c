@@ -14,6 +14,19 @@ const struct copy *core_copy(const struct message *message, const struct m_group
     return NULL;
 }
 
+static uint64_t copy_order(const struct message *message, const struct m_group *group)
+{
+    uint64_t order = 0;
+
+    REQUIRE(core_copy(message, group));
+    LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
+        if (copy->group->handle.id == group->id)
+            break;
+        order++;
+    }
+    return order;
+}
+
 static bool take_delivery(struct world *world, const struct m_handle *taker,
                           const struct m_message *message, struct delivery *out)
 {
@@ -60,15 +73,15 @@ static bool observe_plain_copy(struct world *world, struct m_looper *looper,
 static void observe_going_out(struct world *world, struct m_looper *looper,
                               struct m_message *message)
 {
-    struct m_message *previous = ask_message(looper, message->terms.previous_id);
+    const struct message *core = message_find(looper->core, message->id);
     bool sent = false;
 
     require_next_out(looper, message);
-    if (previous)
-        model_withdraw(looper, previous, OUTCOME_REPLACED);
+    model_overtake(looper, message);
     EACH(group, looper->groups)
     if (!group->ended && ask_matches(group->pattern, message->to))
-        message->copies[group - looper->groups] = (struct m_copy){ .used = true, .group = group };
+        message->copies[group - looper->groups] =
+            (struct m_copy){ .used = true, .group = group, .order = copy_order(core, group) };
     EACH(handle, looper->handles)
     if (handle->kind == HANDLE_SUBSCRIPTION && ask_matches(handle->pattern, message->to))
         sent |= observe_plain_copy(world, looper, message, handle);
@@ -119,18 +132,32 @@ static void observe_lease(struct world *world, struct m_looper *looper, struct m
     world->tally->leases++;
 }
 
-/* Whether a later occurrence of the same repeat has died in the group, or is just dying. */
+/* Whether a later occurrence of the same repeat has died in the group. */
 static bool has_dead_successor(struct m_looper *looper, const struct m_message *message,
                                const struct m_copy *copy)
 {
     EACH_MESSAGE(later, looper)
     {
         const struct m_copy *own = &later->copies[copy - message->copies];
-        if (later->id > message->id && later->key == message->key && later->terms.every_ns &&
-            strcmp(later->to, message->to) == 0 && own->used && (own->dead || own->leased))
+        if (later->id > message->id && ask_same_repeat(later, message) && own->used && own->dead)
             return true;
     }
     return false;
+}
+
+/* At a limit, a repeat's dead copies do not pile up. */
+static void observe_dead(struct world *world, struct m_looper *looper, struct m_message *message)
+{
+    const struct message *core = message_find(looper->core, message->id);
+
+    EACH(copy, message->copies)
+    {
+        if (!copy->dead || core_copy(core, copy->group))
+            continue;
+        REQUIRE(world->tight || looper->settings.max_messages);
+        REQUIRE(has_dead_successor(looper, message, copy));
+        model_drop_copy(looper, message, copy, OUTCOME_DEAD, NULL);
+    }
 }
 
 static void observe_copy(struct world *world, struct m_looper *looper, struct m_message *message,
@@ -140,10 +167,6 @@ static void observe_copy(struct world *world, struct m_looper *looper, struct m_
         if (ask_live_copies(message) == 1)
             model_end_pending(looper, message);
         model_drop_copy(looper, message, copy, OUTCOME_DROPPED, NULL);
-    } else if (copy->dead && !core) { /* at a limit, a repeat's dead copies do not pile up */
-        REQUIRE(world->tight || looper->settings.max_messages);
-        REQUIRE(message->terms.every_ns && has_dead_successor(looper, message, copy));
-        model_drop_copy(looper, message, copy, OUTCOME_DEAD, NULL);
     } else if (copy->leased && copy->member->departed && (!core || core->state != COPY_LEASED)) {
         model_fail(looper, message, copy, looper->model->stopping ? NACK_RELEASE : NACK_DELAY, 0,
                    "the worker's connection closed");
@@ -266,11 +289,13 @@ static void observe_looper(struct world *world, struct m_looper *looper)
     observe_handle(world, looper, handle);
     /* An occurrence that goes out takes the one before it along, so it is looked at first. */
     EACH_MESSAGE(message, looper)
-    if (message->id && message->terms.previous_id && !message->out)
+    if (message->id && message->terms.every_ns && !message->out)
         observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
     if (message->id)
         observe_message(world, looper, message);
+    EACH_MESSAGE(message, looper)
+    observe_dead(world, looper, message);
     EACH_MESSAGE(message, looper)
     if (!message->id)
         adopt(world, looper, message);

@@ -70,7 +70,8 @@ static void visit_copy(struct m_selection *selection, struct m_message *message,
         return;
     selection->count++;
     if (action == SELECT_RETRY) {
-        copy->dead = message->finished = false;
+        message->row = message->finished ? ++selection->looper->model->seq : message->row;
+        copy->dead = copy->overtaken = message->finished = false;
         copy->retried = true;
         copy->attempts = 0;
         copy->until_ns = 0;
