@@ -9,7 +9,8 @@ mqd-protocol - the lines of JSON that clients and mqd exchange
 *mqd*(8) keeps named queues, called _loopers_. Clients post messages to a topic
 of a looper, for now or later, and other clients subscribe to them. This page is
 the reference for version 1 of the protocol. Its names and meanings are fixed.
-Later releases may add fields and events, so ignore those that you don't know.
+Later releases may add fields, events, and values of *state*, *outcome*, *kind*
+and *error*, so ignore those that you don't know.
 
 ```
 > {"op":"subscribe","id":1,"to":"door/**"}
@@ -205,13 +206,20 @@ busy.
 
 *if_pending*, *max_delay* and *every* need a *key*.
 
+A job that waits for its retry is not pending, so a newer one with its key does
+not replace it, and may run *before* it.
+
 A repeating message has one occurrence pending at a time. When that is handed to
 a client, expires or is dropped as volatile, the next is posted with a new *msg*,
 for the first time *when* + _k_ × *every* that is still to come, on the boot
-clock. If _k_ is above 1, it carries _k_ - 1 in *missed*. When it goes out, it
-takes the place of any copy of the previous occurrence that a group has not
-leased. No limit refuses an occurrence. Instead, while its looper or user is at a
-limit, each of its copies that dies takes the place of its oldest dead one.
+clock. If _k_ is above 1, it carries _k_ - 1 in *missed*.
+
+Once an occurrence has gone out, no earlier one is lent again. One that never ran
+is replaced. One that has failed, or goes on to fail, is dead with its last
+reason, in the place of the last occurrence that died so in that group.
+
+No limit refuses an occurrence. Instead, while its looper or user is at a limit,
+each of its copies that dies takes the place of its oldest dead one.
 
 ## Outcomes
 
@@ -222,7 +230,7 @@ limit, each of its copies that dies takes the place of its oldest dead one.
 [[ *outcome*
 :< *meaning*
 |  dead
-:  a copy died, whatever became of the others; *reason* says why
+:  a copy is dead or was purged, whatever became of the others; *reason* says why
 |  acked
 :  it was acknowledged; the first *result* given ends the line
 |  delivered
@@ -247,6 +255,11 @@ A message's _turn comes_ once it is due, its looper is not paused, and it is
 taker_: a matching group, or a matching plain subscription on a ready connection.
 Every matching subscription and group then gets one copy. Until then the message
 _waits_ in its place, while other topics go on.
+
+A message also waits while the limits on memory leave no room for its groups'
+copies. So do its poster's later messages to those groups, and what was waiting
+behind it for the same pattern. It goes out when memory is freed, or when those
+groups have caught up.
 
 So a message posted before anyone subscribes is not lost, and a subscriber that is
 the only taker misses nothing, however slow it is, and sees the looper's exact
@@ -350,7 +363,7 @@ passing has had its first turn before the request that made it.
 
 	*paused* and *quit_allowed*, true or false.
 
-	*max_messages* and *max_bytes*, which limit what it holds.
+	*max_messages* and *max_bytes*, which limit what it holds; 0 for the daemon's.
 
 	*max_in_flight*, the most leases that each group may have out; 0 for any number.
 
@@ -431,7 +444,8 @@ _lease_ is acknowledged. A group lasts with or without members.
 
 	*window* (1): how many leases this member may hold.
 
-	*lease_time* (30 s): how long it has for each, before the attempt fails.
+	*lease_time* (30 s): how long it has for each, before the attempt fails. Time
+	for which the daemon was suspended, stopped or frozen does not count.
 
 	*max_attempts* (10), *backoff* (1 s), *max_backoff* (1 h): the group's, which
 	stay as they are unless given. The first retry waits *backoff*, and each later
@@ -453,7 +467,8 @@ ends.
 	refuses it.
 
 *nack* *lease* [*reason*] [*delay* | *dead* | *release*]
-	The attempt failed, for a *reason* of up to 1024 bytes. The duration *delay*
+	The attempt failed. Its *reason* is cut to 1024 bytes, or to 32 if memory is
+	at a limit, and NUL or a lone surrogate in it becomes U+FFFD. The duration *delay*
 	is waited in place of the backoff. *dead* gives up on the copy. *release*
 	returns it untried: it is offered again at once, and the attempt is not counted.
 
@@ -537,7 +552,8 @@ an optional *group*.
 	A message has _message_; *front*, *every*, *ttl*, *durable* and *volatile* where
 	they apply; and *state*. That is the first to fit of *future*; *held*, with the
 	barrier in *held_by*; *paused*; and *waiting*, with *takers*, the number of
-	matching subscriptions, all of which are behind with their reading.
+	matching subscriptions, all of which are behind with their reading, unless it
+	has *"limited_by":"memory"*.
 
 *copies*
 	The groups' copies, each with _message_, *group*, *attempts*, the last *reason*
@@ -589,7 +605,8 @@ an optional *group*.
 # RESTARTS
 
 When told to stop, the daemon hands out nothing more, and allows *stop_grace* for
-leases to end and for clients to read their output. Leases still out are then
+leases to end and for clients to read their output. It takes new connections for
+as long as a lease is out. Leases still out are then
 taken back without counting as attempts, watches end, and a reply that still
 waits for the disk becomes *store_failed*.
 
@@ -637,6 +654,10 @@ connection that got it; that of a detached watch works for its user.
 A request past a limit gets *full*, and nothing that was accepted is dropped to
 make room for it. Requests that free something are never refused. A connection past
 a limit is sent one *full* line, with no *id*, and closed.
+
+The last 64th of each limit on memory is kept for groups' copies, so that a full
+daemon can be drained. Reaching such a limit is logged, once a minute at most, and
+the refusal names the looper that holds the most if the client may see it.
 
 *reload*
 	Reads the configuration again, and replies once it is in force. Only root and

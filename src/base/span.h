@@ -28,6 +28,14 @@ static inline bool span_equal(struct span a, struct span b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Orders them as strcmp() would. */
+static inline int span_compare(struct span a, struct span b)
+{
+    const size_t common = a.size < b.size ? a.size : b.size;
+    const int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* Compares the first and the last @part bytes. */
 static inline bool span_ends_equal(struct span a, const char *b, size_t part)
 {

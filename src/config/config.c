@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/buffer.h"
 
 #define FILE_MAX_MIB 16
@@ -69,13 +70,40 @@ void config_free(struct config *config)
     free(config);
 }
 
-static int compare_name(const void *key, const void *member)
+static int compare_name(const void *name, const void *section)
 {
-    const struct span *name = key;
-    struct span other = span_of(((const struct config_looper *)member)->name);
+    return span_compare(*(const struct span *)name,
+                        span_of(((const struct config_looper *)section)->name));
+}
 
-    int order = memcmp(name->data, other.data, MIN(name->size, other.size));
-    return order ? order : (name->size > other.size) - (name->size < other.size);
+static struct span looper_of(const struct config_group *group)
+{
+    return address_looper(span_of(group->pattern));
+}
+
+static int compare_looper(const void *name, const void *section)
+{
+    return span_compare(*(const struct span *)name, looper_of(section));
+}
+
+const struct config_group *config_first_group(const struct config *config, struct span looper)
+{
+    const struct config_group *group = config->group_count
+                                           ? bsearch(&looper, config->groups, config->group_count,
+                                                     sizeof(*config->groups), compare_looper)
+                                           : NULL;
+
+    while (group && group > config->groups && span_equal(looper_of(group - 1), looper))
+        group--;
+    return group;
+}
+
+const struct config_group *config_next_group(const struct config *config,
+                                             const struct config_group *group)
+{
+    const bool more = group + 1 < config->groups + config->group_count &&
+                      span_equal(looper_of(group + 1), looper_of(group));
+    return more ? group + 1 : NULL;
 }
 
 const struct config_looper *config_find_looper(const struct config *config, struct span name)

@@ -54,7 +54,7 @@ struct config {
     struct rights default_rights;  /* of [looper *] */
     struct config_looper *loopers; /* sorted by name */
     size_t looper_count;
-    struct config_group *groups;
+    struct config_group *groups; /* sorted by looper */
     size_t group_count;
 };
 
@@ -79,5 +79,9 @@ static inline void config_freep(struct config **config)
 
 /* Returns the section of the looper @name, or NULL. */
 const struct config_looper *config_find_looper(const struct config *config, struct span name);
+/* These go through the groups of one looper, and return NULL at the end. */
+const struct config_group *config_first_group(const struct config *config, struct span looper);
+const struct config_group *config_next_group(const struct config *config,
+                                             const struct config_group *group);
 /* Returns the syslog level called @name, in any letter case, or -EINVAL. */
 int config_parse_log_level(struct span name);

@@ -131,6 +131,10 @@ static int read_duration(const struct config_place *place, const struct config_k
                          struct span value, void *field)
 {
     const char *problem = duration_parse(value, 0, field);
+
+    if (!problem && duration_has_capital_m(value))
+        config_warn(place, "%s = %.*s: " DURATION_CAPITAL_M, key->name,
+                    SPAN_ARGS(config_excerpt(value)));
     return problem ? refuse(place, key, value, problem) : 0;
 }
 

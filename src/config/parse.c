@@ -218,7 +218,8 @@ static int compare_subjects(const struct section *a, const struct section *b)
         return (int)a->kind - (int)b->kind;
     if (a->kind == SECTION_LOOPER)
         return strcmp(a->looper.name, b->looper.name);
-    int order = strncmp(a->group.pattern, b->group.pattern, strcspn(a->group.pattern, "/") + 1);
+    int order = span_compare(address_looper(span_of(a->group.pattern)),
+                             address_looper(span_of(b->group.pattern)));
     return order ? order : strcmp(a->group.name, b->group.name);
 }
 

@@ -5,6 +5,8 @@
 
 #include "core/broker.h"
 
+#define RESERVE_SHARE 64
+
 static NOINLINE struct account *find_or_make(struct broker *broker, uint32_t uid)
 {
     uint64_t hash = hash_mix(broker->seed ^ uid);
@@ -18,6 +20,8 @@ static NOINLINE struct account *find_or_make(struct broker *broker, uint32_t uid
         return NULL;
     *account = (struct account){ .by_uid.hash = hash, .broker = broker, .uid = uid };
     list_init(&account->vacant_loopers);
+    list_init(&account->shortages);
+    list_init(&account->by_shortage);
     list_append(&broker->all_accounts, &account->by_broker);
     hash_add(&broker->accounts, &account->by_uid.node, hash);
     return account;
@@ -43,20 +47,39 @@ int limit_check(struct broker *broker, const char *setting, const char *usage, u
 {
     if (used + more <= limit || more == 0)
         return 0;
-    broker->refusal = (struct refusal){ setting, usage, used, limit };
+    broker->refusal = (struct refusal){ setting, usage, used, limit, false };
     return -ENOBUFS;
+}
+
+static bool fits(uint64_t bytes, uint64_t limit, bool with_reserve)
+{
+    return bytes <= limit - (with_reserve ? 0 : limit / RESERVE_SHARE);
+}
+
+bool account_has_room(const struct account *account, uint64_t bytes, bool with_reserve)
+{
+    const struct broker *broker = account->broker;
+
+    return fits(account->bytes + bytes, broker->limits.max_memory_per_user, with_reserve) &&
+           fits(broker->bytes + bytes, broker->limits.max_memory, with_reserve);
 }
 
 int account_admit(struct account *account, uint64_t bytes)
 {
     struct broker *broker = account->broker;
+    const struct limits *limits = &broker->limits;
 
-    int r = limit_check(broker, "max_memory_per_user", "bytes in this user's messages and buffers",
-                        account->bytes, bytes, broker->limits.max_memory_per_user);
-    if (r < 0)
-        return r;
-    return limit_check(broker, "max_memory", "bytes in all users' messages and buffers",
-                       broker->bytes, bytes, broker->limits.max_memory);
+    if (bytes == 0 || account_has_room(account, bytes, false))
+        return 0;
+    if (fits(account->bytes + bytes, limits->max_memory_per_user, false))
+        broker->refusal =
+            (struct refusal){ "max_memory", "bytes in all users' messages and buffers",
+                              broker->bytes, limits->max_memory, true };
+    else
+        broker->refusal =
+            (struct refusal){ "max_memory_per_user", "bytes in this user's messages and buffers",
+                              account->bytes, limits->max_memory_per_user, true };
+    return -ENOBUFS;
 }
 
 void account_charge(struct account *account, uint64_t bytes)

@@ -19,6 +19,7 @@ struct refusal {
     const char *setting;
     const char *usage; /* what `used` counts, as in "5 messages in this looper" */
     uint64_t used, limit;
+    bool is_memory;
 };
 
 /* Lasts as long as the broker: there are no more of them than users who ever connected. */
@@ -29,13 +30,17 @@ struct account {
     uint32_t uid;
     uint64_t bytes, handles, loopers;
     struct list vacant_loopers; /* its loopers that may make room for others */
+    struct list shortages;      /* of routes whose next message waits for it to have room */
+    struct list by_shortage;
 };
 
 /* Finds or makes the account of @uid. Returns NULL if there is no memory. */
 struct account *account_obtain(struct broker *broker, uint32_t uid);
 void accounts_free(struct broker *broker);
 
-/* Returns 0 if @account may be charged @bytes more, or -ENOBUFS. */
+/* The last part of each limit on memory is a reserve, with which accepted messages get out. */
+bool account_has_room(const struct account *account, uint64_t bytes, bool with_reserve);
+/* Returns 0 if @account has room for @bytes more outside the reserve, or -ENOBUFS. */
 int account_admit(struct account *account, uint64_t bytes);
 /* Charging does not check the limits: some things are never refused. */
 void account_charge(struct account *account, uint64_t bytes);

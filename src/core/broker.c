@@ -7,6 +7,7 @@
 #include "core/looper.h"
 #include "core/quit.h"
 #include "core/turn.h"
+#include "core/waiting.h"
 
 /* The most work that one looper does while another waits. */
 #define TURN_BUDGET 128
@@ -42,6 +43,7 @@ void broker_init(struct broker *broker, const struct host *host, uint64_t seed, 
     list_init(&broker->all_accounts);
     list_init(&broker->monitors);
     list_init(&broker->claims);
+    list_init(&broker->short_accounts);
     list_init(&broker->idle_topics);
     list_init(&broker->runnable);
 }
@@ -101,17 +103,27 @@ void broker_step_wall(struct broker *broker, int64_t now_ns, int64_t wall_offset
     fix_due_ats(broker, true);
 }
 
+bool broker_is_busy(const struct broker *broker)
+{
+    return !list_is_empty(&broker->runnable) ||
+           (!list_is_empty(&broker->short_accounts) && shortages_are_over(broker));
+}
+
 void broker_run(struct broker *broker, uint64_t budget)
 {
     const uint64_t start = broker->work;
 
-    while (broker_is_busy(broker) && broker->work - start < budget)
+    while (broker_is_busy(broker) && broker->work - start < budget) {
+        if (!list_is_empty(&broker->short_accounts))
+            shortages_review(broker);
         turn_take(LIST_FIRST(&broker->runnable, struct looper, runnable),
                   MIN(budget - (broker->work - start), TURN_BUDGET));
+    }
 }
 
 void broker_mark(struct broker *broker)
 {
+    shortages_review(broker);
     broker->marks++;
     broker->horizon = (struct rank){ broker->now_ns, broker->next_id };
     LIST_FOR_EACH(looper, &broker->runnable, struct looper, runnable) {

@@ -37,8 +37,9 @@ struct broker {
     struct hash monitor_index;
     struct hash accounts; /* by uid */
     struct list all_loopers, all_accounts, monitors;
-    struct list claims;      /* clients that are in the middle of route_prepare() */
-    struct list idle_topics; /* empty, but kept for the next post; the oldest first */
+    struct list short_accounts; /* see struct shortage */
+    struct list claims;         /* clients that are in the middle of route_prepare() */
+    struct list idle_topics;    /* empty, but kept for the next post; the oldest first */
     size_t idle_topic_bytes;
     /* What was last looked up, as the next request is likely to want the same. */
     struct looper *recent_looper;
@@ -86,10 +87,7 @@ static inline bool broker_is_settled(const struct broker *broker)
     return broker->owing == 0;
 }
 
-static inline bool broker_is_busy(const struct broker *broker)
-{
-    return !list_is_empty(&broker->runnable);
-}
+bool broker_is_busy(const struct broker *broker);
 
 static inline int64_t broker_to_wall(const struct broker *broker, int64_t boot_ns)
 {

@@ -1,9 +1,11 @@
 #include "core/copy.h"
 
+#include "base/utf8.h"
 #include "core/label.h"
 #include "core/lifecycle.h"
 #include "core/monitor.h"
 #include "core/progress.h"
+#include "core/waiting.h"
 
 static struct looper *looper_of(const struct copy *copy)
 {
@@ -46,6 +48,8 @@ static void leave(struct copy *copy)
     group->copies[copy->state]--;
     looper_of(copy)->copies[copy->state]--;
     copy->message->progress->live_copies -= copy->state != COPY_DEAD;
+    if (!list_is_empty(&group->shortages) && !group->copies[COPY_READY])
+        shortages_end(&group->shortages);
     if (copy->state == COPY_READY) {
         tree_remove(&group->ready, &copy->timer.node);
         group_rerank(group);
@@ -66,17 +70,22 @@ struct copy *copy_new(struct message *message, struct group *group)
         return NULL;
     *copy = (struct copy){ .message = message, .group = group };
     list_append(&message->progress->copies, &copy->by_message);
-    progress_charge(message, sizeof(*copy));
+    progress_charge(message, COPY_BYTES);
     looper_of(copy)->broker->work++;
     enter(copy, COPY_READY);
     return copy;
+}
+
+static size_t reason_bytes(const struct copy *copy)
+{
+    return MAX(copy->reason.size, REASON_PREPAID) - REASON_PREPAID;
 }
 
 void copy_free(struct copy *copy)
 {
     leave(copy);
     list_unlink(&copy->by_message);
-    progress_refund(copy->message, sizeof(*copy) + copy->reason.size);
+    progress_refund(copy->message, COPY_BYTES + reason_bytes(copy));
     text_deinit(&copy->reason);
     pool_free(&looper_of(copy)->broker->pool, copy, sizeof(*copy));
 }
@@ -109,14 +118,14 @@ void copy_place(struct copy *copy, enum copy_state state, int64_t until_ns)
 
 int copy_set_reason(struct copy *copy, struct span reason)
 {
-    size_t old_size = copy->reason.size;
+    const size_t old_size = reason_bytes(copy);
 
     if (!reason.data)
         text_deinit(&copy->reason);
     else if (text_set(&copy->reason, reason) < 0)
         return -ENOMEM;
     progress_refund(copy->message, old_size);
-    progress_charge(copy->message, copy->reason.size);
+    progress_charge(copy->message, reason_bytes(copy));
     return 0;
 }
 
@@ -265,7 +274,8 @@ static void fail(struct copy *copy, const struct nack *nack)
     } else if (copy->overtaken && copy->attempts) {
         die(copy, true);
     } else if (copy->overtaken) {
-        MONITOR_TRACE(looper, .kind = TRACE_REMOVE, .message = message, .outcome = OUTCOME_REPLACED);
+        MONITOR_TRACE(looper, .kind = TRACE_REMOVE, .message = message,
+                      .outcome = OUTCOME_REPLACED);
         copy_drop(copy, OUTCOME_REPLACED);
     } else if (message->flags & MESSAGE_EXPIRED && !copy->retried) {
         MONITOR_TRACE(looper, .kind = TRACE_EXPIRE, .message = message, .outcome = OUTCOME_EXPIRED);
@@ -278,9 +288,19 @@ static void fail(struct copy *copy, const struct nack *nack)
     }
 }
 
+/* As much of @reason as there is room to keep. Every copy pays for a few words from the start. */
+static struct span affordable(const struct copy *copy, struct span reason)
+{
+    if (reason.size <= MAX(copy->reason.size, REASON_PREPAID) ||
+        account_has_room(message_account(copy->message), reason.size - copy->reason.size, true))
+        return reason;
+    return (struct span){ reason.data,
+                          utf8_valid_size((struct span){ reason.data, REASON_PREPAID }) };
+}
+
 int lease_nack(struct copy *copy, const struct nack *nack)
 {
-    int r = nack->kind == NACK_RELEASE ? 0 : copy_set_reason(copy, nack->reason);
+    int r = nack->kind == NACK_RELEASE ? 0 : copy_set_reason(copy, affordable(copy, nack->reason));
     if (r == 0)
         fail(copy, nack);
     return r;
@@ -316,6 +336,20 @@ void lease_touch(struct copy *copy)
 
     looper_arm(looper, &copy->timer, ns_add(looper->broker->now_ns, copy->member->lease_ns),
                lease_expire);
+}
+
+void leases_extend(struct broker *broker, int64_t by_ns)
+{
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
+        LIST_FOR_EACH(member, &looper->handles[HANDLE_MEMBER], struct subscription,
+                      handle.by_looper) {
+            const int64_t whole_ns = ns_add(broker->now_ns, member->lease_ns);
+            LIST_FOR_EACH(copy, &member->leases, struct copy, by_member)
+                looper_arm(looper, &copy->timer,
+                           MIN(ns_add(timer_deadline(&copy->timer), by_ns), whole_ns),
+                           lease_expire);
+        }
+    }
 }
 
 void lease_start(struct copy *copy, struct subscription *member)

@@ -6,6 +6,9 @@
 #include "core/group.h"
 
 #define REASON_MAX 1024
+#define REASON_PREPAID 32
+/* What a copy counts for against the limits on memory. */
+#define COPY_BYTES (sizeof(struct copy) + REASON_PREPAID)
 
 struct copy {
     /* While ready, its node is in the group's `ready`; in backoff or leased, it is armed. */
@@ -14,9 +17,9 @@ struct copy {
     struct group *group;
     struct list by_message, by_group;
     enum copy_state state;
-    uint32_t attempts;  /* the present one included */
-    bool removed;       /* while it was leased, so it is not retried */
-    bool retried;       /* it has been dead, and no ttl applies */
+    uint32_t attempts; /* the present one included */
+    bool removed;      /* while it was leased, so it is not retried */
+    bool retried;      /* it has been dead, and no ttl applies */
     /* While leased: a later occurrence of its repeat has gone out, so it is not retried. While
      * dead: that is why. */
     bool overtaken;
@@ -64,6 +67,8 @@ void lease_start(struct copy *copy, struct subscription *member);
 /* Returns the copy that @client holds under the lease @id, or NULL. */
 struct copy *lease_find(const struct client *client, uint64_t id);
 void lease_touch(struct copy *copy);
+/* Gives every lease @by_ns more, up to its whole time, as the daemon did not run for so long. */
+void leases_extend(struct broker *broker, int64_t by_ns);
 /* These end the lease, and may free the copy. @result may be absent. They return 0 or -ENOMEM. */
 int lease_ack(struct copy *copy, struct span result);
 int lease_nack(struct copy *copy, const struct nack *nack);

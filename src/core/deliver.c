@@ -9,6 +9,45 @@
 #include "core/subscription.h"
 #include "core/waiting.h"
 
+/* Returns NULL if there is room for the copies of @message, or else a group that it waits for.
+ *
+ * The reserve is for groups that keep up, or one with no worker would use it all. One that holds
+ * nothing always gets a copy, so that no full daemon is beyond draining. */
+static struct group *lacks_room(const struct message *message, const struct route *routes,
+                                struct shortage *shortage)
+{
+    struct group *behind = NULL, *holding = NULL;
+    size_t bytes = sizeof(struct progress);
+
+    for (const struct route *route = routes; route; route = route->next_match) {
+        LIST_FOR_EACH(group, &route->groups, struct group, by_route) {
+            bytes += COPY_BYTES;
+            behind = group->copies[COPY_READY] ? group : behind;
+            holding = group_copy_count(group) ? group : holding;
+        }
+    }
+    if (!holding || account_has_room(message_account(message), bytes, !behind))
+        return NULL;
+    *shortage = (struct shortage){ .account = message_account(message),
+                                   .bytes = bytes,
+                                   .with_reserve = !behind };
+    return behind ? behind : holding;
+}
+
+/* Whether @message would pass one that waits for room: of its topic, or its poster's to a group. */
+static bool would_overtake(const struct message *message, const struct route *routes)
+{
+    const struct message *first = queue_first(&message->topic->waiting);
+
+    if (first && rank_before(message_rank(first), message_rank(message)))
+        return true;
+    for (; routes; routes = routes->next_match)
+        if (routes->shortage.account && routes->shortage.account->uid == message->uid &&
+            !list_is_empty(&routes->groups))
+            return true;
+    return false;
+}
+
 static int make_copies(struct message *message, struct route *routes)
 {
     for (struct route *route = routes; route; route = route->next_match)
@@ -105,7 +144,7 @@ bool deliver_at_once(struct message *message)
     struct route *routes = routes_matching(message->topic);
 
     for (struct route *route = routes; route; route = route->next_match)
-        if (!list_is_empty(&route->groups))
+        if (!list_is_empty(&route->groups) || route->shortage.account)
             return false;
     const struct subscription *ready = first_if_ready(routes);
     return (ready || any_ready(routes)) && send_plain(message, routes, ready);
@@ -114,8 +153,10 @@ bool deliver_at_once(struct message *message)
 NOINLINE int deliver_due(struct message *message)
 {
     struct route *routes = routes_matching(message->topic);
+    struct shortage shortage;
 
-    if (any_ready(routes))
+    if (any_ready(routes) && !would_overtake(message, routes) &&
+        !lacks_room(message, routes, &shortage))
         return go_out(message, routes);
     if (!(message->flags & MESSAGE_VOLATILE) || any_takers(routes))
         return message_wait(message, routes);
@@ -131,5 +172,12 @@ NOINLINE int deliver_waiting(struct route *route)
     if (!route_poll(route))
         return 0;
     struct message *message = route_first_waiting(route);
-    return go_out(message, routes_matching(message->topic));
+    struct route *routes = routes_matching(message->topic);
+    struct shortage shortage;
+    struct group *awaited = lacks_room(message, routes, &shortage);
+
+    if (!awaited)
+        return go_out(message, routes);
+    shortage_begin(route, &shortage, &awaited->shortages);
+    return 0;
 }

@@ -8,6 +8,7 @@
 #include "core/progress.h"
 #include "core/route.h"
 #include "core/trie.h"
+#include "core/waiting.h"
 
 static uint64_t name_hash(const struct looper *looper, struct span name)
 {
@@ -34,6 +35,7 @@ static void group_end(struct handle *handle)
     broker_changed(looper->broker, CHANGE_GROUP_ENDED, group);
     hash_remove(&looper->broker->groups, &group->by_name.node, group->by_name.hash);
     list_unlink(&group->by_route);
+    shortages_end(&group->shortages);
     route_release(group->route);
     group->route = NULL;
     group_rerank(group);
@@ -56,6 +58,7 @@ int group_reroute(struct group *group, struct span pattern)
     list_unlink(&group->by_route);
     list_append(&group->route->groups, &group->by_route);
     route_wake(group->route);
+    shortages_end(&group->shortages);
     if (old)
         route_release(old);
     group->pattern_size = (uint16_t)pattern.size;
@@ -82,6 +85,7 @@ int group_new(struct group **out, struct looper *looper, struct account *account
         .name_size = (uint8_t)name.size,
     };
     list_init(&group->by_route);
+    list_init(&group->shortages);
     r = group_reroute(group, pattern);
     if (r < 0) {
         free(group);
@@ -174,10 +178,8 @@ static void member_dismiss(struct subscription *member, bool fail)
 
 uint64_t group_remove(struct group *group, const struct client *asker)
 {
-    uint64_t dropped = 0;
+    const uint64_t dropped = group_copy_count(group);
 
-    for (size_t state = 0; state < COPY_STATES; state++)
-        dropped += group->copies[state];
     LIST_FOR_EACH_SAFE(member, &group->members, struct subscription, by_group) {
         if (member->handle.client != asker && !member->retired)
             client_notify(member->handle.client, (struct notice){ .kind = NOTICE_UNGROUPED,

@@ -20,8 +20,9 @@ struct group {
     size_t member_count;   /* without the retired ones */
     struct list available; /* members with room in their windows, in the order of their turns */
     struct tree_node by_readiness;
-    struct list departed; /* members whose leases have yet to fail */
-    struct timer failing; /* the chore of that */
+    struct list shortages; /* of routes that wait for it to catch up */
+    struct list departed;  /* members whose leases have yet to fail */
+    struct timer failing;  /* the chore of that */
     uint16_t pattern_size;
     uint8_t name_size;
     char pattern[PATTERN_MAX];
@@ -58,6 +59,12 @@ int member_new(struct subscription **out, struct group *group, struct client *cl
 void member_retire(struct subscription *member);
 /* Follows the end of one of its leases. May free it. */
 void member_lease_ended(struct subscription *member);
+
+static inline uint64_t group_copy_count(const struct group *group)
+{
+    return group->copies[COPY_READY] + group->copies[COPY_BACKOFF] + group->copies[COPY_LEASED] +
+           group->copies[COPY_DEAD];
+}
 
 static inline struct span group_name(const struct group *group)
 {

@@ -305,7 +305,8 @@ static void finish(struct message *message, const struct copy *dead)
     if (dead)
         progress_announce(message, OUTCOME_DEAD, text_span(dead->reason));
     else if (message->progress)
-        progress_announce(message, message->progress->outcome, text_span(message->progress->detail));
+        progress_announce(message, message->progress->outcome,
+                          text_span(message->progress->detail));
 }
 
 static void destroy(struct message *message)

@@ -30,6 +30,7 @@ struct looper {
     bool indexes_keys;     /* across topics, which few loopers ever need */
     size_t unindexed_keys; /* keyed messages that are not in that index */
     size_t frozen;         /* selections that are changing it; nothing goes out meanwhile */
+    uint64_t arrears;      /* work that it may do before another long one starts */
 
     struct queue future, wall;
     struct queue due[2]; /* the ordinary ones, then the async ones */

@@ -7,6 +7,15 @@
 
 struct client;
 
+/* Why the first message that waits for a route cannot go out: there is no room for its copies. The
+ * route rests until the poster has room, or a group that is behind has caught up. */
+struct shortage {
+    struct account *account; /* NULL if there is no shortage */
+    size_t bytes;
+    bool with_reserve;
+    struct list by_account, by_group;
+};
+
 struct route {
     struct looper *looper;
     struct node *node;     /* NULL once it has ended */
@@ -17,6 +26,7 @@ struct route {
     struct tree tickets;
     struct tree_node ready;
     struct route *next_match;
+    struct shortage shortage;
 
     uint64_t serial;     /* from broker.walks */
     struct node *cursor; /* held while there are topics left to give it tickets for */

@@ -107,6 +107,11 @@ static void start_walk(struct selection *selection, struct span pattern)
     selection->node->refs++;
 }
 
+static bool has_wildcard(struct span pattern)
+{
+    return memchr(pattern.data, '*', pattern.size);
+}
+
 static void choose_way(struct selection *selection)
 {
     const struct selector *selector = &selection->selector;
@@ -115,7 +120,7 @@ static void choose_way(struct selection *selection)
     if (selector->id) {
         selection->chain = CHAIN_SINGLE;
         selection->next = message_find(looper, selector->id);
-    } else if (!memchr(selector->pattern.data, '*', selector->pattern.size)) {
+    } else if (!has_wildcard(selector->pattern)) {
         const struct topic *topic = topic_find(looper->broker, selector->pattern);
         selection->next = topic ? chain_first(selection, topic) : NULL;
     } else if (selector->key.size && looper->unindexed_keys == 0) {
@@ -140,18 +145,43 @@ static bool wants_dead(const struct selection *selection)
            selection->action == SELECT_PURGE;
 }
 
+static bool must_queue(const struct selection *selection)
+{
+    const struct looper *looper = selection->looper;
+
+    if (selection->action != SELECT_REMOVE || selection->selector.id ||
+        (selection->selector.key.size && !has_wildcard(selection->selector.pattern)))
+        return false;
+    if (looper->arrears)
+        return true;
+    LIST_FOR_EACH(other, &looper->selections, struct selection, by_looper)
+        if (other == selection || other->queued)
+            return other != selection;
+    return false;
+}
+
+static void begin(struct selection *selection)
+{
+    struct looper *looper = selection->looper;
+
+    selection->queued = must_queue(selection);
+    if (selection->queued)
+        return;
+    selection->horizon = (struct rank){ looper->broker->now_ns, looper->broker->next_id };
+    looper->frozen += freezes(selection);
+    if (!wants_dead(selection) || looper->copies[COPY_DEAD])
+        choose_way(selection);
+}
+
 void selection_start(struct selection *selection, struct looper *looper)
 {
     selection->count = selection->leased = 0;
     selection->durable = selection->indexing = false;
     selection->looper = looper;
-    selection->horizon = (struct rank){ looper->broker->now_ns, looper->broker->next_id };
     selection->next = NULL;
     selection->node = NULL;
     list_append(&looper->selections, &selection->by_looper);
-    looper->frozen += freezes(selection);
-    if (!wants_dead(selection) || looper->copies[COPY_DEAD])
-        choose_way(selection);
+    begin(selection);
 }
 
 void selection_stop(struct selection *selection)
@@ -162,7 +192,7 @@ void selection_stop(struct selection *selection)
         return;
     trie_release(looper->broker, selection->node);
     list_unlink(&selection->by_looper);
-    looper->frozen -= freezes(selection);
+    looper->frozen -= freezes(selection) && !selection->queued;
     looper_wake(looper);
     selection->looper = NULL;
 }
@@ -293,11 +323,18 @@ bool selection_run(struct selection *selection, uint64_t budget)
     if (!selection->looper)
         return true;
 
+    if (selection->queued)
+        begin(selection);
+    if (selection->queued)
+        return false;
+
     struct broker *broker = selection->looper->broker;
     for (const uint64_t end = broker->work + budget; !is_over(selection); broker->work++) {
         struct message *message = selection->next;
-        if (broker->work >= end)
+        if (broker->work >= end) {
+            selection->looper->arrears += freezes(selection) ? budget : 0;
             return false;
+        }
         if (!message) {
             next_node(selection);
             continue;

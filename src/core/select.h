@@ -38,6 +38,7 @@ struct selection {
 
     struct looper *looper; /* NULL once it is over, which the looper's exit also brings about */
     struct list by_looper;
+    bool queued; /* it has yet to begin */
     struct rank horizon;
     enum select_chain {
         CHAIN_SINGLE,
@@ -54,6 +55,8 @@ struct selection {
     struct trie_pattern walk;
 };
 
+/* One that keeps messages from going out, and may take long, waits until the looper has had as much
+ * time as the last such selection took from it. */
 void selection_start(struct selection *selection, struct looper *looper);
 /* Does about @budget of work. Returns whether it is over. */
 bool selection_run(struct selection *selection, uint64_t budget);

@@ -95,6 +95,7 @@ static void sleep_until(struct looper *looper, int64_t deadline_ns)
     struct tree_node *node = &looper->by_deadline;
 
     list_unlink(&looper->runnable);
+    looper->arrears = 0;
     settle(looper);
     if (deadline_ns == NS_NEVER)
         tree_discard(deadlines, node);
@@ -136,6 +137,7 @@ void turn_take(struct looper *looper, uint64_t budget)
         r = step(looper);
     while (++broker->work < end && r == 0);
 
+    looper->arrears -= MIN(looper->arrears, budget);
     looper->resting = r < 0;
     int64_t warning_ns = barriers_report(looper);
     pause_report(looper);

@@ -15,10 +15,67 @@ void route_rerank(struct route *route)
 {
     struct tree *ready = &route->looper->ready_routes;
 
+    if (route->shortage.account) {
+        struct account *account = route->shortage.account;
+        list_unlink(&route->shortage.by_account);
+        list_unlink(&route->shortage.by_group);
+        if (list_is_empty(&account->shortages))
+            list_unlink(&account->by_shortage);
+        route->shortage.account = NULL;
+        looper_wake(route->looper);
+    }
     if (route->awake && route->tickets.first)
         tree_put(ready, &route->ready, route->tickets.first->rank);
     else
         tree_discard(ready, &route->ready);
+}
+
+void shortage_begin(struct route *route, const struct shortage *shortage, struct list *shortages)
+{
+    struct account *account = shortage->account;
+
+    route->shortage = *shortage;
+    tree_remove(&route->looper->ready_routes, &route->ready);
+    list_append(shortages, &route->shortage.by_group);
+    /* Only the first is looked at, so the easiest to satisfy go first. */
+    if (shortage->with_reserve)
+        list_prepend(&account->shortages, &route->shortage.by_account);
+    else
+        list_append(&account->shortages, &route->shortage.by_account);
+    list_ensure(&account->broker->short_accounts, &account->by_shortage);
+}
+
+NOINLINE void shortages_end(struct list *shortages)
+{
+    LIST_FOR_EACH_SAFE(route, shortages, struct route, shortage.by_group)
+        route_rerank(route);
+}
+
+/* The first route of @account, if there is room for it beside @taken bytes. */
+static struct route *relieved(const struct account *account, size_t taken)
+{
+    struct route *route = LIST_FIRST(&account->shortages, struct route, shortage.by_account);
+    return route && account_has_room(account, taken + route->shortage.bytes,
+                                     route->shortage.with_reserve)
+               ? route
+               : NULL;
+}
+
+NOINLINE bool shortages_are_over(const struct broker *broker)
+{
+    LIST_FOR_EACH(account, &broker->short_accounts, struct account, by_shortage)
+        if (relieved(account, 0))
+            return true;
+    return false;
+}
+
+NOINLINE void shortages_review(struct broker *broker)
+{
+    LIST_FOR_EACH_SAFE(account, &broker->short_accounts, struct account, by_shortage) {
+        size_t taken = 0;
+        for (struct route *route; (route = relieved(account, taken)); route_rerank(route))
+            taken += route->shortage.bytes;
+    }
 }
 
 static int ticket_new(struct topic *topic, struct route *route, struct rank rank)
@@ -105,6 +162,14 @@ static size_t route_subscribers(const struct route *route)
         groups++;
     route->looper->broker->work += 1 + groups;
     return route->takers - groups;
+}
+
+bool topic_lacks_room(const struct topic *topic)
+{
+    LIST_FOR_EACH(ticket, &topic->tickets, struct ticket, by_topic)
+        if (ticket->route->shortage.account)
+            return true;
+    return false;
 }
 
 size_t topic_subscribers(const struct topic *topic)

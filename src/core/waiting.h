@@ -18,6 +18,16 @@ void route_free_with_tickets(struct route *route);
 /* The first message that waits for a route in `ready_routes`. */
 struct message *route_first_waiting(const struct route *route);
 
+/* Rests @route, which is ready, and puts it on a group's list of @shortages. */
+void shortage_begin(struct route *route, const struct shortage *shortage, struct list *shortages);
+void shortages_end(struct list *shortages);
+/* Whether an account has room by now for a route that rests, and ending those that it has it for.
+ */
+bool shortages_are_over(const struct broker *broker);
+void shortages_review(struct broker *broker);
+
+/* Whether a shortage holds up a route that @topic waits for. */
+bool topic_lacks_room(const struct topic *topic);
 /* How many plain subscriptions match @topic. */
 size_t topic_subscribers(const struct topic *topic);
 

@@ -4,6 +4,10 @@
 #include <sys/timerfd.h>
 
 #include "base/now.h"
+#include "core/copy.h"
+
+/* A daemon that runs is never this late. */
+#define STALL_NS (200 * NS_PER_MS)
 
 int64_t clock_boot_ns(void)
 {
@@ -56,6 +60,7 @@ int clock_init(struct clock *clock, struct loop *loop, bool manual)
     *clock = (struct clock){
         .manual = manual, .timer = { -1, on_timer }, .steps = { -1, on_step }, .armed_ns = NS_NEVER
     };
+    clock->suspended_ns = clock_boot_ns() - now_on(CLOCK_MONOTONIC);
     int r =
         loop_adopt(loop, &clock->timer, timerfd_create(CLOCK_BOOTTIME, flags), EPOLLIN | EPOLLET);
     if (r < 0 || manual)
@@ -70,6 +75,24 @@ void clock_deinit(struct clock *clock)
     source_close(&clock->steps);
 }
 
+void clock_interrupted(struct clock *clock)
+{
+    clock->asleep_until_ns = 0;
+}
+
+/* How much of the time from @last_ns to @now_ns the daemon may have lost. It cannot tell when
+ * during a wait it was stopped, so all of that counts: leases then end late, and never early. */
+static NOINLINE int64_t time_lost(struct clock *clock, int64_t last_ns, int64_t now_ns)
+{
+    const int64_t suspended_ns = now_ns - now_on(CLOCK_MONOTONIC);
+    const int64_t newly_ns = MIN(suspended_ns - clock->suspended_ns, now_ns - last_ns);
+
+    clock->suspended_ns = suspended_ns;
+    if (now_ns - STALL_NS > clock->asleep_until_ns)
+        return now_ns - last_ns;
+    return newly_ns > STALL_NS ? newly_ns : 0;
+}
+
 bool clock_update(struct clock *clock, struct broker *broker)
 {
     if (clock->manual)
@@ -80,11 +103,17 @@ bool clock_update(struct clock *clock, struct broker *broker)
     const int64_t now_ns = clock_boot_ns();
     const bool stepped = clock->stepped || now_on(CLOCK_REALTIME) - now_ns < broker->wall_offset_ns;
 
+    const int64_t lost_ns =
+        now_ns - broker->now_ns > STALL_NS ? time_lost(clock, broker->now_ns, now_ns) : 0;
+
+    clock->asleep_until_ns = 0;
     clock->stepped = false;
     if (stepped)
         broker_step_wall(broker, clock_boot_ns(), clock_wall_offset_ns());
     else
         broker_set_time(broker, now_ns);
+    if (lost_ns && broker->leased)
+        leases_extend(broker, lost_ns);
     return stepped;
 }
 
@@ -92,6 +121,7 @@ void clock_arm(struct clock *clock, int64_t deadline_ns)
 {
     struct itimerspec setting = { 0 };
 
+    clock->asleep_until_ns = deadline_ns;
     if (deadline_ns == clock->armed_ns)
         return;
     if (deadline_ns != NS_NEVER) {

@@ -147,18 +147,48 @@ int configure_start(struct server *server)
     return 0;
 }
 
+void configure_note_exit(struct server *server, const struct looper *looper)
+{
+    const struct span name = looper_name(looper);
+    char *room;
+
+    if (looper->quitting &&
+        (config_find_looper(server->config, name) || config_first_group(server->config, name)) &&
+        (room = buffer_reserve(&server->lost_loopers, name.size + 1)))
+        buffer_commit(&server->lost_loopers, span_copy(span_copy(room, name), SPAN("/")));
+}
+
+static int restore_looper_named(struct broker *broker, const struct config *config,
+                                struct span name)
+{
+    int r = ensure_looper(broker, name);
+
+    for (const struct config_group *group = config_first_group(config, name); group && r == 0;
+         group = config_next_group(config, group))
+        r = ensure_group(broker, group);
+    if (r == 0 && looper_find(broker, name)->origin != ORIGIN_CONFIGURED)
+        settle_looper(looper_find(broker, name), config, NULL);
+    return r;
+}
+
+/* What there is no memory for is tried again after the next request. */
 void configure_restore(struct server *server)
 {
-    const struct config *config = server->config;
     struct broker *broker = &server->broker;
+    struct buffer *lost = &server->lost_loopers;
 
-    /* Without memory it is tried again after the next request. */
-    server->config_lost = make_missing(broker, config) < 0;
-    for (size_t i = 0; i < config->looper_count; i++) {
-        struct looper *looper = looper_find(broker, span_of(config->loopers[i].name));
-        if (looper && looper->origin != ORIGIN_CONFIGURED)
-            settle_looper(looper, config, NULL);
+    if (lost->failed) {
+        if (make_missing(broker, server->config) < 0)
+            return;
+        settle(broker, server->config, server->config);
     }
+    for (struct span rest; !lost->failed && (rest = buffer_span(lost)).size;) {
+        const struct span name = span_split(&rest, '/');
+        if (restore_looper_named(broker, server->config, name) < 0)
+            return;
+        buffer_consume(lost, name.size + 1);
+    }
+    buffer_deinit(lost);
 }
 
 static void warn_if_changed(const char *setting, const char *old, const char *new)

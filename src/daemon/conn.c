@@ -63,7 +63,7 @@ static void on_ready(struct source *source, uint32_t events)
     conn_schedule(conn);
 }
 
-/* Returns a zeroed connection with the peer's groups, or NULL. */
+/* Returns a zeroed connection with the peer's groups, or NULL with the cause in errno. */
 static struct conn *alloc_with_groups(int fd, gid_t primary)
 {
     socklen_t size = 0;
@@ -85,7 +85,7 @@ int conn_new(struct server *server, struct user *user, int fd, const struct ucre
     struct conn *conn = alloc_with_groups(fd, peer->gid);
 
     if (!conn)
-        return -ENOMEM;
+        return -errno;
     conn->server = server;
     conn->user = user;
     conn->source = (struct source){ fd, on_ready };

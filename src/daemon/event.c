@@ -5,6 +5,7 @@
 #include "core/barrier.h"
 #include "core/lifecycle.h"
 #include "daemon/access.h"
+#include "daemon/configure.h"
 #include "daemon/conn.h"
 #include "daemon/describe.h"
 #include "daemon/persist/persist.h"
@@ -220,7 +221,7 @@ static void changed(struct broker *broker, enum change change, const void *objec
     struct server *server = server_of(broker);
 
     if (change == CHANGE_LOOPER_ENDED)
-        server->config_lost |= ((const struct looper *)object)->quitting;
+        configure_note_exit(server, object);
     server->durable_changes += change <= CHANGE_MESSAGE_ENDED;
     if (server->persist)
         persist_changed(server->persist, change, object);

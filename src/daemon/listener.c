@@ -70,16 +70,34 @@ static bool admit(struct server *server, const struct user *user, char detail[st
     return false;
 }
 
-static void welcome(struct server *server, int fd)
+/* Returns whether @fd has become a connection, or else says why not in @detail. */
+static bool take_in(struct server *server, int fd, char detail[static 160])
 {
-    char detail[160] = "the daemon is out of memory";
     struct ucred peer;
     socklen_t size = sizeof(peer);
+    int r = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? -errno : 0;
+    struct user *user = r == 0 ? user_obtain(server, peer.uid) : NULL;
 
-    struct user *user = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0
-                            ? user_obtain(server, peer.uid)
-                            : NULL;
-    if (user && admit(server, user, detail) && conn_new(server, user, fd, &peer) == 0)
+    if (user && !admit(server, user, detail))
+        return false;
+    if (r == 0)
+        r = user ? conn_new(server, user, fd, &peer) : -ENOMEM;
+    if (r == -ENOMEM)
+        sprintf(detail, "the daemon is out of memory");
+    else if (r == -ENOSPC)
+        sprintf(detail, "epoll has no room for it (fs.epoll.max_user_watches)");
+    else if (r < 0)
+        sprintf(detail,
+                "the kernel does not tell who the client is (SO_PEERCRED, SO_PEERGROUPS): %.64s",
+                strerror(-r));
+    return r == 0;
+}
+
+static void welcome(struct server *server, int fd)
+{
+    char detail[160];
+
+    if (take_in(server, fd, detail))
         return;
     turn_away(&server->listener, fd, detail);
     closer_close(fd); /* it may hold descriptors that it was sent */

@@ -45,20 +45,20 @@ void loop_remove(struct loop *loop, struct source *source)
     control(loop, EPOLL_CTL_DEL, source, 0);
 }
 
-void loop_poll(struct loop *loop, bool block)
+bool loop_poll(struct loop *loop, bool block)
 {
     struct epoll_event events[EVENTS_PER_PASS];
-    int count;
+    int count = epoll_wait(loop->epoll_fd, events, EVENTS_PER_PASS, block ? -1 : 0);
+    const bool interrupted = count < 0;
 
-    /* SIGCONT interrupts it, and a pass must not begin without news of the wall clock. */
-    do
-        count = epoll_wait(loop->epoll_fd, events, EVENTS_PER_PASS, block ? -1 : 0);
-    while (count < 0 && errno == EINTR);
+    if (interrupted) /* a pass must not begin without news of the wall clock */
+        count = epoll_wait(loop->epoll_fd, events, EVENTS_PER_PASS, 0);
     loop->wakeups += block;
     for (int i = 0; i < count; i++) {
         struct source *source = events[i].data.ptr;
         source->ready(source, events[i].events);
     }
+    return !interrupted;
 }
 
 void source_close(struct source *source)

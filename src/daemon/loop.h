@@ -24,8 +24,9 @@ int loop_add(struct loop *loop, struct source *source, uint32_t events);
 int loop_adopt(struct loop *loop, struct source *source, int fd, uint32_t events);
 void loop_modify(struct loop *loop, struct source *source, uint32_t events);
 void loop_remove(struct loop *loop, struct source *source);
-/* Calls the sources that are ready; with @block, waits for one. */
-void loop_poll(struct loop *loop, bool block);
+/* Calls the sources that are ready; with @block, waits for one. Returns false if the wait was
+ * interrupted, which Linux does for a process that is stopped or frozen. */
+bool loop_poll(struct loop *loop, bool block);
 
 /* Closes its descriptor, if it has one. */
 void source_close(struct source *source);

@@ -155,6 +155,7 @@ int server_deinit(struct server *server)
     users_free(server);
     buffer_deinit(&server->input);
     buffer_deinit(&server->reply);
+    buffer_deinit(&server->lost_loopers);
     buffer_deinit(&server->event_cache.envelope);
     source_close(&server->signals);
     source_close(&server->descriptors.watches);
@@ -174,7 +175,7 @@ void server_update_clock(struct server *server)
 void server_run_core(struct server *server, uint64_t budget)
 {
     broker_run(&server->broker, budget);
-    if (server->config_lost)
+    if (server->lost_loopers.data || server->lost_loopers.failed)
         configure_restore(server);
 }
 
@@ -202,7 +203,6 @@ static void obey_signals(struct server *server)
         supervisor_stopping(&server->supervisor, server->config->stop_grace_ns);
         server->broker.stopping = true;
         server->stop_deadline_ns = clock_boot_ns() + server->config->stop_grace_ns;
-        listener_close(server);
     }
 }
 
@@ -212,7 +212,7 @@ static bool has_stopped(const struct server *server)
         return false;
     if (server->stop_signals > 1 || clock_boot_ns() >= server->stop_deadline_ns)
         return true;
-    if (server->broker.leased)
+    if (server->broker.leased || server->listener.source.fd >= 0)
         return false;
     LIST_FOR_EACH(conn, &server->conns, struct conn, by_server)
         if (output_unsent(&conn->output) || list_is_linked(&conn->ready) ||
@@ -246,10 +246,17 @@ static void run_loopers(struct server *server)
         conns_unpark(&server->settling);
 }
 
+/* During a stop, a job that still runs may have to connect in order to finish. */
+static bool is_done_listening(const struct server *server)
+{
+    return server->broker.stopping && !server->broker.leased && server->listener.source.fd >= 0;
+}
+
 static bool is_busy(const struct server *server)
 {
     return broker_is_busy(&server->broker) || !list_is_empty(&server->ready) ||
-           !list_is_empty(&server->to_settle) || !list_is_empty(&server->settling);
+           !list_is_empty(&server->to_settle) || !list_is_empty(&server->settling) ||
+           is_done_listening(server);
 }
 
 static uint64_t memory_in_use(const struct server *server)
@@ -293,10 +300,13 @@ bool server_pass(struct server *server, bool may_block)
 
     if (block)
         arm_clock(server);
-    loop_poll(&server->loop, block);
+    if (!loop_poll(&server->loop, block))
+        clock_interrupted(&server->clock);
     server_update_clock(server);
-    listener_run(server);
     obey_signals(server);
+    if (is_done_listening(server))
+        listener_close(server);
+    listener_run(server);
 
     footprint_check(server);
     serve(server);

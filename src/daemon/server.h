@@ -2,6 +2,7 @@
 #pragma once
 #include <systemd/sd-id128.h>
 
+#include "base/address.h"
 #include "config/config.h"
 #include "daemon/clock.h"
 #include "daemon/descriptors.h"
@@ -25,8 +26,8 @@ struct server {
     struct broker broker;
     struct options options;
     struct config *config;
-    bool config_lost;        /* see configure_restore() */
-    struct persist *persist; /* NULL without a state directory */
+    struct buffer lost_loopers; /* see configure_note_exit() */
+    struct persist *persist;    /* NULL without a state directory */
     uint64_t durable_changes;
     sd_id128_t series; /* names the run of ids: new at each start, unless the store has one */
 
@@ -58,6 +59,12 @@ struct server {
     uint64_t peak_bytes; /* since memory was last given back */
     int64_t next_trim_ns;
     struct log_throttle hang_up_log, dead_log, barrier_log;
+    /* As of the last refusal for memory. Looking for it at each would make a flood of them dear. */
+    struct {
+        char name[ADDRESS_MAX + 1];
+        uint64_t bytes, messages; /* its own, and the daemon's at the time */
+        int64_t next_log_ns;
+    } fullest;
 
     /* Used by one connection after another. */
     struct buffer input, reply;

@@ -85,6 +85,7 @@ enum field_kind {
     KIND_DELAY, /* a duration that counts as 0 if it is negative */
     KIND_TIME,
     KIND_TEXT,
+    KIND_EXCERPT, /* a text that is cut to size and never refused, as it reports a failure */
     KIND_ADDRESS,
     KIND_LIST,
     KIND_JSON, /* see VERBATIM_FIELDS */

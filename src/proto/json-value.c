@@ -74,6 +74,28 @@ int json_to_text(const struct json_value *string, char *scratch, size_t max, str
     return raw.size > max ? -EMSGSIZE : 0;
 }
 
+struct span json_to_excerpt(const struct json_value *string, char *scratch, size_t max)
+{
+    size_t size = 0;
+
+    for (const char *at = string->text.data + 1, *end = span_end(string->text) - 1; at < end;) {
+        char encoded[4];
+        struct span piece = { at, utf8_char_size(span_between(at, end)) };
+        if (*at == '\\') {
+            const int32_t code_point = read_escape(&at);
+            piece = span_between(
+                encoded, utf8_encode(encoded, code_point > 0 ? (uint32_t)code_point : 0xfffd));
+        } else {
+            at += piece.size;
+        }
+        if (piece.size > max - size)
+            break;
+        span_copy(scratch + size, piece);
+        size += piece.size;
+    }
+    return (struct span){ scratch, size };
+}
+
 static int64_t read_exponent(const char *at, const char *end)
 {
     bool negative = *at == '-';

@@ -83,6 +83,10 @@ static inline bool json_take_lead(struct json_reader *reader, struct span lead)
  * @max bytes; @scratch needs no more) or -EILSEQ (a lone surrogate). It may hold NUL. */
 int json_to_text(const struct json_value *string, char *scratch, size_t max, struct span *text);
 
+/* Decodes into @scratch as many whole characters of a scanned string as @max bytes hold. NUL and
+ * lone surrogates become U+FFFD. */
+struct span json_to_excerpt(const struct json_value *string, char *scratch, size_t max);
+
 /* Gives a scanned number times 10^@scale, exactly. Returns 0, 1 if that had to be rounded up to
  * an integer, or -ERANGE with *@out at INT64_MIN or INT64_MAX. */
 int json_to_scaled(const struct json_value *number, int scale, int64_t *out);

@@ -117,6 +117,19 @@ static int convert_text(struct request *request, enum field field)
     return 0;
 }
 
+static NOINLINE int convert_excerpt(struct request *request, enum field field)
+{
+    const size_t max = (size_t)field_rules[field].max;
+
+    if (request->raw[field].type != JSON_STRING)
+        return refuse_field(request, field, "must be a string");
+    assert(request->scratch_used + max <= sizeof(request->scratch));
+    request->values[field].text =
+        json_to_excerpt(&request->raw[field], request->scratch + request->scratch_used, max);
+    request->scratch_used += max;
+    return 0;
+}
+
 static int convert_integer(struct request *request, enum field field)
 {
     const struct field_rule *rule = &field_rules[field];
@@ -208,6 +221,8 @@ static int convert(struct request *request, enum field field)
     case KIND_TEXT:
     case KIND_ADDRESS:
         return convert_text(request, field);
+    case KIND_EXCERPT:
+        return convert_excerpt(request, field);
     default:
         request->values[field].text = raw->text;
         return raw->type == JSON_ARRAY ? 0 : refuse_field(request, field, "must be a list");
@@ -225,7 +240,7 @@ static int convert_all(struct request *request, uint64_t fields)
         if (convert(request, first_field(rest)) < 0)
             return -EINVAL;
     /* Not those that turned out to be null or false, which have to be taken out each time. */
-    head->converted |= fields & request->present;
+    head->converted |= fields & request->present & ~F(REASON);
     return 0;
 }
 

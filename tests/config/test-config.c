@@ -304,6 +304,14 @@ START_TEST(quotes_round_a_sections_name_are_kept_with_a_warning)
 }
 END_TEST
 
+START_TEST(a_capital_m_is_a_minute_with_a_warning)
+{
+    CLEANUP(config_freep) struct config *config = parse("[daemon]\nstop_grace = 1M\n");
+    ck_assert_int_eq(config->stop_grace_ns, 60 * NS_PER_SEC);
+    ck_assert_ptr_nonnull(strstr(last_warning, ":2: stop_grace = 1M: M means minutes"));
+}
+END_TEST
+
 START_TEST(an_error_gives_the_line_and_the_cause)
 {
     static const char *const cases[][3] = {
@@ -418,5 +426,6 @@ TEST_SUITE("config", what_is_left_out_has_its_default,
            a_look_up_that_cannot_be_made_is_an_error, a_file_reads_the_same_however_it_was_saved,
            names_and_paths_may_hold_punctuation,
            quotes_round_a_sections_name_are_kept_with_a_warning,
-           an_error_gives_the_line_and_the_cause, long_text_is_kept_whole_or_refused,
-           every_one_of_many_loopers_is_found, only_an_optional_file_may_be_missing)
+           a_capital_m_is_a_minute_with_a_warning, an_error_gives_the_line_and_the_cause,
+           long_text_is_kept_whole_or_refused, every_one_of_many_loopers_is_found,
+           only_an_optional_file_may_be_missing)

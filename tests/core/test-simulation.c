@@ -30,7 +30,7 @@ static void simulate(bool starves)
     assert_all_seen(tally.outcomes, ARRAY_LEN(tally.outcomes));
     assert_all_seen(tally.notices, ARRAY_LEN(tally.notices));
     assert_all_seen(tally.traces, ARRAY_LEN(tally.traces));
-    ck_assert(tally.leases && tally.direct && tally.repeats && tally.refusals);
+    ck_assert(tally.leases && tally.direct && tally.repeats && tally.refusals && tally.shortages);
     ck_assert(tally.evictions && tally.safe_exits && tally.half_routes && tally.late_failures);
 }
 

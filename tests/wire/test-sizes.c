@@ -95,8 +95,7 @@ START_TEST(the_longest_fields_survive_being_escaped)
         event = EVENT(peer, "{'to':'a/%s','key':'%s','tag':'%s'}", topic, text, tag);
     while (!match_test(event, "{'event':'message'}"));
     long long lease = INT_OF(event, "lease");
-    DONT(peer, "too_large", "reason", "nack", "'lease':%lld,'reason':'%sx'", lease, text);
-    DO(peer, "nack", "'lease':%lld,'reason':'%s','dead':true", lease, text);
+    DO(peer, "nack", "'lease':%lld,'reason':'%sx','dead':true", lease, text);
     ASSERT_MATCH(DO(peer, "dead", "'to':'a'"), "{'messages':[{'reason':'%s','group':'%s'}]}", text,
                  tag);
 }

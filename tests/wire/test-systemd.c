@@ -53,16 +53,15 @@ START_TEST(a_client_that_comes_during_a_stop_is_left_for_the_next_run)
     const char *path = scratch_path("passed.sock");
     int listener = bind_socket(path, SOCK_STREAM);
     struct process *mqd = activate(listener);
-    struct peer *worker = peer_adopt(daemon_dial(path));
-    SUBSCRIBE(worker, "'to':'a','group':'g'");
-    POST(worker, "'to':'a/b'");
-    LEASE(worker, "'attempt':1");
+    struct peer *slow = peer_adopt(daemon_dial(path)), *poster = peer_adopt(daemon_dial(path));
+    SUBSCRIBE(slow, "'to':'a'");
+    POST_MANY(poster, 2, "'to':'a/b','body':'%s'", scratch_repeat("x", 900 * KIB));
     process_signal(mqd, SIGTERM);
     process_await_errors(mqd, "topping");
 
     struct peer *late = peer_adopt(daemon_dial(path));
     peer_send(late, "{'op':'post','to':'b/b'}");
-    peer_close(worker);
+    peer_close(slow);
     ck_assert_int_eq(process_wait(mqd), 0);
     activate(listener);
     LINE(late, "{'ok':true}");

@@ -1,7 +1,10 @@
 #include "daemon/ops/call.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "core/copy.h"
+#include "daemon/access.h"
 #include "daemon/persist/persist.h"
 
 /* A user who is starved gets lists cut at half of this, and no reply that is longer. */
@@ -19,14 +22,53 @@ struct call call_begin(struct conn *conn)
                           .fd = -1 };
 }
 
+static void find_fullest(struct server *server)
+{
+    const uint64_t now = server->broker.messages.count, then = server->fullest.messages;
+
+    if (MAX(now, then) - MIN(now, then) < now / 64 &&
+        looper_find(&server->broker, span_of(server->fullest.name)))
+        return;
+    server->fullest.messages = now;
+    server->fullest.bytes = 0;
+    LIST_FOR_EACH(looper, &server->broker.all_loopers, struct looper, by_broker) {
+        uint64_t bytes = looper->bytes;
+        for (size_t state = 0; state < COPY_STATES; state++)
+            bytes += looper->copies[state] * COPY_BYTES;
+        server->broker.work++;
+        if (bytes >= server->fullest.bytes) {
+            server->fullest.bytes = bytes;
+            *span_copy(server->fullest.name, looper_name(looper)) = '\0';
+        }
+    }
+}
+
+static void refuse_for_limit(struct call *call, const struct refusal *refusal)
+{
+    struct server *server = call->server;
+    char text[256], holder[ADDRESS_MAX + 64] = "";
+
+    snprintf(text, sizeof(text), "%s allows %" PRIu64 ", and there are %" PRIu64 " %s",
+             refusal->setting, refusal->limit, refusal->used, refusal->usage);
+    if (refusal->is_memory)
+        find_fullest(server);
+    if (refusal->is_memory && server->fullest.bytes)
+        snprintf(holder, sizeof(holder), "; the looper \"%s\" holds the most, %" PRIu64,
+                 server->fullest.name, server->fullest.bytes);
+    if (refusal->is_memory && clock_boot_ns() >= server->fullest.next_log_ns) {
+        server->fullest.next_log_ns = clock_boot_ns() + 60 * NS_PER_SEC;
+        log_line(LOG_WARNING, "refusing requests of uid %" PRIu32 ": %s%s",
+                 call->conn->user->account->uid, text, holder);
+    }
+    const bool may_know = access_rights(call->conn, span_of(server->fullest.name)) & MAY_LOOK;
+    REFUSE(call, FULL, "%s%s", text, may_know ? holder : "");
+}
+
 /* The one place where the core's errors become the protocol's. */
 static COLD void explain(struct call *call, int error)
 {
-    const struct refusal *refusal = &call->server->broker.refusal;
-
     if (error == -ENOBUFS)
-        REFUSE(call, FULL, "%s allows %" PRIu64 ", and there are %" PRIu64 " %s", refusal->setting,
-               refusal->limit, refusal->used, refusal->usage);
+        refuse_for_limit(call, &call->server->broker.refusal);
     else if (error == -ESHUTDOWN)
         REFUSE(call, QUITTING, "the looper is quitting");
     else if (error == -EPERM)

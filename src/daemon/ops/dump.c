@@ -67,6 +67,8 @@ static void write_state(struct buffer *out, const struct message *message)
     } else {
         encode_text(out, "state", SPAN("waiting"));
         encode_uint(out, "takers", topic_subscribers(message->topic));
+        if (topic_lacks_room(message->topic))
+            encode_text(out, "limited_by", SPAN("memory"));
     }
 }
 

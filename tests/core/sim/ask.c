@@ -82,21 +82,42 @@ bool ask_may_lease(struct m_looper *looper, const struct m_copy *copy,
            member->client->room == ROOM_READY && (!cap || ask_leases(looper, copy->group) < cap);
 }
 
-static bool could_go_out(struct m_looper *looper, const struct m_message *message)
+/* Whether a group that matches @message has a copy of any other. */
+bool ask_group_holds(struct m_looper *looper, const struct m_message *message)
+{
+    EACH_MESSAGE(other, looper)
+    EACH(copy, other->copies)
+    if (!copy->group->ended && ask_matches(copy->group->pattern, message->to))
+        return true;
+    return false;
+}
+
+bool ask_may_lack_room(struct m_looper *looper)
+{
+    if (looper->model->tight)
+        EACH_MESSAGE(message, looper)
+    if (ask_turn_has_come(looper, message) && ask_group_holds(looper, message))
+        return true;
+    return false;
+}
+
+static bool could_go_out(struct m_looper *looper, const struct m_message *message, bool has_room)
 {
     EACH(copy, message->copies)
     EACH(member, looper->handles)
     if (ask_may_lease(looper, copy, member))
         return true;
-    return ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY);
+    return has_room && ask_turn_has_come(looper, message) &&
+           ask_has_taker(looper, message, ROOM_READY);
 }
 
 struct rank ask_next_out(struct m_looper *looper)
 {
+    const bool has_room = !ask_may_lack_room(looper);
     struct rank first = RANK_LAST;
 
     EACH_MESSAGE(message, looper)
-    if (rank_before(message->rank, first) && could_go_out(looper, message))
+    if (rank_before(message->rank, first) && could_go_out(looper, message, has_room))
         first = message->rank;
     return first;
 }

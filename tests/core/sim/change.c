@@ -112,10 +112,11 @@ static void finish(struct m_looper *looper, struct m_message *message)
     }
     EACH(client, model->clients)
     if (message->waiters & client_bit(model, client))
-        model_owe(model,
-                  (struct m_notice){
-                      .client = client, .kind = NOTICE_DONE, .id = message->id, .outcome = outcome },
-                  detail);
+        model_owe(
+            model,
+            (struct m_notice){
+                .client = client, .kind = NOTICE_DONE, .id = message->id, .outcome = outcome },
+            detail);
     looper->dropped += outcome == OUTCOME_EXPIRED || outcome == OUTCOME_DROPPED;
     message->waiters = 0;
     message->pending = false;

@@ -155,6 +155,8 @@ static void looper_at_rest(struct world *world, struct m_looper *looper)
     EACH_MESSAGE(message, looper)
     {
         REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
+        if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
+            REQUIRE(!list_is_empty(&world->broker.short_accounts));
         EACH(copy, message->copies)
         REQUIRE(!copy->group->ended);
     }

@@ -128,6 +128,7 @@ struct model {
     int64_t now_ns, wall_offset_ns;
     uint64_t seq;
     bool stopping;
+    bool tight; /* limits that the model does not follow may refuse a request, or room for copies */
     bool defers; /* the leases of a member that ends go in later steps */
     uint64_t traces[TRACE_KINDS];
     struct m_client clients[MODEL_CLIENTS];
@@ -160,7 +161,10 @@ bool ask_turn_has_come(const struct m_looper *looper, const struct m_message *me
 bool ask_has_taker(const struct m_looper *looper, const struct m_message *message, enum room room);
 bool ask_may_lease(struct m_looper *looper, const struct m_copy *copy,
                    const struct m_handle *member);
-/* The rank of the first message or copy that could go out now, or RANK_LAST. */
+bool ask_group_holds(struct m_looper *looper, const struct m_message *message);
+/* Whether one of its messages may be waiting for room for its copies, and so others behind it. */
+bool ask_may_lack_room(struct m_looper *looper);
+/* The rank of the first message or copy that has to go out now, or RANK_LAST. */
 struct rank ask_next_out(struct m_looper *looper);
 /* The first time at which something is to happen by itself, or NS_NEVER. */
 int64_t ask_deadline(struct m_looper *looper);

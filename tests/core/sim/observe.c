@@ -46,7 +46,11 @@ static void require_next_out(struct m_looper *looper, const struct m_message *me
 {
     struct rank next = ask_next_out(looper);
 
-    REQUIRE(next.time == message->rank.time && next.seq == message->rank.seq);
+    if (message->out || !ask_may_lack_room(looper))
+        REQUIRE(next.time == message->rank.time && next.seq == message->rank.seq);
+    EACH_MESSAGE(other, looper)
+    REQUIRE(message->out || !ask_turn_has_come(looper, other) ||
+            !rank_before(other->rank, message->rank) || strcmp(other->to, message->to) != 0);
     REQUIRE(ask_due(looper, message) && !ask_held(looper, message));
     REQUIRE(message->expiry_ns > looper->model->now_ns);
     EACH(member, looper->handles)
@@ -77,6 +81,10 @@ static void observe_going_out(struct world *world, struct m_looper *looper,
     bool sent = false;
 
     require_next_out(looper, message);
+    /* Only a repeat's next occurrence, and an empty group's copy, may take memory past a limit. */
+    if (ask_group_holds(looper, message) && !message->terms.every_ns &&
+        world->broker.bytes > world->bytes_before)
+        REQUIRE(account_has_room(message_account(core), 0, true));
     model_overtake(looper, message);
     EACH(group, looper->groups)
     if (!group->ended && ask_matches(group->pattern, message->to))
@@ -97,7 +105,9 @@ static void observe_turn(struct world *world, struct m_looper *looper, struct m_
 
     REQUIRE(ask_turn_has_come(looper, message));
     if (waits) {
-        REQUIRE(!unwanted && !ask_has_taker(looper, message, ROOM_READY));
+        REQUIRE(!unwanted);
+        REQUIRE(!ask_has_taker(looper, message, ROOM_READY) || ask_may_lack_room(looper));
+        world->tally->shortages += ask_has_taker(looper, message, ROOM_READY);
         message->waiting = true;
     } else if (unwanted) {
         model_end_pending(looper, message);
@@ -154,7 +164,7 @@ static void observe_dead(struct world *world, struct m_looper *looper, struct m_
     {
         if (!copy->dead || core_copy(core, copy->group))
             continue;
-        REQUIRE(world->tight || looper->settings.max_messages);
+        REQUIRE(world->model.tight || looper->settings.max_messages);
         REQUIRE(has_dead_successor(looper, message, copy));
         model_drop_copy(looper, message, copy, OUTCOME_DEAD, NULL);
     }
@@ -276,7 +286,7 @@ void observe_evictions(struct world *world)
     EACH(looper, world->model.loopers)
     {
         if (is_gone(world, looper)) {
-            REQUIRE(world->tight && ask_vacant(looper));
+            REQUIRE(world->model.tight && ask_vacant(looper));
             looper->used = false;
             world->tally->evictions++;
         }

@@ -120,7 +120,7 @@ static void visit(struct m_selection *selection, struct m_message *message)
 
 static void forget(struct m_selection *selection)
 {
-    selection->looper->frozen -= freezes(selection->core.action);
+    selection->looper->frozen -= selection->used && freezes(selection->core.action);
     shortlist_deinit(&selection->messages);
     shortlist_deinit(&selection->copies);
     selection->used = false;
@@ -189,13 +189,20 @@ static void start(struct world *world, struct m_selection *selection)
 {
     struct m_looper *looper = selection->looper;
 
+    selection_start(&selection->core, looper->core);
+    if (selection->core.queued) { /* the looper is owed its turn first */
+        REQUIRE(selection->core.action == SELECT_REMOVE && looper->core->arrears);
+        REQUIRE(looper->frozen || list_is_linked(&looper->core->runnable));
+        selection_stop(&selection->core);
+        forget(selection);
+        return;
+    }
     selection->used = true;
     /* One for dead copies need not look further if there were none when it began. */
     selection->exhaustive = !wants_dead(selection->core.action) || looper->core->copies[COPY_DEAD];
     looper->frozen += freezes(selection->core.action);
     EACH_MESSAGE(message, looper)
     message->unvisited |= selection_bit(world, selection);
-    selection_start(&selection->core, looper->core);
     const bool whole = roll(world, 2);
     while (selection->used && (whole || !selection->core.next))
         slice(world, selection);

@@ -72,6 +72,7 @@ static void call_begin(struct world *world)
     EACH(client, world->model.clients)
     client->room = host_room(client);
     world->failed_before = fault.failed;
+    world->bytes_before = world->broker.bytes;
 }
 
 static void call_end(struct world *world)
@@ -85,7 +86,7 @@ static void call_end(struct world *world)
 bool call_accepted(struct world *world, int result)
 {
     REQUIRE(result == 0 || (result == -ENOMEM && fault.failed > world->failed_before) ||
-            (result == -ENOBUFS && world->tight));
+            (result == -ENOBUFS && world->model.tight));
     world->tally->refusals += result < 0;
     return result == 0;
 }
@@ -331,8 +332,8 @@ static void begin(struct world *world)
     REQUIRE(!world->audited || monitor_new(&monitor, &world->auditor, SPAN("")) == 0);
     model->defers = roll(world, 2);
     world->broker.leases_at_once = model->defers ? 0 : UINT64_MAX;
-    world->tight = roll(world, 5) == 1;
-    if (world->tight)
+    world->model.tight = roll(world, 5) == 1;
+    if (world->model.tight)
         world->broker.limits = (struct limits){ .max_messages = UINT64_MAX,
                                                 .max_bytes = 4 * KIB,
                                                 .max_memory = 16 * KIB,

@@ -42,12 +42,12 @@ struct world {
     struct model model;
     struct sim_plan plan;
     struct sim_tally *tally;
-    bool tight;   /* limits that the model does not follow may refuse a request */
     bool plain;   /* no groups or monitors, and few terms: posts often go out during the call */
     bool audited; /* `auditor` has a monitor of everything */
     struct client auditor;
     uint64_t traces[TRACE_KINDS];
-    uint64_t newest_id; /* of the messages seen */
+    uint64_t bytes_before; /* the present call */
+    uint64_t newest_id;    /* of the messages seen */
     const char *posted_body;
     char prepared[16];           /* the pattern of the last op_prepare() */
     unsigned long failed_before; /* allocations, when the present call began */
