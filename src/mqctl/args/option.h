@@ -26,15 +26,15 @@ enum value_kind {
 struct option {
     const char *name; /* NULL ends a table */
     enum value_kind kind;
+    bool local;        /* it adds no field to the request */
+    bool may_be_empty; /* empty counts as not given, so that a job can pass "$MQD_TAG" on */
+    bool may_repeat;   /* the last one counts, so that it can override an alias */
     const char *help;
     const char *value;    /* what the help calls its value, if not the usual word for its kind */
     int64_t min, max;     /* an integer's range; a duration's `min` is 0 or 1 ms */
     int64_t bare_unit_ns; /* of a duration that is only a number; 0 refuses that */
     const char *needs, *excludes; /* names of options, separated by spaces */
     const char *field;            /* of the request, if that is not the name with '_' for '-' */
-    bool local;                   /* it adds no field */
-    bool may_be_empty; /* and then counts as not given, so that a job can pass "$MQD_TAG" on */
-    bool may_repeat;   /* the last one counts, so that it can override an alias */
 };
 
 /* Returns what the help calls the value of @option, or NULL if it takes none. */

@@ -122,6 +122,16 @@ static struct span escaped(struct span text)
     return must_span(&output.scratch);
 }
 
+static void output_closed(void)
+{
+    if (!output.on_close)
+        exit(STATUS_DONE);
+    if (!output.closed) {
+        output.closed = true;
+        output.on_close();
+    }
+}
+
 static void stdout_failed(int cause)
 {
     if (cause != EPIPE && cause != ECONNRESET)
@@ -196,16 +206,6 @@ void output_flush(void)
     int r = output.spooled ? write_spools_briefly() : 0;
     if (r < 0)
         stdout_failed(-r);
-}
-
-void output_closed(void)
-{
-    if (!output.on_close)
-        exit(STATUS_DONE);
-    if (!output.closed) {
-        output.closed = true;
-        output.on_close();
-    }
 }
 
 void output_on_close(void (*handler)(void))

@@ -42,9 +42,8 @@ void output_sentence(enum style style, const char *format, ...) PRINTF(2, 3);
 /* Ends the program if standard output has failed. */
 void output_flush(void);
 
-/* Ends the program quietly, as nobody reads its output any more: with status 0, or with what
- * @handler does instead. If that returns, the program goes on and its output is discarded. */
-void output_closed(void);
+/* When nobody reads standard output any more, the program ends quietly with status 0, or calls
+ * @handler instead. If that returns, the program goes on and its output is discarded. */
 void output_on_close(void (*handler)(void));
 
 /* From now on a reader that does not read holds nothing up, and what it has not taken waits in
