@@ -64,6 +64,12 @@ bool account_has_room(const struct account *account, uint64_t bytes, bool with_r
            fits(broker->bytes + bytes, broker->limits.max_memory, with_reserve);
 }
 
+bool account_may_copy(const struct account *account, uint64_t bytes, bool with_reserve)
+{
+    return (with_reserve || !account->broker->cramped) &&
+           account_has_room(account, bytes, with_reserve);
+}
+
 int account_admit(struct account *account, uint64_t bytes)
 {
     struct broker *broker = account->broker;

@@ -40,6 +40,8 @@ void accounts_free(struct broker *broker);
 
 /* The last part of each limit on memory is a reserve, with which accepted messages get out. */
 bool account_has_room(const struct account *account, uint64_t bytes, bool with_reserve);
+/* The same for groups' copies. While the host is cramped, only those that may use the reserve. */
+bool account_may_copy(const struct account *account, uint64_t bytes, bool with_reserve);
 /* Returns 0 if @account has room for @bytes more outside the reserve, or -ENOBUFS. */
 int account_admit(struct account *account, uint64_t bytes);
 /* Charging does not check the limits: some things are never refused. */

@@ -58,6 +58,7 @@ struct broker {
     uint64_t bytes;  /* charged to all accounts */
     uint64_t leased; /* copies */
     int64_t credit;  /* what may be charged before the host is asked whether it has the room */
+    bool cramped;    /* it has none, so groups that are behind get no more copies */
     struct refusal refusal;
     struct pool pool; /* for messages, their progress and their copies */
 };

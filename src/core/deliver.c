@@ -26,7 +26,7 @@ static struct group *lacks_room(const struct message *message, const struct rout
             holding = group_copy_count(group) ? group : holding;
         }
     }
-    if (!holding || account_has_room(message_account(message), bytes, !behind))
+    if (!holding || account_may_copy(message_account(message), bytes, !behind))
         return NULL;
     *shortage = (struct shortage){ .account = message_account(message),
                                    .bytes = bytes,

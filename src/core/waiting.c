@@ -55,7 +55,7 @@ NOINLINE void shortages_end(struct list *shortages)
 static struct route *relieved(const struct account *account, size_t taken)
 {
     struct route *route = LIST_FIRST(&account->shortages, struct route, shortage.by_account);
-    return route && account_has_room(account, taken + route->shortage.bytes,
+    return route && account_may_copy(account, taken + route->shortage.bytes,
                                      route->shortage.with_reserve)
                ? route
                : NULL;

@@ -80,6 +80,7 @@ int footprint_extend_credit(struct broker *broker, uint64_t bytes)
 
     /* A daemon that holds next to nothing has no messages whose end would make room. */
     broker->credit = 0;
+    broker->cramped = size > most && broker->bytes > little;
     if (size + bytes > most && broker->bytes + bytes > little)
         return limit_check(broker, "max_memory",
                            "bytes resident, with the gaps between the messages that are left", size,
@@ -92,7 +93,8 @@ void footprint_check(struct server *server)
 {
     struct broker *broker = &server->broker;
 
-    if (broker->credit < 0 || server->footprint.max_memory != broker->limits.max_memory)
+    if (broker->credit < 0 || broker->cramped ||
+        server->footprint.max_memory != broker->limits.max_memory)
         footprint_extend_credit(broker, 0);
     if (server->footprint.crowded)
         topics_free_idle(broker, 0);

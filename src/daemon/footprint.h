@@ -1,6 +1,7 @@
 /* Keeps the resident size within twice max_memory. Nothing is ever moved, so a few messages that
  * outlive their neighbours can hold many pages. The size is measured as the core uses up its
- * credit; near the bound free pages are given back, and if that is not enough posts are refused. */
+ * credit; near the bound free pages are given back, and if that is not enough posts are refused
+ * and copies wait. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

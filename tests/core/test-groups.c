@@ -214,6 +214,29 @@ START_TEST(a_hold_is_announced_when_the_last_lease_ends)
 }
 END_TEST
 
+START_TEST(a_cramped_host_makes_copies_only_as_they_are_taken)
+{
+    stage_begin();
+    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
+    stage.broker.cramped = true;
+    POST_NOW("one");
+    POST_NOW("two");
+    POST_NOW("three");
+    POST_NOW("four");
+    RUN("");
+    ck_assert_uint_eq(group->copies[COPY_READY], 1);
+
+    stage_join(A, group, 1, MS(1000));
+    RUN("A one#1");
+    ck_assert_uint_eq(group->copies[COPY_READY], 1);
+
+    stage.broker.cramped = false;
+    RUN("");
+    ck_assert_uint_eq(group->copies[COPY_READY], 3);
+    stage_end();
+}
+END_TEST
+
 TEST_SUITE("core groups", backoff_doubles_up_to_its_cap,
            backoff_does_not_overflow_after_many_attempts, a_lease_runs_from_its_last_touch,
            a_release_is_not_counted_and_a_close_is_not_backed_off,
@@ -222,4 +245,5 @@ TEST_SUITE("core groups", backoff_doubles_up_to_its_cap,
            a_dead_copy_is_retried_afresh_past_barriers_and_its_ttl, a_removed_lease_is_not_retried,
            keys_go_on_merging_behind_a_busy_worker,
            the_outcome_waits_for_every_group_and_has_the_first_result,
-           a_hold_is_announced_when_the_last_lease_ends)
+           a_hold_is_announced_when_the_last_lease_ends,
+           a_cramped_host_makes_copies_only_as_they_are_taken)
