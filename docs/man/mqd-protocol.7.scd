@@ -618,21 +618,22 @@ it finds nothing.
 
 *After a clean stop*
 	All that belonged to no connection: loopers with their settings, every message
-	in its order, groups, attempt counts, dead copies and detached barriers. Should
-	the daemon crash later, what it has handed out since does not return from that
-	stop.
+	in its order, groups, attempt counts, dead copies and detached barriers. A
+	message that was on its way to slow subscribers waits again, unless one of them
+	was sent its whole line or it also went to a group. Should the daemon crash
+	later, what it has handed out since does not return from that stop.
 
 *After a crash or power cut*
 	The durable messages. Also the loopers' settings, groups, attempt counts and
 	detached barriers: these go to disk as they change, with nobody waiting, but
 	always before a later durable message.
 
-A durable message stays on disk until its plain copies have been written to their
-sockets and every group is finished with it. The reply to its *post* is held until
-it is on disk, as is the reply to a *remove*, *purge*, replacement or *quit* that
-ends it, and all later output of that connection. Delivery and *ack* don't wait for
-the disk. So a durable message can arrive before its post is confirmed, and can
-arrive again after a crash.
+A durable message stays on disk until every group is finished with it, or if it went
+to no group, until its plain copies have been written to their sockets. The reply to
+its *post* is held until it is on disk, as is the reply to a *remove*, *purge*,
+replacement or *quit* that ends it, and all later output of that connection.
+Delivery and *ack* don't wait for the disk. So a durable message can arrive before
+its post is confirmed, and can arrive again after a crash.
 
 If the disk refuses a write, the reply is *store_failed*. Unlike any other error,
 this leaves the change made, in memory, and the daemon keeps trying to write it.

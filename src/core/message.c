@@ -96,7 +96,8 @@ struct message *message_transient(struct transient *memory, const struct draft *
 {
     struct message *message = (void *)memory->message;
 
-    init(message, draft, draft_flags(draft) & ~(unsigned)MESSAGE_TERMS);
+    init(message, draft, draft_flags(draft));
+    list_init(&memory->progress.copies);
     memory->progress.body = (struct text){ (char *)draft->body.data, draft->body.size };
     message->progress = &memory->progress;
     return message;

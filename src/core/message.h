@@ -109,8 +109,8 @@ size_t draft_bytes(const struct draft *draft);
 /* Returns a message that is in no topic or queue, to be given to message_dealloc(); or NULL. */
 struct message *message_alloc(struct pool *pool, const struct draft *draft);
 void message_dealloc(struct pool *pool, struct message *message);
-/* The same in memory of the caller's, which the message does not outlive. It has no terms, and
- * borrows the draft's body. */
+/* The same in memory of the caller's, which the message does not outlive. It borrows the draft's
+ * body. */
 struct message *message_transient(struct transient *memory, const struct draft *draft);
 /* The inverse of message_alloc(), with the present body. The spans point into @message. */
 struct draft message_draft(const struct message *message);

@@ -17,8 +17,9 @@ struct progress {
 /* Room for a message that goes out as it is posted, and so is never allocated. */
 struct transient {
     struct progress progress; /* for its body alone */
-    alignas(8) char message[sizeof(struct message) + sizeof(struct at_part) +
-                            sizeof(struct key_part) + 2 * sizeof(struct label) + KEY_MAX + TAG_MAX];
+    alignas(8) char message[sizeof(struct message) + sizeof(struct terms_part) +
+                            sizeof(struct at_part) + sizeof(struct key_part) +
+                            2 * sizeof(struct label) + KEY_MAX + TAG_MAX];
 };
 
 /* A client's wish to hear how a message ended. */
@@ -45,3 +46,8 @@ void progress_announce(struct message *message, enum outcome outcome, struct spa
 /* Has @client told the outcome, once however often it asks. Returns 0 or -ENOMEM. */
 int waiter_add(struct message *message, struct client *client);
 void waiter_free(struct waiter *waiter);
+
+static inline bool message_has_copies(const struct message *message)
+{
+    return message->progress && !list_is_empty(&message->progress->copies);
+}

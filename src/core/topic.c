@@ -25,6 +25,14 @@ struct topic *topic_find(struct broker *broker, struct span address)
     return NULL;
 }
 
+static bool is_plain(struct span address)
+{
+    for (size_t i = 0; i < address.size; i++)
+        if ((signed char)address.data[i] < ' ' || address.data[i] == '"' || address.data[i] == '\\')
+            return false;
+    return true;
+}
+
 static NOINLINE struct topic *topic_new(struct looper *looper, struct span address)
 {
     struct broker *broker = looper->broker;
@@ -40,6 +48,7 @@ static NOINLINE struct topic *topic_new(struct looper *looper, struct span addre
         .looper = looper,
         .node = node,
         .bytes = sizeof(*topic) + address.size + trie_bytes(address),
+        .plain = is_plain(address),
         .address_size = (uint8_t)address.size,
     };
     span_copy(topic->address, address);

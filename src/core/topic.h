@@ -20,6 +20,7 @@ struct topic {
     uint64_t walks_known;  /* broker.walks, when it began to wait */
     struct list by_looper; /* in its looper's `topics`, `waiting_topics` or `idle_topics` */
     struct list idle;
+    bool plain; /* its address is ASCII, with no quote or backslash */
     uint8_t address_size;
     char address[];
 };

@@ -13,13 +13,6 @@
 /* With this much in replies unsent, a client is no longer read from. */
 #define REPLY_BACKLOG_MAX MIB
 #define INPUT_EVENTS (EPOLLIN | EPOLLRDHUP)
-/* How much a reply that is yet to be written, or to become an error, can add to the output. */
-#define REPLY_SLACK 2048
-
-struct hold {
-    uint64_t message_id;
-    uint64_t end; /* it has been written when this many bytes have been sent */
-};
 
 static void set_interest(struct conn *conn, uint32_t interest)
 {
@@ -124,31 +117,61 @@ void conn_touch(struct conn *conn)
     list_ensure(&conn->server->dirty, &conn->dirty);
 }
 
-NOINLINE void conn_hold(struct conn *conn, const struct message *message)
+NOINLINE FLATTEN void conn_hold(struct conn *conn, const struct message *message)
 {
-    const struct output *output = &conn->output;
-    struct hold hold = {
-        .message_id = message->id,
-        .end = output->sent + output_unsent(output) +
-               REPLY_SLACK * ((uint64_t)output->gate_count + output->deferring),
-    };
+    struct hold *hold = buffer_reserve(&conn->holds, sizeof(struct hold *))
+                            ? persist_hold(conn->server->persist, message)
+                            : NULL;
 
-    if (buffer_reserve(&conn->holds, sizeof(hold)) &&
-        persist_hold(conn->server->persist, message) == 0)
-        buffer_append(&conn->holds, (struct span){ (const char *)&hold, sizeof(hold) });
+    if (hold)
+        buffer_append(&conn->holds, (struct span){ (const char *)&hold, sizeof(struct hold *) });
     else
         conn->holds.failed = true;
 }
 
-static void release_holds(struct conn *conn, uint64_t sent)
+static struct hold *next_hold(struct conn *conn)
 {
-    for (struct hold hold; buffer_size(&conn->holds); buffer_consume(&conn->holds, sizeof(hold))) {
-        memcpy(&hold, buffer_span(&conn->holds).data, sizeof(hold));
-        if (hold.end > sent)
-            return;
-        persist_release(conn->server->persist, hold.message_id);
+    struct hold *hold;
+
+    memcpy(&hold, buffer_span(&conn->holds).data, sizeof(struct hold *));
+    buffer_consume(&conn->holds, sizeof(struct hold *));
+    return hold;
+}
+
+static NOINLINE FLATTEN void release_sent(struct conn *conn, struct span lines)
+{
+    const bool all = output_unsent(&conn->output) == 0;
+
+    while (buffer_size(&conn->holds) && (all || event_next_plain(&lines).size))
+        persist_sent(conn->server->persist, next_hold(conn));
+    buffer_trim(&conn->holds);
+}
+
+static bool has_failed(const struct conn *conn)
+{
+    return output_has_failed(&conn->output) || conn->holds.failed;
+}
+
+/* At a stop, its plain copies go back to the store. */
+static void drop_output(struct conn *conn)
+{
+    struct server *server = conn->server;
+    struct output *output = &conn->output;
+    const struct buffer *parts[] = { &output->open, &output->held, &output->deferred };
+
+    for (size_t i = 0; i < ARRAY_LEN(parts) && server->broker.stopping && !has_failed(conn); i++) {
+        for (struct span rest = buffer_span(parts[i]), line;
+             (line = event_next_plain(&rest)).size;) {
+            if (server->persist)
+                persist_unsent(server->persist, next_hold(conn), line);
+            else
+                server->unsent++;
+        }
     }
+    while (buffer_size(&conn->holds))
+        persist_unsent(server->persist, next_hold(conn), (struct span){ 0 });
     buffer_deinit(&conn->holds);
+    output_deinit(output);
 }
 
 void conn_free(struct conn *conn)
@@ -159,8 +182,7 @@ void conn_free(struct conn *conn)
     job_free(conn->job);
     client_deinit(&conn->client);
     descriptors_drop_unused(conn);
-    if (!server->broker.stopping)
-        release_holds(conn, UINT64_MAX);
+    drop_output(conn);
     if (conn->at_eof) {
         close(conn->source.fd);
     } else { /* its unread input may hold descriptors */
@@ -176,8 +198,6 @@ void conn_free(struct conn *conn)
     server->conn_count--;
     conn->user->conns--;
     buffer_deinit(&conn->in);
-    buffer_deinit(&conn->holds);
-    output_deinit(&conn->output);
     free(conn);
 }
 
@@ -259,7 +279,7 @@ static void widen(struct conn *conn)
 static void send_some(struct conn *conn)
 {
     struct output *output = &conn->output;
-    struct span open = buffer_span(&output->open);
+    const struct span open = span_skip(buffer_span(&output->open), output->begun);
     ssize_t sent = 0;
 
     if (open.size && !conn->blocked) {
@@ -273,10 +293,10 @@ static void send_some(struct conn *conn)
             widen(conn);
         conn->last_sent = open.size;
     }
-    output_advance(output, (size_t)MAX(sent, 0));
-    buffer_trim(&output->open);
+    const struct span lines = output_advance(output, (size_t)MAX(sent, 0));
     if (conn->holds.data)
-        release_holds(conn, output_unsent(output) || conn->gone ? output->sent : UINT64_MAX);
+        release_sent(conn, lines);
+    buffer_trim(&output->open);
 }
 
 static void wake_if_ready(struct conn *conn)
@@ -293,12 +313,12 @@ static void wake_if_ready(struct conn *conn)
 
 void conn_flush(struct conn *conn)
 {
-    if (output_has_failed(&conn->output) || conn->holds.failed)
+    if (has_failed(conn))
         conn_hang_up(conn, "out of memory");
     if (!conn->gone)
         send_some(conn);
     if (conn->gone) /* perhaps only now; replies left over would keep it from its last lines */
-        output_deinit(&conn->output);
+        drop_output(conn);
 
     list_unlink(&conn->dirty);
     charge(conn, buffer_size(&conn->in) + output_unsent(&conn->output));

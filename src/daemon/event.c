@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/address.h"
 #include "core/barrier.h"
 #include "core/lifecycle.h"
 #include "daemon/access.h"
@@ -11,7 +12,7 @@
 #include "daemon/persist/persist.h"
 #include "daemon/server.h"
 
-#define SHORT_ENVELOPE 64
+#define MESSAGE_START "{\"event\":\"message\",\"sub\":"
 
 static const char *const outcome_names[] = {
     [OUTCOME_DEAD] = "dead",           [OUTCOME_ACKED] = "acked",
@@ -34,75 +35,68 @@ static FLATTEN enum room room(struct client *client)
     return conn_room(conn_of(client));
 }
 
-static NOINLINE void refill(struct event_cache *cache, const struct message *message)
+/* Has @describe go on at @to. Returns where it ended, with @room to spare; or NULL. */
+static NOINLINE char *add_members(struct buffer *out, const char *to,
+                                  void (*describe)(struct buffer *, const struct message *),
+                                  const struct message *message, size_t room)
 {
-    struct buffer *text = &cache->envelope;
-
-    text->failed = false;
-    buffer_truncate(text, 0);
-    buffer_reserve(text, SHORT_ENVELOPE);
-    describe_envelope(text, message);
-    cache->topic = text->failed ? NULL : message->topic;
-    cache->topic_hash = message->topic->by_address.hash;
-    cache->from_ns = (uint64_t)ns_to_ms(message_when(message)) * NS_PER_MS;
-    cache->uid = message->uid;
-}
-
-/* Returns false if there is no memory. */
-static bool cache_envelope(struct event_cache *cache, const struct message *message)
-{
-    if (cache->topic == message->topic && cache->topic_hash == message->topic->by_address.hash &&
-        (uint64_t)message_when(message) - cache->from_ns < NS_PER_MS && cache->uid == message->uid)
-        return true;
-    refill(cache, message);
-    return cache->topic;
-}
-
-/* A copy of a fixed size needs no call. */
-static char *copy_envelope(char *to, const struct buffer *envelope)
-{
-    if (envelope->tail > SHORT_ENVELOPE)
-        return span_copy(to, buffer_span(envelope));
-    char *const end = to + envelope->tail;
-    memcpy(to, envelope->data, SHORT_ENVELOPE);
-    return end;
+    buffer_commit(out, to);
+    describe(out, message);
+    return buffer_reserve(out, room);
 }
 
 /* The one line that is written by the million, so it is put together by hand. */
 static void write_message(struct conn *conn, uint64_t sub, const struct message *message,
                           const struct copy *lease)
 {
-    struct event_cache *cache = &conn->server->event_cache;
+    struct server *server = conn->server;
     struct buffer *out = output_events(&conn->output);
-
-    if (!cache_envelope(cache, message)) {
-        out->failed = true;
-        return;
-    }
     const struct span body = message_body(message);
     const size_t body_room = sizeof(",\"body\":}\n") + body.size;
-    const size_t size = 64 + 4 * FORMAT_INT_MAX + SHORT_ENVELOPE + cache->envelope.tail + body_room;
+    const size_t size = 96 + 6 * FORMAT_INT_MAX + ADDRESS_MAX + body_room;
     char *to =
         buffer_reserve(out, out->data ? size : MAX(size, MIN(conn->last_sent, CONN_READY_BYTES)));
     if (!to)
         return;
 
-    to = format_id(span_copy(to, SPAN("{\"event\":\"message\",\"sub\":")), sub, &conn->last_sub);
+    to = format_id(span_copy(to, SPAN(MESSAGE_START)), sub, &conn->last_sub);
     if (lease) {
-        to = format_id(span_copy(to, SPAN(",\"lease\":")), lease->lease_id, &cache->lease);
+        to = format_id(span_copy(to, SPAN(",\"lease\":")), lease->lease_id, &server->sent_lease);
         to = format_uint(span_copy(to, SPAN(",\"attempt\":")), lease->attempts);
     }
-    to = format_id(span_copy(to, SPAN(",\"msg\":")), message->id, &cache->message);
-    to = copy_envelope(span_copy(to, SPAN(",")), &cache->envelope);
-    if (message->flags & MESSAGE_RARITIES) {
-        buffer_commit(out, to);
-        describe_rarities(out, message);
-        if (!(to = buffer_reserve(out, body_room)))
-            return;
+    to = format_id(span_copy(to, SPAN(",\"msg\":")), message->id, &server->sent_id);
+
+    const int64_t when_ns = message_when(message);
+    if (LIKELY(message->topic->plain && when_ns >= 0)) {
+        to = span_copy(span_copy(to, SPAN(",\"to\":\"")), topic_address(message->topic));
+        to = format_id(span_copy(to, SPAN("\",\"when\":")), (uint64_t)when_ns / NS_PER_MS,
+                       &server->sent_when);
+        to = format_id(span_copy(to, SPAN(",\"uid\":")), message->uid, &server->sent_uid);
+    } else if (!(to = add_members(out, to, describe_envelope, message, body_room))) {
+        return;
     }
+    if (message->flags & MESSAGE_RARITIES &&
+        !(to = add_members(out, to, describe_rarities, message, body_room)))
+        return;
     if (body.size)
         to = span_copy(span_copy(to, SPAN(",\"body\":")), body);
     buffer_commit(out, span_copy(to, SPAN("}\n")));
+}
+
+struct span event_next_plain(struct span *lines)
+{
+    const size_t start = strlen(MESSAGE_START);
+
+    while (lines->size) {
+        const char *newline = memchr(lines->data, '\n', lines->size);
+        const struct span line = span_between(lines->data, newline + 1);
+        *lines = span_skip(*lines, line.size);
+        /* After the subscription comes "msg", or else "lease". */
+        if (line.size > start && memcmp(line.data, MESSAGE_START, start) == 0 &&
+            line.data[start + strspn(line.data + start, "0123456789,\"")] == 'm')
+            return line;
+    }
+    return *lines;
 }
 
 static FLATTEN void deliver(const struct subscription *subscription, const struct message *message,
@@ -111,7 +105,7 @@ static FLATTEN void deliver(const struct subscription *subscription, const struc
     struct conn *conn = conn_of(subscription->handle.client);
 
     write_message(conn, subscription->handle.id, message, lease);
-    if (message->flags & MESSAGE_DURABLE && !lease && conn->server->persist)
+    if (!lease && conn->server->persist)
         conn_hold(conn, message);
     conn_touch(conn);
 }

@@ -30,12 +30,18 @@ static void meter_advance(struct meter *meter, uint64_t sent, size_t unsent)
         *meter = (struct meter){ .older = MIN(meter->newer, unsent), .older_end = sent + unsent };
 }
 
-void output_advance(struct output *output, size_t size)
+struct span output_advance(struct output *output, size_t size)
 {
-    buffer_consume(&output->open, size);
-    output->sent += size;
+    const char *const start = buffer_span(&output->open).data;
+    const char *const newline = memrchr(start + output->begun, '\n', size);
+    const struct span lines = span_between(start, newline ? newline + 1 : start);
+
+    buffer_consume(&output->open, lines.size);
+    output->begun = output->begun + size - lines.size;
+    output->sent += lines.size;
     meter_advance(&output->replies, output->sent, output_unsent(output));
     meter_advance(&output->notices, output->sent, output_unsent(output));
+    return lines;
 }
 
 static NOINLINE void move(struct buffer *to, struct buffer *from, size_t size)

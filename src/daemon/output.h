@@ -15,7 +15,8 @@ struct meter {
 
 /* Zeroes are an empty output. */
 struct output {
-    struct buffer open;  /* may be sent */
+    struct buffer open;  /* may be sent; whole lines */
+    size_t begun;        /* how much of the first of those has been */
     struct buffer gates; /* each with its reply, and how much of `held` stands before it */
     struct buffer held;
     struct buffer deferred;
@@ -28,8 +29,9 @@ struct output {
 
 void output_deinit(struct output *output);
 bool output_has_failed(const struct output *output);
-/* The first @size bytes of `open` have been sent. */
-void output_advance(struct output *output, size_t size);
+/* The next @size bytes of `open` have been sent. Returns the lines that this completes, which stay
+ * readable until `open` changes. */
+struct span output_advance(struct output *output, size_t size);
 
 /* These write a reply, and then the deferred events. @id may be absent; @fields are the members
  * that follow `ok`. A @quiet reply is written only if it turns into an error. */

@@ -144,6 +144,9 @@ int server_deinit(struct server *server)
     LIST_FOR_EACH_SAFE(conn, &server->conns, struct conn, by_server)
         conn_free(conn);
 
+    if (server->unsent)
+        log_line(LOG_WARNING, "dropping %zu messages that slow subscribers had not been sent",
+                 server->unsent);
     if (server->persist)
         r = persist_close(server->persist);
     else if (server->broker.messages.count)
@@ -156,7 +159,6 @@ int server_deinit(struct server *server)
     buffer_deinit(&server->input);
     buffer_deinit(&server->reply);
     buffer_deinit(&server->lost_loopers);
-    buffer_deinit(&server->event_cache.envelope);
     source_close(&server->signals);
     source_close(&server->descriptors.watches);
     supervisor_deinit(&server->supervisor);

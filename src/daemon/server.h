@@ -11,6 +11,7 @@
 #include "daemon/listener.h"
 #include "daemon/supervisor.h"
 #include "daemon/user.h"
+#include "proto/encode.h"
 #include "proto/request.h"
 
 /* From the command line and the environment. The strings must outlive the server. */
@@ -29,6 +30,7 @@ struct server {
     struct buffer lost_loopers; /* see configure_note_exit() */
     struct persist *persist;    /* NULL without a state directory */
     uint64_t durable_changes;
+    size_t unsent;     /* plain copies that a stop has dropped */
     sd_id128_t series; /* names the run of ids: new at each start, unless the store has one */
 
     struct loop loop;
@@ -69,8 +71,8 @@ struct server {
     /* Used by one connection after another. */
     struct buffer input, reply;
     struct request request;
-    struct event_cache event_cache;
-    struct numeral replied_id, replied_when; /* of the last post */
+    struct numeral sent_id, sent_lease, sent_when, sent_uid; /* of the last message */
+    struct numeral replied_id, replied_when;                 /* of the last post */
 };
 
 /* Takes @config, and loads the store. Logs why if it fails. Returns 0 or a negative errno;

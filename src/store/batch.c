@@ -80,29 +80,25 @@ static void add(struct batch *batch, struct edit *edit)
     batch->highest_id = MAX(batch->highest_id, edit->id);
 }
 
-static int add_new(struct batch *batch, enum table table, uint64_t id, struct span record,
-                   bool loose)
+int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned series,
+              struct span record)
 {
     struct edit *edit = malloc(sizeof(*edit) + record.size);
 
     if (!edit)
         return -ENOMEM;
-    *edit = (struct edit){
-        .id = id, .size = (uint32_t)record.size, .table = (uint8_t)table, .loose = loose
-    };
+    *edit = (struct edit){ .id = id,
+                           .size = (uint32_t)record.size,
+                           .table = (uint8_t)table,
+                           .series = series % (1U << SERIES_BITS) };
     span_copy(edit->record, record);
     add(batch, edit);
     return 0;
 }
 
-int batch_put(struct batch *batch, enum table table, uint64_t id, struct span record)
+int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned series)
 {
-    return add_new(batch, table, id, record, false);
-}
-
-int batch_delete(struct batch *batch, enum table table, uint64_t id, bool loose)
-{
-    return add_new(batch, table, id, (struct span){ 0 }, loose);
+    return batch_put(batch, table, id, series, (struct span){ 0 });
 }
 
 void batch_merge(struct batch *batch, struct batch *later)

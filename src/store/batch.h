@@ -4,13 +4,16 @@
 #include "base/hash.h"
 #include "store/table.h"
 
+#define SERIES_BITS 24
+
 struct edit {
     struct hash_node by_row;
     struct list by_batch;
     uint64_t id;
     uint32_t size; /* of the record; 0 deletes the row */
-    uint8_t table;
-    bool loose; /* a deletion that does no harm if it reaches the disk ahead of the rest */
+    unsigned table : 8;
+    /* The same for the rows of messages that may take each other's place, by a key; or else 0. */
+    unsigned series : SERIES_BITS;
     char record[];
 };
 
@@ -30,8 +33,9 @@ void batch_free(struct batch *batch);
 void batch_clear(struct batch *batch);
 
 /* These return 0, or -ENOMEM with nothing changed. @record is copied, and is not empty. */
-int batch_put(struct batch *batch, enum table table, uint64_t id, struct span record);
-int batch_delete(struct batch *batch, enum table table, uint64_t id, bool loose);
+int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned series,
+              struct span record);
+int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned series);
 /* Moves the edits of @later, which follows @batch, into it. */
 void batch_merge(struct batch *batch, struct batch *later);
 void batch_drop(struct batch *batch, struct edit *edit);

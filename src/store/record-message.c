@@ -91,26 +91,24 @@ static void decode_terms(struct decoder *in, struct terms *terms, uint64_t flags
     }
 }
 
-void record_encode_message(struct buffer *out, const struct message *message, int64_t base_ns)
+void record_encode_draft(struct buffer *out, const struct draft *draft, uint64_t looper_id,
+                         int64_t base_ns)
 {
-    const struct draft draft = message_draft(message);
-
-    encode_uint(out, message_flags(&draft));
-    encode_uint(out, message_looper(message)->id);
-    encode_text(out, draft.to);
-    encode_uint(out, draft.uid);
-    encode_time(out, draft.due_ns, draft.flags & MESSAGE_AT ? 0 : base_ns);
-    if (draft.key.size) {
-        encode_text(out, draft.key);
-        encode_time(out, draft.since_ns, base_ns);
-        encode_time(out, draft.limit_ns, base_ns);
+    encode_uint(out, message_flags(draft));
+    encode_uint(out, looper_id);
+    encode_text(out, draft->to);
+    encode_uint(out, draft->uid);
+    encode_time(out, draft->due_ns, draft->flags & MESSAGE_AT ? 0 : base_ns);
+    if (draft->key.size) {
+        encode_text(out, draft->key);
+        encode_time(out, draft->since_ns, base_ns);
+        encode_time(out, draft->limit_ns, base_ns);
     }
-    if (draft.what)
-        encode_int(out, draft.what);
-    if (draft.tag.size)
-        encode_text(out, draft.tag);
-    encode_terms(out, &draft.terms);
-    buffer_append(out, draft.body);
+    if (draft->what)
+        encode_int(out, draft->what);
+    if (draft->tag.size)
+        encode_text(out, draft->tag);
+    encode_terms(out, &draft->terms);
 }
 
 int record_decode_message(struct saved_message *out, uint64_t id, struct span record,
@@ -171,7 +169,7 @@ static struct saved_copy decode_copy(struct decoder *in, int64_t base_ns)
 
 static unsigned progress_flags(const struct message *message)
 {
-    const bool has_copies = message->progress && !list_is_empty(&message->progress->copies);
+    const bool has_copies = message_has_copies(message);
     /* One that has ended is pending again, unless a later message may have taken over its key. */
     const bool handed_over =
         !(message->flags & MESSAGE_PENDING) && (has_copies || message->flags & MESSAGE_KEY);

@@ -13,7 +13,9 @@ struct group;
 void record_encode_looper(struct buffer *out, const struct looper *looper);
 void record_encode_group(struct buffer *out, const struct group *group);
 void record_encode_barrier(struct buffer *out, const struct barrier *barrier, int64_t base_ns);
-void record_encode_message(struct buffer *out, const struct message *message, int64_t base_ns);
+/* A message's record is this, and then its body. */
+void record_encode_draft(struct buffer *out, const struct draft *draft, uint64_t looper_id,
+                         int64_t base_ns);
 /* Appends nothing for a message that is as it was posted. One that has ended is put down as queued
  * again, for a plain copy that is still unsent. */
 void record_encode_progress(struct buffer *out, const struct message *message, int64_t base_ns);

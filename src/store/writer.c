@@ -79,16 +79,32 @@ static int commit_whole(struct db *db, struct batch *batch)
     return r;
 }
 
-/* Makes room on a full disk by committing the batch's loose deletions first, a few at a time.
- * Without this, a store that has filled the disk by itself could never be emptied. */
+/* Moves to the front of @edits the deletions that do no harm ahead of the rest, and counts them:
+ * those of messages, unless one that has taken their place is yet to be written. */
+static size_t pick_deletions(struct edit **edits, size_t count)
+{
+    CLEANUP(freep) uint8_t *unwritten = calloc(1, (1U << SERIES_BITS) / 8);
+    size_t picked = 0;
+
+    if (!edits || !unwritten)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (edits[i]->table == TABLE_MESSAGES && edits[i]->size && edits[i]->series)
+            unwritten[edits[i]->series / 8] |= (uint8_t)(1U << edits[i]->series % 8);
+    for (size_t i = 0; i < count; i++)
+        if (edits[i]->table >= TABLE_MESSAGES && edits[i]->size == 0 &&
+            !(unwritten[edits[i]->series / 8] >> edits[i]->series % 8 & 1))
+            edits[picked++] = edits[i];
+    return picked;
+}
+
+/* Makes room on a full disk by committing those first, a few at a time. Without this, a store that
+ * has filled the disk by itself could never be emptied. */
 static void relieve(struct db *db, struct batch *batch)
 {
     CLEANUP(freep) struct edit **edits = batch_sorted(batch);
-    size_t count = 0;
+    const size_t count = pick_deletions(edits, batch->rows.count);
 
-    for (size_t i = 0; edits && i < batch->rows.count; i++)
-        if (edits[i]->loose)
-            edits[count++] = edits[i];
     db_checkpoint(db);
     for (size_t done = 0, step = RELIEF_EDITS; done < count && step;) {
         size_t end = MIN(done + step, count);

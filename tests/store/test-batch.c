@@ -35,8 +35,8 @@ START_TEST(merged_batches_leave_the_disk_as_the_changes_would)
         char *row = &wanted.at[table][id];
 
         *row = (char)random_below(&random, 3);
-        ck_assert_int_eq(*row ? batch_put(open, table, id, (struct span){ row, 1 })
-                              : batch_delete(open, table, id, false),
+        ck_assert_int_eq(*row ? batch_put(open, table, id, 0, (struct span){ row, 1 })
+                              : batch_delete(open, table, id, 0),
                          0);
         if (random_below(&random, 20))
             continue;
@@ -57,8 +57,8 @@ START_TEST(a_row_that_was_never_written_leaves_no_trace)
 
     batch_follow(batch, 7);
     for (uint64_t id = 7; id < 100; id++) {
-        ck_assert_int_eq(batch_put(batch, TABLE_MESSAGES, id, SPAN("record")), 0);
-        ck_assert_int_eq(batch_delete(batch, TABLE_MESSAGES, id, false), 0);
+        ck_assert_int_eq(batch_put(batch, TABLE_MESSAGES, id, 0, SPAN("record")), 0);
+        ck_assert_int_eq(batch_delete(batch, TABLE_MESSAGES, id, 0), 0);
     }
     ck_assert_uint_eq(batch->rows.count, 1);
     ck_assert_uint_eq(LIST_FIRST(&batch->edits, struct edit, by_batch)->id, 7);

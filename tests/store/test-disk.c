@@ -110,6 +110,83 @@ START_TEST(a_disk_that_the_store_has_filled_is_emptied_by_taking_messages)
 }
 END_TEST
 
+START_TEST(a_full_disk_is_emptied_however_its_keyed_messages_end)
+{
+    static const struct {
+        const char *terms, *ending;
+    } ways[] = {
+        { "'ttl':1000,", "'op':'clock','advance':1000" },
+        { "", "'op':'quit','looper':'q','force':true" },
+        { "", "'op':'ungroup','looper':'q','group':'g'" },
+        { "'every':1000,'ttl':1,", "'op':'remove','to':'q','all':true" },
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(ways); i++) {
+        struct daemon *mqd = rig_start(NULL);
+        struct peer *peer = peer_connect(mqd);
+        const char *fields = scratch_printf("'to':'q/t','durable':true,'key':'%%d',%s'body':'%s'",
+                                            ways[i].terms, scratch_repeat("x", 900));
+
+        OK(peer, "{'op':'unsubscribe','sub':%lld}",
+           INT_OF(OK(peer, "{'op':'subscribe','to':'q','group':'g'}"), "sub"));
+        post_many(peer, 3000, fields);
+        await_disk(peer);
+        /* Deleting them all at once takes more log than there is. */
+        OK(peer = restart(mqd), "{'op':'post','to':'main/t','durable':true,'body':'%0200000d'}", 0);
+        faults->room_bytes = 1;
+        if (strstr(ways[i].terms, "every"))
+            ADVANCE(peer, 2000);
+        CALL(peer, "{%s}", ways[i].ending);
+        OK(peer, "{'op':'clock','advance':1000}");
+        WAIT_UNTIL(store_query(store_path(mqd, ""), "SELECT count(*) FROM messages") == 1);
+        await_recovery(peer);
+        faults->room_bytes = 0;
+        daemon_stop(mqd);
+    }
+}
+END_TEST
+
+START_TEST(a_full_disk_never_ends_a_repeat_whose_next_occurrence_is_unwritten)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{" DURABLE ",'key':'k','every':1e6,'volatile':true,'body':'%0900000d'}", 0);
+    peer = restart(mqd);
+    faults->room_bytes = file_size(store_path(mqd, "")) + 100 * KIB;
+    ADVANCE(peer, 1e6);
+    daemon_await_log(mqd, "cannot write");
+    daemon_kill(mqd);
+    faults->room_bytes = 0;
+    ck_assert_int_eq(count_of(restart(mqd), "q", "pending"), 1);
+}
+END_TEST
+
+START_TEST(a_stop_needs_little_more_room_than_its_messages_and_keeps_the_oldest_that_fit)
+{
+    for (int room = 12; room > 0; room -= 7) {
+        struct daemon *mqd = rig_start(NULL);
+        struct peer *peer = peer_connect(mqd);
+
+        post_many(peer, 8000, "'to':'q/t','body':'%0950d'");
+        OK(peer, "{'op':'sync'}");
+        faults->room_bytes = room * (int)MIB;
+        process_signal(mqd->process, SIGTERM);
+        ck_assert_int_eq(process_wait(mqd->process), room < 8);
+        const char *log = daemon_log(mqd);
+
+        const long long kept = count_of(peer = restart(mqd), "q", "pending");
+        ck_assert_int_ge(kept, room < 8 ? 2000 : 8000);
+        if (room < 8)
+            ASSERT_CONTAINS(log, scratch_printf("; %lld of the messages", 8000 - kept));
+        OK(peer, "{'op':'subscribe','to':'q','count':1}");
+        EVENT(peer, "{'body':'%0950d'}", 0);
+        faults->room_bytes = 0;
+        daemon_stop(mqd);
+    }
+}
+END_TEST
+
 START_TEST(a_full_disk_never_loses_a_message_to_its_unwritten_replacement)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -361,6 +438,9 @@ END_TEST
 TEST_SUITE("disk", a_failed_sync_is_no_success_and_the_change_is_written_later,
            a_full_disk_recovers_when_it_has_room,
            a_disk_that_the_store_has_filled_is_emptied_by_taking_messages,
+           a_full_disk_is_emptied_however_its_keyed_messages_end,
+           a_full_disk_never_ends_a_repeat_whose_next_occurrence_is_unwritten,
+           a_stop_needs_little_more_room_than_its_messages_and_keeps_the_oldest_that_fit,
            a_full_disk_never_loses_a_message_to_its_unwritten_replacement,
            a_stop_that_cannot_save_says_so_and_keeps_the_durable,
            a_stop_writes_what_the_disk_had_refused,

@@ -1,5 +1,6 @@
 /* What comes back after a stop or a crash, and what must not. */
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -89,6 +90,25 @@ START_TEST(a_crash_counts_as_a_failed_attempt)
                  "{'messages':[{'attempts':2,'reason':'the daemon crashed'}]}");
     OK(peer, "{'op':'purge','to':'q','all':true}");
     ck_assert_int_eq(count_of(crash(mqd), "q", "dead"), 0);
+}
+END_TEST
+
+START_TEST(each_group_keeps_its_own_progress)
+{
+    for (int crashed = 0; crashed < 2; crashed++) {
+        struct daemon *mqd = start();
+        struct peer *peer = peer_connect(mqd);
+
+        for (int i = 0; i < 3; i++)
+            OK(peer, "{'op':'subscribe','to':'q','group':'g%d'}", i);
+        OK(peer, "{" POST "}");
+        OK(peer, "{'op':'ack','lease':%lld}", INT_OF(EVENT(peer, "{}"), "lease"));
+        OK(peer, "{'op':'nack','lease':%lld,'dead':true}", INT_OF(EVENT(peer, "{}"), "lease"));
+        await_disk(peer);
+        ck_assert_int_eq(count_of(peer = crashed ? crash(mqd) : restart(mqd), "q", "dead"), 1);
+        ASSERT_MATCH(OK(peer, "{'op':'dump','looper':'q'}"), "{'copies':[{'attempts':%d}]}",
+                     crashed);
+    }
 }
 END_TEST
 
@@ -260,6 +280,27 @@ START_TEST(a_backup_of_a_running_store_opens)
 }
 END_TEST
 
+START_TEST(the_log_shrinks_again_after_a_backup)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const char *log = store_path(mqd, "-wal");
+    sqlite3 *reader;
+
+    await_disk(peer);
+    ck_assert_int_eq(sqlite3_open(store_path(mqd, ""), &reader), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(reader, "BEGIN; SELECT * FROM boots", NULL, NULL, NULL),
+                     SQLITE_OK);
+    post_many(peer, 1000, "'to':'q/t','durable':true,'body':'%010000d'");
+    await_disk(peer);
+    ck_assert_int_gt(file_size(log), 8 * MIB);
+    sqlite3_close(reader);
+    OK(peer, "{" POST "}");
+    OK(peer, "{" POST "}");
+    ck_assert_int_le(file_size(log), 8 * MIB);
+}
+END_TEST
+
 /* A process's POSIX locks on a file all end when it closes any descriptor of that file. */
 START_TEST(a_backup_does_no_harm_after_a_client_has_sent_the_stores_own_files)
 {
@@ -307,12 +348,13 @@ END_TEST
 TEST_SUITE("restart", what_a_stop_saved_does_not_return_after_a_crash,
            a_start_that_fails_later_keeps_what_the_stop_saved, ids_go_on_and_only_a_crash_skips_any,
            limits_refuse_nothing_that_was_stored, a_crash_counts_as_a_failed_attempt,
-           a_job_removed_while_leased_does_not_return,
+           each_group_keeps_its_own_progress, a_job_removed_while_leased_does_not_return,
            a_message_stays_until_its_plain_copy_is_written,
            an_unsent_copy_does_not_bring_back_what_was_removed,
            an_unsent_repeat_returns_without_doubling_its_series,
            a_looper_that_has_quit_does_not_return_with_its_rows,
            a_group_that_has_ended_leaves_nothing_but_its_repeats, disk_use_follows_live_data,
            it_goes_on_storing_with_no_descriptor_left, a_backup_of_a_running_store_opens,
+           the_log_shrinks_again_after_a_backup,
            a_backup_does_no_harm_after_a_client_has_sent_the_stores_own_files,
            mqctl_rides_through_a_stop_and_a_crash)

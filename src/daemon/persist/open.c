@@ -106,7 +106,7 @@ static int discard(struct load *load, const struct db_cursor *cursor, uint64_t i
 {
     if (cursor->table == TABLE_PARKED_MESSAGES || cursor->table == TABLE_PARKED_PROGRESS)
         return 0;
-    return batch_delete(load->persist->open, cursor->table, id, true);
+    return batch_delete(load->persist->open, cursor->table, id, 0);
 }
 
 /* Passes over the progress of messages before @id, which are gone. */
@@ -211,7 +211,7 @@ static int discard_boots(struct load *load)
     for (size_t i = 0; i < boot_count(load) && r == 0; i++) {
         const struct past_boot *past = &first_boot(load)[i];
         if (!past->needed && past->boot.first_id != load->persist->boot.first_id)
-            r = batch_delete(load->persist->open, TABLE_BOOTS, past->boot.first_id, false);
+            r = batch_delete(load->persist->open, TABLE_BOOTS, past->boot.first_id, 0);
     }
     return r;
 }

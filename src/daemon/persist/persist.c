@@ -11,13 +11,10 @@
 /* Durable posts wait while this much does. The writer has at most one such batch more. */
 #define BACKLOG_BYTES (2 * MIB)
 
-/* A looper that has a row, or a message that is held. */
 struct mark {
     struct hash_node by_id;
-    struct list by_persist;
+    struct list by_marks;
     uint64_t id;
-    uint64_t holds;
-    bool ended, loose; /* its rows are to be deleted with the last hold, and how */
 };
 
 static uint64_t mark_hash(const struct hash_node *node)
@@ -25,36 +22,57 @@ static uint64_t mark_hash(const struct hash_node *node)
     return hash_id(CONTAINER_OF(node, const struct mark, by_id)->id);
 }
 
-static struct mark *mark_find(const struct hash *table, uint64_t id)
+static void marks_init(struct marks *marks)
 {
-    HASH_FOR_EACH(mark, table, hash_id(id), struct mark, by_id)
+    hash_init(&marks->by_id, mark_hash);
+    list_init(&marks->all);
+}
+
+static void marks_deinit(struct marks *marks)
+{
+    LIST_FOR_EACH_SAFE(mark, &marks->all, struct mark, by_marks)
+        free(mark);
+    hash_deinit(&marks->by_id);
+}
+
+static struct mark *mark_find(const struct marks *marks, uint64_t id)
+{
+    HASH_FOR_EACH(mark, &marks->by_id, hash_id(id), struct mark, by_id)
         if (mark->id == id)
             return mark;
     return NULL;
 }
 
-static struct mark *mark_obtain(struct persist *persist, struct hash *table, uint64_t id)
+static int mark_add(struct marks *marks, uint64_t id)
 {
-    struct mark *mark = mark_find(table, id);
+    if (mark_find(marks, id))
+        return 0;
 
-    if (mark || !(mark = malloc(sizeof(*mark))))
-        return mark;
-    *mark = (struct mark){ .id = id };
-    hash_add(table, &mark->by_id, hash_id(id));
-    list_append(&persist->marks, &mark->by_persist);
-    return mark;
+    struct mark *mark = malloc(sizeof(*mark));
+    if (!mark)
+        return -ENOMEM;
+    mark->id = id;
+    hash_add(&marks->by_id, &mark->by_id, hash_id(id));
+    list_append(&marks->all, &mark->by_marks);
+    return 0;
 }
 
-static void mark_free(struct hash *table, struct mark *mark)
+/* Returns whether it was there. */
+static bool mark_remove(struct marks *marks, uint64_t id)
 {
-    hash_remove(table, &mark->by_id, hash_id(mark->id));
-    list_unlink(&mark->by_persist);
+    struct mark *mark = mark_find(marks, id);
+
+    if (!mark)
+        return false;
+    hash_remove(&marks->by_id, &mark->by_id, hash_id(id));
+    list_unlink(&mark->by_marks);
     free(mark);
+    return true;
 }
 
 int persist_mark_looper(struct persist *persist, uint64_t id)
 {
-    return mark_obtain(persist, &persist->loopers, id) ? 0 : -ENOMEM;
+    return mark_add(&persist->loopers, id);
 }
 
 /* A batch with a change missing must never be written. The disk keeps the last whole one. */
@@ -72,18 +90,23 @@ static struct buffer *begin_record(struct persist *persist)
     return &persist->record;
 }
 
-static void put_record(struct persist *persist, enum table table, uint64_t id)
+static void put_in_series(struct persist *persist, enum table table, uint64_t id, unsigned series)
 {
     struct buffer *record = &persist->record;
 
     check_memory(persist, record->failed
                               ? -ENOMEM
-                              : batch_put(persist->open, table, id, buffer_span(record)));
+                              : batch_put(persist->open, table, id, series, buffer_span(record)));
 }
 
-static void delete_row(struct persist *persist, enum table table, uint64_t id, bool loose)
+static void put_record(struct persist *persist, enum table table, uint64_t id)
 {
-    check_memory(persist, batch_delete(persist->open, table, id, loose));
+    put_in_series(persist, table, id, 0);
+}
+
+static void delete_row(struct persist *persist, enum table table, uint64_t id)
+{
+    check_memory(persist, batch_delete(persist->open, table, id, 0));
 }
 
 static void put_looper(struct persist *persist, const struct looper *looper)
@@ -110,12 +133,8 @@ static void looper_changed(struct persist *persist, const struct looper *looper)
 /* Its messages' rows follow over the next passes. Without this one they no longer count. */
 static void looper_ended(struct persist *persist, const struct looper *looper)
 {
-    struct mark *mark = mark_find(&persist->loopers, looper->id);
-
-    if (mark) {
-        mark_free(&persist->loopers, mark);
-        delete_row(persist, TABLE_LOOPERS, looper->id, false);
-    }
+    if (mark_remove(&persist->loopers, looper->id))
+        delete_row(persist, TABLE_LOOPERS, looper->id);
 }
 
 static void put_group(struct persist *persist, const struct group *group)
@@ -132,53 +151,76 @@ static void put_barrier(struct persist *persist, const struct barrier *barrier)
     put_record(persist, TABLE_BARRIERS, barrier->handle.id);
 }
 
-static bool may_have_progress(const struct message *message)
-{
-    return message->progress || message->flags & (MESSAGE_AT | MESSAGE_KEY);
-}
-
-/* Returns whether it has any. */
-static bool put_progress(struct persist *persist, const struct message *message)
+static void put_progress(struct persist *persist, const struct message *message)
 {
     record_encode_progress(begin_record(persist), message, persist->boot.base_ns);
-    if (buffer_size(&persist->record) == 0 && !persist->record.failed)
-        return false;
-    put_record(persist, TABLE_PROGRESS, message->id);
-    return true;
+    if (buffer_size(&persist->record) || persist->record.failed)
+        put_record(persist, TABLE_PROGRESS, message->id);
+}
+
+/* The record has all its copies, so encoding it as each of them changes would cost their square. */
+static void progress_changed(struct persist *persist, const struct message *message)
+{
+    if (message->progress && message->progress->copies.next != message->progress->copies.prev)
+        check_memory(persist, mark_add(&persist->stale, message->id));
+    else
+        put_progress(persist, message);
+}
+
+void persist_encode_stale(struct persist *persist)
+{
+    const struct hash *messages = &persist->server->broker.messages;
+
+    LIST_FOR_EACH_SAFE(mark, &persist->stale.all, struct mark, by_marks) {
+        HASH_FOR_EACH(message, messages, hash_id(mark->id), struct message, by_id)
+            if (message->id == mark->id)
+                put_progress(persist, message);
+        mark_remove(&persist->stale, mark->id);
+    }
+}
+
+NOINLINE unsigned persist_series(const struct message *message)
+{
+    if (!(message->flags & MESSAGE_KEY))
+        return 0;
+    const uint64_t hash = hash_bytes(message_key(message), message->topic->by_address.hash);
+    return 1 + (uint32_t)hash % ((1U << SERIES_BITS) - 1);
+}
+
+void persist_encode_head(struct persist *persist, const struct message *message)
+{
+    const struct draft draft = message_draft(message);
+
+    record_encode_draft(&persist->record, &draft, message_looper(message)->id,
+                        persist->boot.base_ns);
 }
 
 static void put_message(struct persist *persist, const struct message *message)
 {
     need_looper(persist, message_looper(message));
-    record_encode_message(begin_record(persist), message, persist->boot.base_ns);
-    put_record(persist, TABLE_MESSAGES, message->id);
+    begin_record(persist);
+    persist_encode_head(persist, message);
+    buffer_append(&persist->record, message_body(message));
+    put_in_series(persist, TABLE_MESSAGES, message->id, persist_series(message));
     put_progress(persist, message);
 }
 
-/* Whether no later message may have taken its place, so that it can go before that is written. */
-static bool ends_alone(const struct message *message, bool held)
+NOINLINE void persist_delete(struct persist *persist, uint64_t id, unsigned series,
+                             bool has_progress)
 {
-    if (!(message->flags & MESSAGE_KEY) || message->flags & MESSAGE_REMOVED)
-        return true;
-    return !message_terms(message)->every_ns &&
-           (held || (message->progress && message->progress->outcome <= OUTCOME_DELIVERED));
+    check_memory(persist, batch_delete(persist->open, TABLE_MESSAGES, id, series));
+    if (has_progress)
+        check_memory(persist, batch_delete(persist->open, TABLE_PROGRESS, id, series));
 }
 
 static void message_ended(struct persist *persist, const struct message *message)
 {
-    struct mark *mark = mark_find(&persist->holds, message->id);
-    const bool loose = ends_alone(message, mark);
-
-    if (mark && !(message->flags & MESSAGE_REMOVED)) {
-        mark->ended = true;
-        mark->loose = loose;
-        if (put_progress(persist, message))
-            return;
-    } else {
-        delete_row(persist, TABLE_MESSAGES, message->id, loose);
-    }
-    if (may_have_progress(message))
-        delete_row(persist, TABLE_PROGRESS, message->id, loose);
+    mark_remove(&persist->stale, message->id);
+    if (persist_is_held(persist, message))
+        put_progress(persist, message);
+    else
+        persist_delete(persist, message->id, persist_series(message),
+                       message->progress || message->flags & (MESSAGE_AT | MESSAGE_KEY));
 }
 
 void persist_changed(struct persist *persist, enum change change, const void *object)
@@ -190,7 +232,7 @@ void persist_changed(struct persist *persist, enum change change, const void *ob
         put_message(persist, object);
         break;
     case CHANGE_MESSAGE_PROGRESS:
-        put_progress(persist, object);
+        progress_changed(persist, object);
         break;
     case CHANGE_MESSAGE_ENDED:
         message_ended(persist, object);
@@ -205,38 +247,15 @@ void persist_changed(struct persist *persist, enum change change, const void *ob
         put_group(persist, object);
         break;
     case CHANGE_GROUP_ENDED:
-        delete_row(persist, TABLE_GROUPS, ((const struct group *)object)->handle.id, false);
+        delete_row(persist, TABLE_GROUPS, ((const struct group *)object)->handle.id);
         break;
     case CHANGE_BARRIER:
         put_barrier(persist, object);
         break;
     case CHANGE_BARRIER_ENDED:
-        delete_row(persist, TABLE_BARRIERS, ((const struct barrier *)object)->handle.id, false);
+        delete_row(persist, TABLE_BARRIERS, ((const struct barrier *)object)->handle.id);
         break;
     }
-}
-
-int persist_hold(struct persist *persist, const struct message *message)
-{
-    struct mark *mark = mark_obtain(persist, &persist->holds, message->id);
-
-    if (!mark)
-        return -ENOMEM;
-    mark->holds++;
-    return 0;
-}
-
-void persist_release(struct persist *persist, uint64_t message_id)
-{
-    struct mark *mark = mark_find(&persist->holds, message_id);
-
-    if (--mark->holds)
-        return;
-    if (mark->ended) {
-        delete_row(persist, TABLE_MESSAGES, message_id, mark->loose);
-        delete_row(persist, TABLE_PROGRESS, message_id, mark->loose);
-    }
-    mark_free(&persist->holds, mark);
 }
 
 void persist_clock_stepped(struct persist *persist)
@@ -255,6 +274,7 @@ struct span persist_boot_record(struct persist *persist, uint64_t next_id)
 /* Every commit carries the boot's record: what was due by its time stays due after a reboot. */
 static void submit(struct persist *persist)
 {
+    persist_encode_stale(persist);
     if (persist->boot_stale || !batch_is_empty(persist->open)) {
         persist_boot_record(persist, persist->server->broker.next_id + IDS_RESERVED);
         put_record(persist, TABLE_BOOTS, persist->boot.first_id);
@@ -275,7 +295,8 @@ void persist_flush(struct persist *persist)
         return;
     /* Messages that are not durable use up ids too. */
     persist->boot_stale |= ids_left < IDS_RESERVED - IDS_RESERVED / 64;
-    if (persist->awaited || persist->boot_stale || !batch_is_empty(persist->open))
+    if (persist->awaited || persist->boot_stale || !batch_is_empty(persist->open) ||
+        !list_is_empty(&persist->stale.all))
         submit(persist);
 }
 
@@ -328,18 +349,21 @@ static void take_report(struct source *source, UNUSED uint32_t events)
 struct persist *persist_new(struct server *server)
 {
     struct persist *persist = malloc(sizeof(*persist));
-    struct batch *open = persist ? batch_new() : NULL;
+    struct batch *open = batch_new(), *unsent = batch_new();
 
-    if (!open) {
+    if (!persist || !open || !unsent) {
+        batch_free(open);
+        batch_free(unsent);
         free(persist);
         return NULL;
     }
-    *persist = (struct persist){
-        .server = server, .reports = { -1, take_report }, .open = open, .ticket = 1
-    };
-    hash_init(&persist->loopers, mark_hash);
-    hash_init(&persist->holds, mark_hash);
-    list_init(&persist->marks);
+    *persist = (struct persist){ .server = server,
+                                 .reports = { -1, take_report },
+                                 .open = open,
+                                 .unsent = unsent,
+                                 .ticket = 1 };
+    marks_init(&persist->loopers);
+    marks_init(&persist->stale);
     return persist;
 }
 
@@ -348,10 +372,9 @@ void persist_free(struct persist *persist)
     if (persist->writer)
         writer_stop(persist->writer, &persist->open);
     db_close(&persist->db);
-    LIST_FOR_EACH_SAFE(mark, &persist->marks, struct mark, by_persist)
-        free(mark);
-    hash_deinit(&persist->loopers);
-    hash_deinit(&persist->holds);
+    marks_deinit(&persist->loopers);
+    marks_deinit(&persist->stale);
+    batch_free(persist->unsent);
     batch_free(persist->open);
     buffer_deinit(&persist->record);
     free(persist);

@@ -5,6 +5,7 @@
 
 #include "core/host.h"
 
+struct hold;
 struct persist;
 struct server;
 
@@ -28,8 +29,10 @@ int persist_admit(const struct persist *persist);
  * to server_stored() in time, also if nothing has changed and also while the disk refuses. */
 uint64_t persist_ticket(struct persist *persist);
 
-/* Keeps a durable message on disk, even once it has ended, while a plain copy of it is still in a
- * connection's output. Returns 0 or -ENOMEM. Each hold is released once, unless the daemon stops
- * first: then the message goes out again after the restart. */
-int persist_hold(struct persist *persist, const struct message *message);
-void persist_release(struct persist *persist, uint64_t message_id);
+/* Keeps hold of a message that a plain copy is being made of, while that is in a connection's
+ * output. Returns NULL if there is no memory. */
+struct hold *persist_hold(struct persist *persist, const struct message *message);
+/* One of these follows for each copy: it has been written to its socket, or never will be. @line
+ * is the event, or empty if that is lost. */
+void persist_sent(struct persist *persist, struct hold *hold);
+void persist_unsent(struct persist *persist, struct hold *hold, struct span line);

@@ -1,4 +1,4 @@
-/* What persist.c, open.c and close.c share. */
+/* What the files of this folder share. */
 #pragma once
 #include "daemon/persist/persist.h"
 #include "daemon/server.h"
@@ -8,6 +8,12 @@
 /* How far ahead of the ids in use each commit puts the point where the next run starts, should this
  * one crash. Two million crashes keep below 2^53, and a clean stop skips nothing. */
 #define IDS_RESERVED (UINT64_C(1) << 32)
+
+/* A set of ids. */
+struct marks {
+    struct hash by_id;
+    struct list all;
+};
 
 struct persist {
     struct server *server;
@@ -26,9 +32,11 @@ struct persist {
     size_t handed_bytes;  /* of the batch before it */
     struct buffer record; /* being encoded */
 
-    struct hash loopers; /* of struct mark: those that have a row */
-    struct hash holds;   /* of struct mark: messages with plain copies unsent */
-    struct list marks;
+    struct marks loopers; /* that have a row */
+    struct marks stale;   /* messages whose progress is encoded as `open` is handed over */
+
+    struct hold *hold;    /* of the message that went out last, or NULL */
+    struct batch *unsent; /* parked rows for what no client was sent before a stop */
 
     int64_t next_tick_ns;
     struct log_throttle refusal_log;
@@ -40,6 +48,15 @@ void persist_free(struct persist *persist);
 
 /* Notes that the looper @id has a row. Returns 0 or -ENOMEM. */
 int persist_mark_looper(struct persist *persist, uint64_t id);
+/* Appends all of a message's record but its body to `record`. */
+void persist_encode_head(struct persist *persist, const struct message *message);
+/* Completes `open`. */
+void persist_encode_stale(struct persist *persist);
+/* Deletes the rows of a durable message; @series is as persist_series() gave it. */
+void persist_delete(struct persist *persist, uint64_t id, unsigned series, bool has_progress);
+unsigned persist_series(const struct message *message);
+/* Whether the rows of a message that is ending have to stay, for its plain copies. */
+bool persist_is_held(const struct persist *persist, const struct message *message);
 /* Returns the boot's record as of now, in `record`. The next run is to start at @next_id. */
 struct span persist_boot_record(struct persist *persist, uint64_t next_id);
 /* Keeps systemd patient; for work that keeps the loop from running. Returns 0. */
