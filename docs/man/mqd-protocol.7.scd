@@ -641,8 +641,13 @@ Until it succeeds, durable posts get *full* and everything else works.
 
 Time passes while the daemon is down, and what fell due goes out in order when it
 is back. A delay keeps its exact deadline within one boot. Over a reboot it turns
-into an *at*, reckoned by the wall clock as it was last set, so a device that wakes
-up in 1970 fires nothing early.
+into an *at*, reckoned by the wall clock as it was last set.
+
+A wall clock that reads a date before 2020 is _unset_. The time between two boots
+counts only if the clock was set in the first, and only from when it is set in a
+later one. Until then delays, repeats, *ttl*s, backoffs and barriers' timeouts go on
+with what was left of them, so on a device that wakes up in 1970 they may be late,
+but not early. An *at* waits for the clock.
 
 # RIGHTS AND LIMITS
 

@@ -95,6 +95,12 @@ static inline int64_t broker_to_wall(const struct broker *broker, int64_t boot_n
     return ns_add(boot_ns, broker->wall_offset_ns);
 }
 
+/* Whether a wall clock that reads @wall_ns has yet to be told the time: it is before 2020. */
+static inline bool wall_is_unset(int64_t wall_ns)
+{
+    return wall_ns < INT64_C(1577836800) * NS_PER_SEC;
+}
+
 static inline void broker_changed(struct broker *broker, enum change change, const void *object)
 {
     broker->host->changed(broker, change, object);

@@ -17,6 +17,7 @@ static void enter(struct copy *copy, enum copy_state state)
     struct group *group = copy->group;
 
     copy->state = state;
+    copy->carried = false;
     group->copies[state]++;
     looper_of(copy)->copies[state]++;
     copy->message->progress->live_copies += state != COPY_DEAD;

@@ -23,6 +23,7 @@ struct copy {
     /* While leased: a later occurrence of its repeat has gone out, so it is not retried. While
      * dead: that is why. */
     bool overtaken;
+    bool carried;       /* its backoff began in an earlier boot: see restore_credit() */
     struct text reason; /* why the last attempt failed */
 
     /* While leased. */

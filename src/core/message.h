@@ -34,6 +34,7 @@ enum message_flag {
     MESSAGE_EXPIRED = 1 << 11,    /* its ttl has run out, so a failed lease is not retried */
     MESSAGE_IN_HEAP = 1 << 12,    /* the queue's own business */
     MESSAGE_REMOVED = 1 << 13,    /* a request has removed or purged it, or a copy of it */
+    MESSAGE_CARRIED = 1 << 14,    /* an `at` that stands for a delay of an earlier boot */
 };
 
 enum place {

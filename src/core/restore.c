@@ -89,7 +89,7 @@ static bool has_copies(const struct looper *looper, const struct saved_message *
 }
 
 static int restore_copy(struct message *message, struct group *group,
-                        const struct saved_copy *saved)
+                        const struct saved_copy *saved, bool carried)
 {
     const bool leased = saved->state == COPY_LEASED;
     struct copy *copy = copy_new(message, group);
@@ -102,6 +102,7 @@ static int restore_copy(struct message *message, struct group *group,
         return -ENOMEM;
     if (saved->state == COPY_BACKOFF || saved->state == COPY_DEAD) {
         copy_place(copy, saved->state, saved->until_ns);
+        copy->carried = carried && saved->state == COPY_BACKOFF;
     } else if (leased && copy->attempts >= group->settings.max_attempts) {
         copy_place(copy, COPY_DEAD, 0);
         message_looper(message)->broker->host->copy_died(copy);
@@ -116,7 +117,7 @@ static int restore_copies(struct message *message, const struct saved_message *s
     for (size_t i = 0; i < saved->copy_count && r == 0; i++) {
         struct group *group = group_of(message_looper(message), &saved->copies[i]);
         if (group)
-            r = restore_copy(message, group, &saved->copies[i]);
+            r = restore_copy(message, group, &saved->copies[i], saved->carried);
     }
     message_settle(message, saved->progress.handed_over ? OUTCOME_DELIVERED : OUTCOME_DROPPED);
     return r;
@@ -174,4 +175,78 @@ int restore_message(struct broker *broker, const struct saved_message *saved)
     /* So that a watch's message never names a watch of this run. */
     broker->next_handle_id = MAX(broker->next_handle_id, draft->terms.watch_id + 1);
     return out ? restore_copies(message, saved) : 0;
+}
+
+static int shift(struct message *message, int64_t by_ns)
+{
+    struct looper *looper = message_looper(message);
+    struct at_part *at = message_part(message, MESSAGE_AT);
+    const int64_t wall_ns = ns_add(at->wall_ns, by_ns);
+
+    if (message->place == PLACE_WALL) {
+        if (queue_reserve(&looper->wall, (struct rank){ wall_ns, at->seq }) < 0)
+            return -ENOMEM;
+        queue_remove(&looper->wall, message);
+        message->due_ns = wall_ns;
+        queue_push(&looper->wall, message);
+        looper_wake(looper);
+    }
+    at->wall_ns = wall_ns;
+    return 0;
+}
+
+int restore_shift(struct broker *broker, int64_t by_ns)
+{
+    int r = 0;
+
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
+        struct list *lists[] = { &looper->topics, &looper->waiting_topics };
+        for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+            LIST_FOR_EACH(topic, lists[i], struct topic, by_looper)
+                LIST_FOR_EACH(message, &topic->messages, struct message, by_topic)
+                    if (message->flags & MESSAGE_CARRIED && shift(message, by_ns) < 0)
+                        r = -ENOMEM;
+    }
+    return r;
+}
+
+/* Returns whether it is armed. */
+static bool hasten(struct looper *looper, struct timer *timer, int64_t by_ns)
+{
+    if (!tree_contains(&looper->timers, &timer->node))
+        return false;
+    looper_arm(looper, timer, ns_add(timer_deadline(timer), -by_ns), timer->fire);
+    return true;
+}
+
+static void credit(struct message *message, struct rank before, int64_t down_ns)
+{
+    struct looper *looper = message_looper(message);
+    struct terms_part *part = message_part(message, MESSAGE_TERMS);
+    bool changed = false;
+
+    if (message->id >= before.seq)
+        return;
+    if (message->flags & MESSAGE_TERMS &&
+        (message->flags & MESSAGE_CARRIED || message->due_ns <= before.time))
+        changed = hasten(looper, &part->expiry, down_ns);
+    if (message->progress)
+        LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message)
+            changed |= copy->carried && hasten(looper, &copy->timer, down_ns);
+    if (changed)
+        message_changed(message, CHANGE_MESSAGE_PROGRESS);
+}
+
+void restore_credit(struct broker *broker, struct rank before, int64_t down_ns)
+{
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
+        struct list *lists[] = { &looper->topics, &looper->waiting_topics };
+        for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+            LIST_FOR_EACH(topic, lists[i], struct topic, by_looper)
+                LIST_FOR_EACH(message, &topic->messages, struct message, by_topic)
+                    credit(message, before, down_ns);
+        TREE_FOR_EACH(barrier, &looper->barriers, struct barrier, by_rank)
+            if (barrier->handle.id < before.seq && hasten(looper, &barrier->timeout, down_ns))
+                broker_changed(broker, CHANGE_BARRIER, barrier);
+    }
 }

@@ -58,6 +58,7 @@ struct saved_message {
     struct saved_progress progress;
     const struct saved_copy *copies;
     size_t copy_count;
+    bool carried; /* as its copies are to be */
 };
 
 /* What restore_message() returns for one that it leaves out, because its looper has ended, or every
@@ -70,3 +71,10 @@ int restore_barrier(struct broker *broker, const struct saved_barrier *saved);
 /* An `at` that is not placed follows the wall clock, even if its time has passed. A leased copy
  * has failed that attempt, as if its worker's connection had closed. */
 int restore_message(struct broker *broker, const struct saved_message *saved);
+
+/* Moves the `when` of every MESSAGE_CARRIED by @by_ns. Returns 0, or -ENOMEM if any had to stay. */
+int restore_shift(struct broker *broker, int64_t by_ns);
+/* Time spent down that was not known at the start has turned out to be @down_ns. Takes it off each
+ * barrier's timeout and ttl that was running by @before, a time and the next id then, and off
+ * those of carried messages and copies. */
+void restore_credit(struct broker *broker, struct rank before, int64_t down_ns);

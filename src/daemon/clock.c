@@ -5,6 +5,7 @@
 
 #include "base/now.h"
 #include "core/copy.h"
+#include "daemon/server.h"
 
 /* A daemon that runs is never this late. */
 #define STALL_NS (200 * NS_PER_MS)
@@ -93,10 +94,10 @@ static NOINLINE int64_t time_lost(struct clock *clock, int64_t last_ns, int64_t 
     return newly_ns > STALL_NS ? newly_ns : 0;
 }
 
-bool clock_update(struct clock *clock, struct broker *broker)
+void clock_update(struct clock *clock, struct broker *broker)
 {
     if (clock->manual)
-        return false;
+        return;
 
     /* The kernel's news of a step comes only with a poll, and may queue behind other events. That
      * would make an `at` early. Read last, the wall clock is behind only if it was set back. */
@@ -109,12 +110,11 @@ bool clock_update(struct clock *clock, struct broker *broker)
     clock->asleep_until_ns = 0;
     clock->stepped = false;
     if (stepped)
-        broker_step_wall(broker, clock_boot_ns(), clock_wall_offset_ns());
+        server_step_wall(server_of(broker), clock_boot_ns(), clock_wall_offset_ns());
     else
         broker_set_time(broker, now_ns);
     if (lost_ns && broker->leased)
         leases_extend(broker, lost_ns);
-    return stepped;
 }
 
 void clock_arm(struct clock *clock, int64_t deadline_ns)

@@ -23,8 +23,8 @@ void clock_deinit(struct clock *clock);
 /* The wait was interrupted, as it is when the daemon has been stopped or frozen. */
 void clock_interrupted(struct clock *clock);
 /* Brings the broker up to the present, and extends its leases by any time for which the daemon has
- * not run. Returns whether the wall clock has stepped. */
-bool clock_update(struct clock *clock, struct broker *broker);
+ * not run. */
+void clock_update(struct clock *clock, struct broker *broker);
 /* The loop is about to wait. Wakes it when the real boot clock reaches @deadline_ns, or with
  * NS_NEVER not at all. */
 void clock_arm(struct clock *clock, int64_t deadline_ns);

@@ -168,10 +168,17 @@ int server_deinit(struct server *server)
     return r;
 }
 
+void server_step_wall(struct server *server, int64_t now_ns, int64_t wall_offset_ns)
+{
+    if (server->persist)
+        persist_step_wall(server->persist, now_ns, wall_offset_ns);
+    else
+        broker_step_wall(&server->broker, now_ns, wall_offset_ns);
+}
+
 void server_update_clock(struct server *server)
 {
-    if (clock_update(&server->clock, &server->broker) && server->persist)
-        persist_clock_stepped(server->persist);
+    clock_update(&server->clock, &server->broker);
 }
 
 void server_run_core(struct server *server, uint64_t budget)

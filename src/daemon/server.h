@@ -85,6 +85,8 @@ int server_deinit(struct server *server);
  * once a stop is complete. */
 bool server_pass(struct server *server, bool may_block);
 void server_update_clock(struct server *server);
+/* In place of broker_step_wall(). */
+void server_step_wall(struct server *server, int64_t now_ns, int64_t wall_offset_ns);
 void server_run_core(struct server *server, uint64_t budget);
 /* The commits up to @ticket are on disk, or with an @error have been refused. */
 void server_stored(struct server *server, uint64_t ticket, const char *error);

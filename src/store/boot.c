@@ -2,8 +2,8 @@
 
 #include "store/fields.h"
 
-/* The most that the timeline moves on between boots. A wall clock that keeps jumping between 1970
- * and today would otherwise use up its 292 years in a few boots. */
+/* The most that the timeline moves on between boots. A wall clock that keeps jumping by decades
+ * would otherwise use up its 292 years in a few boots. */
 #define DOWNTIME_MAX_NS (366 * INT64_C(86400) * NS_PER_SEC)
 
 void boot_encode(struct buffer *out, const struct boot *boot)
@@ -29,10 +29,10 @@ int boot_decode(struct boot *out, uint64_t id, struct span record)
     return decode_end(&in);
 }
 
-void boot_mark(struct boot *present, const struct broker *broker)
+void boot_mark(struct boot *present, int64_t now_ns, int64_t wall_offset_ns)
 {
-    present->wall_offset_ns = ns_add(broker->wall_offset_ns, -present->base_ns);
-    present->last_ns = ns_add(broker->now_ns, present->base_ns);
+    present->wall_offset_ns = ns_add(wall_offset_ns, -present->base_ns);
+    present->last_ns = ns_add(now_ns, present->base_ns);
 }
 
 /* A boot clock that has gone back is another one, whatever the kernel says: a manual clock that had
@@ -54,8 +54,9 @@ struct boot boot_follow(const struct boot *previous, const char kernel_id[static
     if (previous && goes_on(previous, kernel_id, broker))
         return *previous;
     if (previous) {
+        int64_t wall_ns = broker_to_wall(broker, broker->now_ns);
         int64_t wall_then_ns = ns_add(previous->last_ns, previous->wall_offset_ns);
-        int64_t down_ns = ns_add(broker_to_wall(broker, broker->now_ns), -wall_then_ns);
+        int64_t down_ns = boot_is_dated(previous) ? ns_add(wall_ns, -wall_then_ns) : 0;
         int64_t start_ns = ns_add(previous->last_ns, MIN(MAX(down_ns, 0), DOWNTIME_MAX_NS));
         /* One id is passed over, so that no two boots have the same first. */
         boot.first_id = boot.next_id = previous->next_id + 1;
@@ -66,20 +67,31 @@ struct boot boot_follow(const struct boot *previous, const char kernel_id[static
     return boot;
 }
 
-void boot_convert(struct saved_message *saved, const struct boot *earlier,
-                  const struct boot *present)
+void boot_convert(struct saved_message *saved, const struct boot *anchor,
+                  const struct boot *present, int64_t shift_ns)
 {
     struct draft *draft = &saved->draft;
     struct saved_progress *progress = &saved->progress;
     const int64_t time_ns = ns_add(draft->due_ns, present->base_ns);
 
-    if (draft->flags & MESSAGE_AT)
-        return;
-    if (!progress->placed && time_ns <= earlier->last_ns) {
+    if (!progress->placed && time_ns <= anchor->last_ns) {
         progress->placed = true;
         progress->rank = (struct rank){ draft->due_ns, draft->id };
         progress->expiry_ns = ns_add(draft->due_ns, draft->terms.ttl_ns);
     }
     draft->flags |= MESSAGE_AT;
-    draft->due_ns = ns_add(time_ns, earlier->wall_offset_ns);
+    draft->due_ns = ns_add(time_ns, anchor->wall_offset_ns);
+    if (!progress->placed) {
+        draft->flags |= MESSAGE_CARRIED;
+        draft->due_ns = ns_add(draft->due_ns, shift_ns);
+    }
+}
+
+void boot_revert(struct draft *draft, const struct boot *anchor, const struct boot *present,
+                 int64_t shift_ns)
+{
+    const int64_t time_ns = ns_add(ns_add(draft->due_ns, -shift_ns), -anchor->wall_offset_ns);
+
+    draft->flags &= ~(unsigned)MESSAGE_AT;
+    draft->due_ns = ns_add(time_ns, -present->base_ns);
 }

@@ -107,13 +107,145 @@ START_TEST(a_device_that_boots_in_1970_fires_nothing_early)
     OK(peer, "{" POST ",'delay':%lld,'body':'reminder'}", WEEK_MS);
     for (int boot = 0; boot < 12; boot++) {
         peer = reboot_at(mqd, boot % 2 ? 9000 : today);
-        ck_assert_int_eq(count_of(peer, "q", "next"), today + WEEK_MS);
+        const long long left = count_of(peer, "q", "next") - now_of(peer);
+        ck_assert_int_gt(left, WEEK_MS - 60000);
+        ck_assert(boot % 2 || now_of(peer) + left == today + WEEK_MS);
     }
-    ADVANCE(peer, 2 * WEEK_MS);
+    ADVANCE(peer, WEEK_MS - 60000);
     ck_assert_int_eq(count_of(peer, "q", "waiting"), 0);
-    set_clock(peer, today + HOUR_MS);
-    expect_exactly_at(peer, today + WEEK_MS, "reminder");
-    WAIT_UNTIL(store_query(store_path(mqd, ""), "SELECT count(*) FROM boots") == 2);
+    ADVANCE(peer, 120000);
+    ck_assert_int_eq(count_of(peer, "q", "waiting"), 1);
+    WAIT_UNTIL(store_query(store_path(mqd, ""), "SELECT count(*) FROM boots") == 3);
+}
+END_TEST
+
+/* Nothing comes until a minute before @ms from now, and all has a minute after: a reboot's wall
+ * clock is exact only to the second. */
+static void expect_after(struct peer *peer, long long ms, const char *bodies)
+{
+    ADVANCE(peer, (double)(ms - 60000));
+    NO_EVENT(peer);
+    ADVANCE(peer, 120000);
+    BODIES(peer, bodies);
+}
+
+START_TEST(a_delay_goes_on_with_what_was_left_while_the_clock_is_unset)
+{
+    for (const char *const *durable = STRINGS("true", "false"); *durable; durable++) {
+        struct daemon *mqd = rig_start(NULL);
+        struct peer *peer = peer_connect(mqd);
+        const long long today = now_of(peer);
+
+        OK(peer, "{'op':'post','to':'q/t','durable':%s,'key':'k','every':%lld,'body':'tick'}",
+           *durable, 10 * HOUR_MS);
+        OK(peer, "{'op':'post','to':'q/t','at':%lld,'body':'at'}", today + 5 * HOUR_MS);
+        /* Two hours pass, of which the first is known only once the clock is set. */
+        daemon_stop(mqd);
+        set_clock(peer = reboot_at(mqd, 9000), today + HOUR_MS);
+        OK(peer, "{'op':'post','to':'q/t','key':'k','if_pending':'update','body':'tock'}");
+        daemon_stop(mqd);
+        ADVANCE(reboot_at(mqd, 9000), HOUR_MS);
+        daemon_stop(mqd);
+
+        OK(peer = reboot_at(mqd, 9000), "{'op':'subscribe','to':'q'}");
+        set_clock(peer, 1000 * WEEK_MS);
+        set_clock(peer, 500 * WEEK_MS);
+        expect_after(peer, 8 * HOUR_MS, "tock");
+        expect_after(peer, 10 * HOUR_MS - 60000, "tock");
+        OK(peer, "{'op':'quit','looper':'q','force':true}");
+        daemon_stop(mqd);
+        faults->wall_shift_s = faults->boot_shift_s = 0;
+    }
+}
+END_TEST
+
+START_TEST(time_down_counts_only_from_a_boot_whose_clock_was_set)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const long long today = now_of(peer);
+
+    OK(peer, "{" POST ",'delay':%lld,'body':'dated'}", 30 * HOUR_MS);
+    OK(peer, "{'op':'post','to':'brief/t','durable':true,'ttl':%lld}", 11 * HOUR_MS);
+    OK(reboot_at(mqd, 9000), "{" POST ",'delay':%lld,'body':'undated'}", 24 * HOUR_MS);
+    reboot_at(mqd, 1000 * WEEK_MS);
+    ck_assert_int_eq(count_of(reboot_at(mqd, today + 10 * HOUR_MS), "brief", "pending"), 1);
+
+    set_clock(peer = reboot_at(mqd, 9000), today + 12 * HOUR_MS);
+    ck_assert_int_eq(count_of(peer, "brief", "pending"), 0);
+    OK(peer, "{'op':'subscribe','to':'q'}");
+    expect_after(peer, 18 * HOUR_MS, "dated");
+    expect_after(peer, 4 * HOUR_MS - 60000, "undated");
+}
+END_TEST
+
+/* Sets four deadlines @hours from now, each in a looper of its own whose name ends in @age. */
+static void set_deadlines(struct peer *peer, const char *age, int hours)
+{
+    const long long ms = hours * HOUR_MS;
+
+    OK(peer, "{'op':'post','to':'delay-%s/t','durable':true,'delay':%lld}", age, ms);
+    OK(peer, "{'op':'post','to':'ttl-%s/t','durable':true,'ttl':%lld}", age, ms);
+    OK(peer, "{'op':'barrier','looper':'barrier-%s','detach':true,'timeout':%lld}", age, ms);
+    OK(peer, "{'op':'subscribe','to':'backoff-%s','group':'g','count':1}", age);
+    OK(peer, "{'op':'post','to':'backoff-%s/t','durable':true}", age);
+    OK(peer, "{'op':'nack','lease':%lld,'delay':%lld}", INT_OF(EVENT(peer, "{}"), "lease"), ms);
+    await_disk(peer);
+}
+
+static long long count_passed(struct peer *peer, const char *age)
+{
+    const cJSON *backoff = OK(peer, "{'op':'status','looper':'backoff-%s'}", age);
+
+    return match_test(backoff, "{'idle':false}") +
+           count_of(peer, scratch_printf("delay-%s", age), "waiting") + 2 -
+           count_of(peer, scratch_printf("ttl-%s", age), "pending") -
+           count_of(peer, scratch_printf("barrier-%s", age), "barriers");
+}
+
+static void expect_deadlines(struct peer *peer, long long ms, const char *age)
+{
+    ADVANCE(peer, (double)(ms - 60000));
+    ck_assert_int_eq(count_passed(peer, age), 0);
+    ADVANCE(peer, 120000);
+    ck_assert_int_eq(count_passed(peer, age), 4);
+}
+
+START_TEST(setting_the_clock_counts_the_time_down_once_and_only_for_what_was_there)
+{
+    for (int reboots = 0; reboots < 3; reboots++) {
+        struct daemon *mqd = rig_start(NULL);
+        struct peer *peer = peer_connect(mqd);
+        const long long today = now_of(peer);
+
+        set_deadlines(peer, "old", 10);
+        set_deadlines(peer = reboot_at(mqd, 9000), "new", 5);
+        set_clock(peer, today + 7 * HOUR_MS);
+        set_clock(peer, today + 7 * HOUR_MS);
+        await_disk(peer);
+        if (reboots)
+            peer = reboot_at(mqd, reboots == 1 ? today + 7 * HOUR_MS : 9000);
+        expect_deadlines(peer, 3 * HOUR_MS, "old");
+        expect_deadlines(peer, 2 * HOUR_MS - 60000, "new");
+        daemon_stop(mqd);
+        faults->wall_shift_s = faults->boot_shift_s = 0;
+    }
+}
+END_TEST
+
+START_TEST(a_clock_that_is_set_while_the_daemon_is_stopped_counts_too)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const long long today = now_of(peer);
+
+    OK(peer, "{" POST ",'delay':%lld,'body':'old'}", 10 * HOUR_MS);
+    OK(reboot_at(mqd, 9000), "{" POST ",'delay':%lld,'body':'new'}", 5 * HOUR_MS);
+    daemon_stop(mqd);
+    faults->wall_shift_s = (today + 7 * HOUR_MS) / 1000 - time(NULL);
+    OK(peer = restart(mqd), "{'op':'subscribe','to':'q'}");
+    expect_after(peer, 3 * HOUR_MS, "old");
+    expect_after(peer, 2 * HOUR_MS - 60000, "new");
 }
 END_TEST
 
@@ -240,6 +372,10 @@ TEST_SUITE("time", within_a_boot_a_delay_ignores_the_wall_clock_and_an_at_follow
            what_fell_due_while_stopped_goes_out_in_order,
            after_a_reboot_a_delay_is_due_by_the_wall_clock_as_last_set,
            a_device_that_boots_in_1970_fires_nothing_early,
+           a_delay_goes_on_with_what_was_left_while_the_clock_is_unset,
+           time_down_counts_only_from_a_boot_whose_clock_was_set,
+           setting_the_clock_counts_the_time_down_once_and_only_for_what_was_there,
+           a_clock_that_is_set_while_the_daemon_is_stopped_counts_too,
            what_was_due_keeps_its_order_and_its_when_in_1970,
            an_at_that_a_step_made_due_while_stopped_passes_no_barrier,
            a_backoff_runs_on_through_a_reboot_in_1970,

@@ -62,13 +62,10 @@ static int move_clock(struct call *call)
     if (now_ns > MANUAL_TIME_MAX_NS)
         return REFUSE(call, BAD_REQUEST, "\"advance\" can add up to 190 years at most");
 
-    if (call->request->present & F(SET)) {
-        broker_step_wall(broker, now_ns, request_number(call->request, FIELD_SET, 0) - now_ns);
-        if (server->persist)
-            persist_clock_stepped(server->persist);
-    } else {
+    if (call->request->present & F(SET))
+        server_step_wall(server, now_ns, request_number(call->request, FIELD_SET, 0) - now_ns);
+    else
         broker_set_time(broker, now_ns);
-    }
     call_settle(call);
     return 0;
 }

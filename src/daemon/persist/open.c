@@ -9,16 +9,10 @@
 #include "daemon/persist/state.h"
 #include "store/record.h"
 
-struct past_boot {
-    struct boot boot;
-    bool needed; /* a message of it is left */
-};
-
 struct load {
     struct persist *persist;
     struct broker *broker;
-    struct buffer boots;    /* of struct past_boot, by id */
-    struct past_boot *boot; /* of the last message */
+    struct buffer boots; /* of struct boot, by id */
     struct buffer copies;
 };
 
@@ -28,29 +22,34 @@ struct shelf {
     int64_t count;
 };
 
-static struct past_boot *first_boot(const struct load *load)
-{
-    return (void *)load->boots.data;
-}
-
 static size_t boot_count(const struct load *load)
 {
-    return buffer_size(&load->boots) / sizeof(struct past_boot);
+    return buffer_size(&load->boots) / sizeof(struct boot);
+}
+
+static const struct boot *boot_at(const struct load *load, size_t index)
+{
+    return (const struct boot *)(void *)load->boots.data + index;
 }
 
 /* NULL in a new store. */
 static const struct boot *last_boot(const struct load *load)
 {
-    return boot_count(load) ? &first_boot(load)[boot_count(load) - 1].boot : NULL;
+    return boot_count(load) ? boot_at(load, boot_count(load) - 1) : NULL;
+}
+
+static int append_boot(struct buffer *boots, const struct boot *boot)
+{
+    buffer_append(boots, (struct span){ (const char *)boot, sizeof(*boot) });
+    return boots->failed ? -ENOMEM : 0;
 }
 
 static int load_boot(struct load *load, uint64_t id, struct span record)
 {
-    struct past_boot past = { 0 };
+    struct boot boot;
 
-    int r = boot_decode(&past.boot, id, record);
-    buffer_append(&load->boots, (struct span){ (const char *)&past, sizeof(past) });
-    return load->boots.failed ? -ENOMEM : r;
+    int r = boot_decode(&boot, id, record);
+    return r < 0 ? r : append_boot(&load->boots, &boot);
 }
 
 static int load_looper(struct load *load, uint64_t id, struct span record)
@@ -121,15 +120,17 @@ static int skip_progress(struct load *load, struct db_cursor *progress, uint64_t
 
 static int restore(struct load *load, struct saved_message *saved)
 {
-    const struct boot *present = &load->persist->boot;
+    const struct persist *persist = load->persist;
+    struct boot *anchor = persist_anchor(persist, saved->draft.id);
 
     if (!last_boot(load) || saved->draft.id >= last_boot(load)->next_id)
         return -EINVAL;
-    while (&load->boot->boot != last_boot(load) && load->boot[1].boot.first_id <= saved->draft.id)
-        load->boot++;
-    load->boot->needed = true;
-    if (load->boot->boot.first_id != present->first_id)
-        boot_convert(saved, &load->boot->boot, present);
+    if (anchor && !(saved->draft.flags & MESSAGE_AT)) {
+        anchor->anchors = true;
+        boot_convert(saved, anchor, &persist->boot, persist->shift_ns);
+    }
+    /* No record says when a backoff began, but none began after the last run. */
+    saved->carried = persist->down_unknown && boot_is_dated(last_boot(load));
     return restore_message(load->broker, saved);
 }
 
@@ -198,7 +199,6 @@ static int load_messages(struct load *load)
     if (r == 0)
         r = shelf_open(&parked, db, TABLE_PARKED_MESSAGES, TABLE_PARKED_PROGRESS);
     hash_reserve(&load->broker->messages, (size_t)(durable.count + parked.count));
-    load->boot = first_boot(load);
     while (r == 0 && MIN(durable.messages.id, parked.messages.id) != DB_END)
         r = shelf_step(load, durable.messages.id < parked.messages.id ? &durable : &parked);
     return r < 0 ? r : skip_progress(load, &durable.progress, DB_END);
@@ -206,12 +206,16 @@ static int load_messages(struct load *load)
 
 static int discard_boots(struct load *load)
 {
+    const struct persist *persist = load->persist;
     int r = 0;
 
     for (size_t i = 0; i < boot_count(load) && r == 0; i++) {
-        const struct past_boot *past = &first_boot(load)[i];
-        if (!past->needed && past->boot.first_id != load->persist->boot.first_id)
-            r = batch_delete(load->persist->open, TABLE_BOOTS, past->boot.first_id, 0);
+        const uint64_t id = boot_at(load, i)->first_id;
+        const struct boot *dated = persist_anchor(persist, id - 1);
+        const bool needed = dated && dated->first_id == id &&
+                            (dated->anchors || dated == persist_latest_dated(persist));
+        if (!needed && id != persist->boot.first_id)
+            r = batch_delete(persist->open, TABLE_BOOTS, id, 0);
     }
     return r;
 }
@@ -231,6 +235,23 @@ static void choose_boot(struct load *load)
         memcpy(persist->boot.series, series->bytes, BOOT_ID_SIZE);
 }
 
+/* Messages are loaded with the clocks as the last run left them; catch_up() goes on from there. */
+static int recall_clocks(struct load *load)
+{
+    struct persist *persist = load->persist;
+    const struct boot *then = last_boot(load);
+    int r = 0;
+
+    for (size_t i = 0; i < boot_count(load) && r == 0; i++)
+        if (boot_is_dated(boot_at(load, i)) && boot_at(load, i)->first_id != persist->boot.first_id)
+            r = append_boot(&persist->dated, boot_at(load, i));
+    if (then) {
+        persist->shift_ns = persist_shift(persist, then);
+        persist->down_unknown = then->first_id != persist->boot.first_id || !boot_is_dated(then);
+    }
+    return r;
+}
+
 static int load_all(struct load *load)
 {
     int r = load_table(load, TABLE_BOOTS, load_boot);
@@ -238,7 +259,9 @@ static int load_all(struct load *load)
         return r;
     choose_boot(load);
 
-    r = load_table(load, TABLE_LOOPERS, load_looper);
+    r = recall_clocks(load);
+    if (r == 0)
+        r = load_table(load, TABLE_LOOPERS, load_looper);
     if (r == 0)
         r = load_table(load, TABLE_GROUPS, load_group);
     if (r == 0)
@@ -289,7 +312,7 @@ static void catch_up(struct load *load)
         broker->wall_offset_ns = MIN(broker->wall_offset_ns, offset_ns);
     else
         broker->now_ns = ns_add(then->last_ns, -present->base_ns);
-    broker_step_wall(broker, now_ns, offset_ns);
+    persist_step_wall(load->persist, now_ns, offset_ns);
 }
 
 static void explain(const struct db *db, const char *directory, int r)

@@ -189,8 +189,11 @@ NOINLINE unsigned persist_series(const struct message *message)
 
 void persist_encode_head(struct persist *persist, const struct message *message)
 {
-    const struct draft draft = message_draft(message);
+    struct draft draft = message_draft(message);
 
+    if (message->flags & MESSAGE_CARRIED)
+        boot_revert(&draft, persist_anchor(persist, message->id), &persist->boot,
+                    persist->shift_ns);
     record_encode_draft(&persist->record, &draft, message_looper(message)->id,
                         persist->boot.base_ns);
 }
@@ -258,15 +261,12 @@ void persist_changed(struct persist *persist, enum change change, const void *ob
     }
 }
 
-void persist_clock_stepped(struct persist *persist)
-{
-    persist->boot_stale = true;
-}
-
 struct span persist_boot_record(struct persist *persist, uint64_t next_id)
 {
+    const struct broker *broker = &persist->server->broker;
+
     persist->boot.next_id = next_id;
-    boot_mark(&persist->boot, &persist->server->broker);
+    boot_mark(&persist->boot, broker->now_ns, broker->wall_offset_ns);
     boot_encode(begin_record(persist), &persist->boot);
     return buffer_span(&persist->record);
 }
@@ -377,6 +377,7 @@ void persist_free(struct persist *persist)
     batch_free(persist->unsent);
     batch_free(persist->open);
     buffer_deinit(&persist->record);
+    buffer_deinit(&persist->dated);
     free(persist);
 }
 

@@ -17,8 +17,8 @@ int persist_open(struct persist **out, struct server *server, const char *direct
 int persist_close(struct persist *persist);
 
 void persist_changed(struct persist *persist, enum change change, const void *object);
-/* The broker's wall_offset_ns has changed. */
-void persist_clock_stepped(struct persist *persist);
+/* broker_step_wall(), and what that means for deadlines from earlier boots. */
+void persist_step_wall(struct persist *persist, int64_t now_ns, int64_t wall_offset_ns);
 /* Ends a pass of the loop: hands the changes so far to the writer. */
 void persist_flush(struct persist *persist);
 

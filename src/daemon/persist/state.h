@@ -19,6 +19,9 @@ struct persist {
     struct server *server;
     struct db db;
     struct boot boot;
+    struct buffer dated;   /* of struct boot: the earlier ones whose clock was set, by id */
+    int64_t shift_ns;      /* in the `when` of carried messages: see time.c */
+    bool down_unknown;     /* the clock has not been set in this boot */
     struct writer *writer; /* NULL while the store is being loaded or saved */
     struct source reports;
 
@@ -57,6 +60,11 @@ void persist_delete(struct persist *persist, uint64_t id, unsigned series, bool 
 unsigned persist_series(const struct message *message);
 /* Whether the rows of a message that is ending have to stay, for its plain copies. */
 bool persist_is_held(const struct persist *persist, const struct message *message);
+/* Return one of `dated`, or NULL: the anchor of the message @id, and the latest. */
+struct boot *persist_anchor(const struct persist *persist, uint64_t id);
+const struct boot *persist_latest_dated(const struct persist *persist);
+/* Returns what shift_ns is to be while the clocks stand as in @boot. */
+int64_t persist_shift(const struct persist *persist, const struct boot *boot);
 /* Returns the boot's record as of now, in `record`. The next run is to start at @next_id. */
 struct span persist_boot_record(struct persist *persist, uint64_t next_id);
 /* Keeps systemd patient; for work that keeps the loop from running. Returns 0. */
