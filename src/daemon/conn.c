@@ -117,39 +117,18 @@ void conn_touch(struct conn *conn)
     list_ensure(&conn->server->dirty, &conn->dirty);
 }
 
-NOINLINE FLATTEN void conn_hold(struct conn *conn, const struct message *message)
-{
-    struct hold *hold = buffer_reserve(&conn->holds, sizeof(struct hold *))
-                            ? persist_hold(conn->server->persist, message)
-                            : NULL;
-
-    if (hold)
-        buffer_append(&conn->holds, (struct span){ (const char *)&hold, sizeof(struct hold *) });
-    else
-        conn->holds.failed = true;
-}
-
-static struct hold *next_hold(struct conn *conn)
-{
-    struct hold *hold;
-
-    memcpy(&hold, buffer_span(&conn->holds).data, sizeof(struct hold *));
-    buffer_consume(&conn->holds, sizeof(struct hold *));
-    return hold;
-}
-
 static NOINLINE FLATTEN void release_sent(struct conn *conn, struct span lines)
 {
     const bool all = output_unsent(&conn->output) == 0;
 
-    while (buffer_size(&conn->holds) && (all || event_next_plain(&lines).size))
-        persist_sent(conn->server->persist, next_hold(conn));
-    buffer_trim(&conn->holds);
+    while (buffer_size(&conn->stubs) && (all || event_next_plain(&lines).size))
+        persist_sent(conn->server->persist, &conn->stubs);
+    buffer_trim(&conn->stubs);
 }
 
 static bool has_failed(const struct conn *conn)
 {
-    return output_has_failed(&conn->output) || conn->holds.failed;
+    return output_has_failed(&conn->output) || conn->stubs.failed;
 }
 
 /* At a stop, its plain copies go back to the store. */
@@ -163,14 +142,14 @@ static void drop_output(struct conn *conn)
         for (struct span rest = buffer_span(parts[i]), line;
              (line = event_next_plain(&rest)).size;) {
             if (server->persist)
-                persist_unsent(server->persist, next_hold(conn), line);
+                persist_unsent(server->persist, &conn->stubs, line);
             else
                 server->unsent++;
         }
     }
-    while (buffer_size(&conn->holds))
-        persist_unsent(server->persist, next_hold(conn), (struct span){ 0 });
-    buffer_deinit(&conn->holds);
+    while (buffer_size(&conn->stubs))
+        persist_unsent(server->persist, &conn->stubs, (struct span){ 0 });
+    buffer_deinit(&conn->stubs);
     output_deinit(output);
 }
 
@@ -294,7 +273,7 @@ static void send_some(struct conn *conn)
         conn->last_sent = open.size;
     }
     const struct span lines = output_advance(output, (size_t)MAX(sent, 0));
-    if (conn->holds.data)
+    if (conn->stubs.data)
         release_sent(conn, lines);
     buffer_trim(&output->open);
 }

@@ -34,7 +34,7 @@ struct conn {
 
     struct output output;
     size_t last_sent;    /* in one go, which is a good guess at the next */
-    struct buffer holds; /* with a store, a hold for each plain copy in the output */
+    struct buffer stubs; /* see persist_hold() */
     struct numeral last_sub;
     size_t charged;
 
@@ -66,8 +66,6 @@ void conn_touch(struct conn *conn);
 /* Has its requests wait on @list, until conns_unpark(). */
 void conn_park(struct conn *conn, struct list *list);
 void conns_unpark(struct list *list);
-/* A plain copy of @message has just been put in its output. Needs a store. */
-void conn_hold(struct conn *conn, const struct message *message);
 
 static inline struct conn *conn_of(const struct client *client)
 {

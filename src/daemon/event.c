@@ -99,6 +99,15 @@ struct span event_next_plain(struct span *lines)
     return *lines;
 }
 
+struct span event_address(struct span line)
+{
+    const struct span name = SPAN("\"to\":\"");
+    const char *at = memmem(line.data, line.size, name.data, name.size);
+    struct span rest = span_between(at + name.size, span_end(line));
+
+    return span_split(&rest, '"');
+}
+
 static FLATTEN void deliver(const struct subscription *subscription, const struct message *message,
                             const struct copy *lease)
 {
@@ -106,7 +115,7 @@ static FLATTEN void deliver(const struct subscription *subscription, const struc
 
     write_message(conn, subscription->handle.id, message, lease);
     if (!lease && conn->server->persist)
-        conn_hold(conn, message);
+        persist_hold(conn->server->persist, &conn->stubs, message);
     conn_touch(conn);
 }
 

@@ -3,9 +3,9 @@
 #pragma once
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "core/host.h"
 
-struct hold;
 struct persist;
 struct server;
 
@@ -29,10 +29,10 @@ int persist_admit(const struct persist *persist);
  * to server_stored() in time, also if nothing has changed and also while the disk refuses. */
 uint64_t persist_ticket(struct persist *persist);
 
-/* Keeps hold of a message that a plain copy is being made of, while that is in a connection's
- * output. Returns NULL if there is no memory. */
-struct hold *persist_hold(struct persist *persist, const struct message *message);
-/* One of these follows for each copy: it has been written to its socket, or never will be. @line
- * is the event, or empty if that is lost. */
-void persist_sent(struct persist *persist, struct hold *hold);
-void persist_unsent(struct persist *persist, struct hold *hold, struct span line);
+/* Notes in @stubs, a connection's, that a plain copy of @message has just been put in its output.
+ * Without memory it sets their `failed`. */
+void persist_hold(struct persist *persist, struct buffer *stubs, const struct message *message);
+/* One of these follows for each copy, in order: it has been written to its socket, or never will
+ * be. @line is the event, or empty if that is lost. */
+void persist_sent(struct persist *persist, struct buffer *stubs);
+void persist_unsent(struct persist *persist, struct buffer *stubs, struct span line);

@@ -38,7 +38,10 @@ struct persist {
     struct marks loopers; /* that have a row */
     struct marks stale;   /* messages whose progress is encoded as `open` is handed over */
 
-    struct hold *hold;    /* of the message that went out last, or NULL */
+    /* The message that went out last: its hold or NULL, and the stubs of its first taker. */
+    uint64_t out_id;
+    struct hold *hold;
+    struct buffer *first_stubs;
     struct batch *unsent; /* parked rows for what no client was sent before a stop */
 
     int64_t next_tick_ns;
