@@ -36,7 +36,7 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 # An archive, so that a client links only those that it uses.
-$(BUILD)/obj/helpers.a: $(call objects,src/base src/proto)
+$(BUILD)/obj/helpers.a: $(call objects,src/base src/schema src/proto)
 	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 # Each program and each kind of test keeps its rules beside its sources.

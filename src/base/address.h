@@ -6,6 +6,8 @@
 /* A bare looper grows by three bytes when it is written out. */
 #define PATTERN_MAX (ADDRESS_MAX + 3)
 
+#define GROUP_NAME_MAX 255
+
 enum address_kind {
     ADDRESS_LOOPER,  /* one segment */
     ADDRESS_TOPIC,   /* two or more, with no wildcard */

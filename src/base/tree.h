@@ -54,6 +54,12 @@ static inline void *tree_item(struct tree_node *node, size_t offset)
     return node ? (char *)node - offset : NULL;
 }
 
+/* RANK_LAST if it is empty. */
+static inline struct rank tree_first_rank(const struct tree *tree)
+{
+    return tree->first ? tree->first->rank : RANK_LAST;
+}
+
 /* @node must be in @tree or in none. */
 static inline bool tree_contains(const struct tree *tree, const struct tree_node *node)
 {

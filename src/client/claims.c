@@ -28,7 +28,7 @@ static int compare_ids(const void *left, const void *right)
 
 static struct claim *find_id(const struct claims *claims, enum claim_kind kind, int64_t id)
 {
-    const struct draft_op op = { .claim = kind };
+    const struct outgoing_op op = { .claim = kind };
     struct claim key;
 
     key.op = &op;
@@ -98,7 +98,7 @@ NOINLINE void claims_remove(struct claims *claims, struct claim *claim)
 }
 
 /* Whether @request makes or ends something that belongs to the connection. */
-static bool is_followed(const struct draft_op *op, const struct mqd_event *request)
+static bool is_followed(const struct outgoing_op *op, const struct mqd_event *request)
 {
     if (strcmp(op->name, "pause") == 0)
         return mqd_get_bool(request, "hold");
@@ -164,21 +164,21 @@ static void claim_fill(struct claim *claim, const struct mqd_event *request)
     copy_members(&claim->text, buffer_span(&request->text), except);
 }
 
-COLD int claims_add(struct claims *claims, const struct draft *draft, int64_t request,
+COLD int claims_add(struct claims *claims, const struct outgoing *outgoing, int64_t request,
                     struct claim **out)
 {
     CLEANUP(incoming_deinit) struct mqd_event fields = { 0 };
 
     *out = NULL;
-    int r = incoming_load(&fields, buffer_span(&draft->text));
-    if (r < 0 || !is_followed(draft->op, &fields))
+    int r = incoming_load(&fields, buffer_span(&outgoing->text));
+    if (r < 0 || !is_followed(outgoing->op, &fields))
         return r;
 
     struct claim *claim = calloc(1, sizeof(*claim));
     if (!claim)
         return -ENOMEM;
     list_init(&claim->link);
-    claim->op = draft->op;
+    claim->op = outgoing->op;
     claim->request = request;
     claim_fill(claim, &fields);
     if (claim->looper.failed || claim->group.failed || claim->text.failed ||

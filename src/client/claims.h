@@ -3,8 +3,8 @@
  * the connection is lost. Pure. */
 #pragma once
 #include "base/list.h"
-#include "client/draft.h"
 #include "client/incoming.h"
+#include "client/outgoing.h"
 
 enum claim_state {
     CLAIM_ASKED,    /* its request has no reply yet */
@@ -16,7 +16,7 @@ enum claim_state {
 /* A request that ends a claim has one too, which only names its target and is never live. */
 struct claim {
     struct list link; /* in `live` or `dormant`, by its state */
-    const struct draft_op *op;
+    const struct outgoing_op *op;
     enum claim_state state;
     int64_t request;
     int64_t id;        /* the daemon's; a hold has none */
@@ -37,9 +37,9 @@ struct claims {
 void claims_init(struct claims *claims);
 void claims_deinit(struct claims *claims);
 
-/* Makes the claim for a finished @draft, or sets *@out to NULL if it needs none.
+/* Makes the claim for a finished @outgoing, or sets *@out to NULL if it needs none.
  * Returns 0 or -ENOMEM. */
-int claims_add(struct claims *claims, const struct draft *draft, int64_t request,
+int claims_add(struct claims *claims, const struct outgoing *outgoing, int64_t request,
                struct claim **out);
 /* Frees @claim, in any state. Accepts NULL. */
 void claims_remove(struct claims *claims, struct claim *claim);

@@ -56,32 +56,32 @@ static COLD int queue_claim(struct dialog *dialog, struct channel *channel, stru
 }
 
 static int queue_plain(struct dialog *dialog, struct channel *channel, struct pending pending,
-                       const struct draft *draft)
+                       const struct outgoing *outgoing)
 {
-    struct span text = buffer_span(&draft->text);
+    struct span text = buffer_span(&outgoing->text);
     char tail[sizeof(",\"quiet\":true,\"id\":}") + FORMAT_INT_MAX];
 
     if (!pending.quiet || text.size + sizeof(tail) > QUIET_LINE_MAX)
-        return queue_pending(dialog, channel, pending, SPAN("{"), text, draft->fd);
+        return queue_pending(dialog, channel, pending, SPAN("{"), text, outgoing->fd);
     /* What changes goes last: the daemon skips what a line's start shares with the one before. */
     char *end =
         span_copy(format_int(span_copy(tail, SPAN(",\"id\":")), pending.request), SPAN("}"));
     return channel_queue(channel, SPAN("{\"quiet\":true,"),
                          (struct span){ text.data + 1, text.size - 2 }, span_between(tail, end),
-                         draft->fd);
+                         outgoing->fd);
 }
 
-int64_t dialog_submit(struct dialog *dialog, struct channel *channel, const struct draft *draft,
-                      bool quiet)
+int64_t dialog_submit(struct dialog *dialog, struct channel *channel,
+                      const struct outgoing *outgoing, bool quiet)
 {
     struct pending pending = { .request = dialog->last_request + 1, .quiet = quiet };
     int r = 0;
 
-    if (draft->op->claim != CLAIM_NONE)
-        r = claims_add(&dialog->claims, draft, pending.request, &pending.claim);
+    if (outgoing->op->claim != CLAIM_NONE)
+        r = claims_add(&dialog->claims, outgoing, pending.request, &pending.claim);
     if (r == 0)
-        r = pending.claim ? queue_claim(dialog, channel, pending, draft->fd)
-                          : queue_plain(dialog, channel, pending, draft);
+        r = pending.claim ? queue_claim(dialog, channel, pending, outgoing->fd)
+                          : queue_plain(dialog, channel, pending, outgoing);
     if (r < 0) {
         claims_remove(&dialog->claims, pending.claim);
         return r;

@@ -29,9 +29,9 @@ struct dialog {
 void dialog_init(struct dialog *dialog, bool renews);
 void dialog_deinit(struct dialog *dialog);
 
-/* Queues a finished @draft. Returns its number, or -ENOMEM or -EMFILE with nothing changed. */
-int64_t dialog_submit(struct dialog *dialog, struct channel *channel, const struct draft *draft,
-                      bool quiet);
+/* Queues a finished @outgoing. Returns its number, or -ENOMEM or -EMFILE with nothing changed. */
+int64_t dialog_submit(struct dialog *dialog, struct channel *channel,
+                      const struct outgoing *outgoing, bool quiet);
 /* Queues the renewal of each dormant claim. Returns 0 or -ENOMEM. */
 int dialog_renew(struct dialog *dialog, struct channel *channel);
 

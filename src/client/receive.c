@@ -1,5 +1,5 @@
 /* mqd_next(), and the backlog that it serves first. */
-#include "client/handle.h"
+#include "client/connection.h"
 #include "client/reuse.h"
 
 /* Stands before each line in the backlog, unaligned. */
@@ -43,20 +43,20 @@ static int take_buffered(struct mqd *mq)
     if (r < 0)
         return r;
     if (buffer_size(&mq->backlog) == 0)
-        return handle_step(mq, &mq->event);
-    r = handle_renew(mq);
+        return connection_step(mq, &mq->event);
+    r = connection_renew(mq);
     return r < 0 ? r : backlog_take(mq);
 }
 
 static NOINLINE int wait_and_take(struct mqd *mq, int64_t timeout_ms)
 {
-    int64_t deadline_ns = handle_deadline_ns(timeout_ms);
+    int64_t deadline_ns = connection_deadline_ns(timeout_ms);
 
     for (;;) {
         if (mq->dialog.state == DIALOG_OFFLINE && !mq->dialog.renews)
             return -ENOTCONN;
-        int r = handle_transfer(mq, deadline_ns);
-        if (r <= 0 || (r = handle_step(mq, &mq->event)) != 0)
+        int r = connection_transfer(mq, deadline_ns);
+        if (r <= 0 || (r = connection_step(mq, &mq->event)) != 0)
             return r;
     }
 }
@@ -66,11 +66,11 @@ FLATTEN int mqd_next(struct mqd *mq, int64_t timeout_ms, const struct mqd_event 
     int r = take_buffered(mq);
     if (r == 0)
         r = wait_and_take(mq, timeout_ms);
-    handle_settle(mq);
+    connection_settle(mq);
 
     *event = r > 0 ? &mq->event : NULL;
     if (r < 0)
-        return r == -ENOTCONN ? handle_fail_offline(mq) : handle_fail(mq, r, "%m");
+        return r == -ENOTCONN ? connection_fail_offline(mq) : connection_fail(mq, r, "%m");
     if (r > 0) {
         mq->unanswered -= mq->event.facts.awaited;
         mq->generation_seen = mq->event.facts.generation;

@@ -1,9 +1,9 @@
-/* Sending the draft: pipelined, or as a call that waits for its reply. */
+/* Sending the outgoing: pipelined, or as a call that waits for its reply. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/handle.h"
+#include "client/connection.h"
 
 #define WRITE_BATCH (64 * KIB)
 #define UNSENT_MAX (64 * MIB)
@@ -29,30 +29,30 @@ static COLD int explain(struct mqd *mq, int error)
 {
     switch (error) {
     case -ENOTCONN:
-        return handle_fail_offline(mq);
+        return connection_fail_offline(mq);
     case -ECONNRESET:
-        return handle_fail(mq, error, "the connection was lost%s%s", *mq->dialog.cause ? ": " : "",
-                           mq->dialog.cause);
+        return connection_fail(mq, error, "the connection was lost%s%s",
+                               *mq->dialog.cause ? ": " : "", mq->dialog.cause);
     case -ETIMEDOUT:
-        return handle_fail(mq, error, "the daemon did not respond in %" PRId64 " ms",
-                           mq->timeout_ms);
+        return connection_fail(mq, error, "the daemon did not respond in %" PRId64 " ms",
+                               mq->timeout_ms);
     case -ENOBUFS:
-        return handle_fail(mq, error, "%zu MiB are waiting for mqd_next()", UNREAD_MAX / MIB);
+        return connection_fail(mq, error, "%zu MiB are waiting for mqd_next()", UNREAD_MAX / MIB);
     default:
-        return handle_fail(mq, error, "%m");
+        return connection_fail(mq, error, "%m");
     }
 }
 
 static int finish_draft(struct mqd *mq)
 {
-    int r = draft_finish(&mq->draft);
-    return r < 0 ? handle_fail(mq, r, "%s", mq->draft.detail) : 0;
+    int r = outgoing_finish(&mq->outgoing);
+    return r < 0 ? connection_fail(mq, r, "%s", mq->outgoing.detail) : 0;
 }
 
 static int64_t submit(struct mqd *mq, bool quiet)
 {
     int64_t request =
-        can_send(mq) ? dialog_submit(&mq->dialog, &mq->channel, &mq->draft, quiet) : -ENOTCONN;
+        can_send(mq) ? dialog_submit(&mq->dialog, &mq->channel, &mq->outgoing, quiet) : -ENOTCONN;
 
     mq->unanswered += request > 0 && !quiet;
     return request;
@@ -61,12 +61,12 @@ static int64_t submit(struct mqd *mq, bool quiet)
 static int64_t send_draft(struct mqd *mq, unsigned flags)
 {
     if (flags & ~MQD_QUIET)
-        return handle_fail(mq, -EINVAL, "unknown flags %#x", flags);
+        return connection_fail(mq, -EINVAL, "unknown flags %#x", flags);
     int r = finish_draft(mq);
     if (r < 0)
         return r;
     if (mqd_unsent(mq) >= UNSENT_MAX)
-        return handle_fail(mq, -ENOBUFS, "%zu MiB of requests are unsent", UNSENT_MAX / MIB);
+        return connection_fail(mq, -ENOBUFS, "%zu MiB of requests are unsent", UNSENT_MAX / MIB);
 
     int64_t request = submit(mq, flags & MQD_QUIET);
     if (request < 0)
@@ -81,17 +81,17 @@ FLATTEN int64_t mqd_send(struct mqd *mq, unsigned flags)
     bool was_writing = mqd_unsent(mq);
     int64_t request = send_draft(mq, flags);
 
-    draft_clear(&mq->draft);
+    outgoing_clear(&mq->outgoing);
     /* Of all that mqd_fd() shows, sending can change only whether there is output. */
     if (!was_writing || !mqd_unsent(mq))
-        handle_settle(mq);
+        connection_settle(mq);
     return request;
 }
 
-/* handle_transfer() for those who wait through signals. Returns 0 to go on. */
+/* connection_transfer() for those who wait through signals. Returns 0 to go on. */
 static int transfer(struct mqd *mq, int64_t deadline_ns)
 {
-    int r = handle_transfer(mq, deadline_ns);
+    int r = connection_transfer(mq, deadline_ns);
     if (r == 0)
         return -ETIMEDOUT;
     return r > 0 || r == -EINTR ? 0 : r;
@@ -100,14 +100,14 @@ static int transfer(struct mqd *mq, int64_t deadline_ns)
 /* It reads as well, since the daemon stops reading from a client that leaves replies unread. */
 static int flush(struct mqd *mq)
 {
-    int64_t deadline_ns = handle_deadline_ns(mq->timeout_ms);
+    int64_t deadline_ns = connection_deadline_ns(mq->timeout_ms);
 
     for (channel_write(&mq->channel); mqd_unsent(mq); channel_write(&mq->channel)) {
         if (buffer_size(&mq->channel.in) >= UNREAD_MAX)
             return -ENOBUFS;
-        if (handle_now_ns() >= deadline_ns)
+        if (connection_now_ns() >= deadline_ns)
             return -ETIMEDOUT;
-        int r = handle_wait(mq, deadline_ns);
+        int r = connection_wait(mq, deadline_ns);
         if (r < 0 && r != -EINTR)
             return r;
     }
@@ -117,7 +117,7 @@ static int flush(struct mqd *mq)
 int mqd_flush(struct mqd *mq)
 {
     int r = flush(mq);
-    handle_settle(mq);
+    connection_settle(mq);
     return r < 0 ? explain(mq, r) : 0;
 }
 
@@ -131,13 +131,13 @@ static int advance(struct mqd *mq, int64_t request, int64_t deadline_ns)
     if (buffer_size(&mq->backlog) >= UNREAD_MAX)
         return -ENOBUFS;
 
-    r = handle_step(mq, &mq->reply);
+    r = connection_step(mq, &mq->reply);
     if (r <= 0)
         return r < 0 ? r : transfer(mq, deadline_ns);
     if (mq->reply.facts.kind == MQD_REPLY && mq->reply.facts.request == request)
         return 1;
     mq->reply_unkept = true;
-    return handle_now_ns() >= deadline_ns ? -ETIMEDOUT : 0;
+    return connection_now_ns() >= deadline_ns ? -ETIMEDOUT : 0;
 }
 
 static int await_connection(struct mqd *mq, int64_t deadline_ns)
@@ -149,16 +149,16 @@ static int await_connection(struct mqd *mq, int64_t deadline_ns)
     return r == -ETIMEDOUT ? -ENOTCONN : r;
 }
 
-int handle_await_claim(struct mqd *mq, int64_t request)
+int connection_await_claim(struct mqd *mq, int64_t request)
 {
-    int64_t deadline_ns = handle_deadline_ns(mq->timeout_ms);
+    int64_t deadline_ns = connection_deadline_ns(mq->timeout_ms);
     const struct claim *claim;
     int r = 0;
 
     while (r == 0 && (claim = claims_find_request(&mq->dialog.claims, request)) &&
            (claim->state == CLAIM_ASKED || claim->state == CLAIM_RENEWING))
         r = advance(mq, 0, deadline_ns);
-    handle_settle(mq);
+    connection_settle(mq);
     return r < 0 ? explain(mq, r) : 0;
 }
 
@@ -187,9 +187,9 @@ static int await_reply(struct mqd *mq, int64_t deadline_ns)
 
 static int call(struct mqd *mq)
 {
-    int64_t deadline_ns = handle_deadline_ns(mq->timeout_ms);
+    int64_t deadline_ns = connection_deadline_ns(mq->timeout_ms);
 
-    if (!mq->dialog.renews || mq->draft.op->bound)
+    if (!mq->dialog.renews || mq->outgoing.op->bound)
         return await_reply(mq, deadline_ns);
     for (;;) {
         int r = await_connection(mq, deadline_ns);
@@ -203,7 +203,7 @@ static int refused(struct mqd *mq)
     const char *code = mqd_get_text(&mq->reply, "error", NULL);
     const char *detail = mqd_get_text(&mq->reply, "detail", NULL);
 
-    handle_fail(mq, -EREMOTEIO, "%s", detail ? detail : "");
+    connection_fail(mq, -EREMOTEIO, "%s", detail ? detail : "");
     snprintf(mq->error_code, sizeof(mq->error_code), "%s", code ? code : "");
     return -EREMOTEIO;
 }
@@ -214,8 +214,8 @@ int mqd_call(struct mqd *mq, const struct mqd_event **reply)
 
     if (r == 0 && (r = call(mq)) < 0)
         explain(mq, r);
-    draft_clear(&mq->draft);
-    handle_settle(mq);
+    outgoing_clear(&mq->outgoing);
+    connection_settle(mq);
     if (reply)
         *reply = r == 0 ? &mq->reply : NULL;
     return r < 0 || incoming_is_ok(&mq->reply) ? r : refused(mq);

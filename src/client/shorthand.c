@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "client/handle.h"
+#include "client/connection.h"
 
 int mqd_post(struct mqd *mq, const char *to, const char *body, int64_t delay_ms)
 {
@@ -40,9 +40,9 @@ int mqd_unsubscribe(struct mqd *mq, int64_t request)
 {
     struct claim *claim = find_subscription(mq, request);
     if (!claim)
-        return handle_fail(mq, -ENOENT, "request %" PRId64 " has no subscription", request);
+        return connection_fail(mq, -ENOENT, "request %" PRId64 " has no subscription", request);
 
-    int r = handle_await_claim(mq, request);
+    int r = connection_await_claim(mq, request);
     claim = find_subscription(mq, request);
     if (r < 0 || !claim)
         return r;
@@ -60,12 +60,12 @@ int mqd_unsubscribe(struct mqd *mq, int64_t request)
 static int finish_lease(struct mqd *mq, const struct mqd_event *message)
 {
     if (message->facts.generation != mq->dialog.generation) {
-        draft_clear(&mq->draft);
-        return handle_fail(mq, -ENOTCONN, "the lease ended with its connection");
+        outgoing_clear(&mq->outgoing);
+        return connection_fail(mq, -ENOTCONN, "the lease ended with its connection");
     }
     if (!incoming_has(message, SPAN("lease"))) {
-        draft_clear(&mq->draft);
-        return handle_fail(mq, -EINVAL, "only a group's message has a lease");
+        outgoing_clear(&mq->outgoing);
+        return connection_fail(mq, -EINVAL, "only a group's message has a lease");
     }
     mqd_add_int(mq, "lease", mqd_get_int(message, "lease"));
     return mqd_call(mq, NULL);

@@ -1,54 +1,8 @@
 #include "config/config.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #include "base/address.h"
-#include "base/buffer.h"
-
-#define FILE_MAX_MIB 16
-#define READ_SIZE (16 * KIB)
-
-static int read_all(int fd, struct buffer *text)
-{
-    while (buffer_size(text) <= FILE_MAX_MIB * MIB) {
-        char *room = buffer_reserve(text, READ_SIZE);
-        if (!room)
-            return -ENOMEM;
-        ssize_t size = TEMP_FAILURE_RETRY(read(fd, room, READ_SIZE));
-        if (size <= 0)
-            return size < 0 ? -errno : 0;
-        buffer_commit(text, room + size);
-    }
-    return -EFBIG;
-}
-
-static int read_file(const char *path, struct buffer *text)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
-        return -errno;
-    int r = read_all(fd, text);
-    close(fd);
-    return r;
-}
-
-int config_load(struct config **out, const char *path, bool optional, config_warn_fn *warn,
-                char error[static CONFIG_ERROR_MAX])
-{
-    CLEANUP(buffer_deinit) struct buffer text = { 0 };
-
-    int r = read_file(path, &text);
-    if (r == 0 || (r == -ENOENT && optional))
-        return config_parse(out, path, buffer_span(&text), warn, error);
-    if (r == -EFBIG)
-        snprintf(error, CONFIG_ERROR_MAX, "%s: it is larger than %d MiB", path, FILE_MAX_MIB);
-    else
-        snprintf(error, CONFIG_ERROR_MAX, "%s: cannot read it: %s", path, strerror(-r));
-    return r;
-}
 
 void config_free(struct config *config)
 {

@@ -3,9 +3,7 @@
 #include <sys/types.h>
 
 #include "base/span.h"
-#include "core/settings.h"
-
-#define CONFIG_ERROR_MAX 1024
+#include "schema/settings.h"
 
 enum right {
     RIGHT_POST,
@@ -58,17 +56,6 @@ struct config {
     size_t group_count;
 };
 
-/* Is told "FILE:LINE: cause" for what is only worth a warning. */
-typedef void config_warn_fn(const char *text);
-
-/* Reads @text, called @name in messages. The caller owns *@out. Returns 0, or -EINVAL or -ENOMEM
- * with "FILE:LINE: cause" in @error. An empty text gives the defaults. */
-int config_parse(struct config **out, const char *name, struct span text, config_warn_fn *warn,
-                 char error[static CONFIG_ERROR_MAX]);
-/* The same for the file at @path; if it is @optional, a missing one counts as empty. Also
- * returns the errors of reading it. */
-int config_load(struct config **out, const char *path, bool optional, config_warn_fn *warn,
-                char error[static CONFIG_ERROR_MAX]);
 /* Accepts NULL. */
 void config_free(struct config *config);
 
@@ -83,5 +70,3 @@ const struct config_looper *config_find_looper(const struct config *config, stru
 const struct config_group *config_first_group(const struct config *config, struct span looper);
 const struct config_group *config_next_group(const struct config *config,
                                              const struct config_group *group);
-/* Returns the syslog level called @name, in any letter case, or -EINVAL. */
-int config_parse_log_level(struct span name);

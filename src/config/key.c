@@ -64,7 +64,8 @@ static int refuse(const struct config_place *place, const struct config_key *key
                   const char *problem)
 {
     value = config_excerpt(value);
-    return config_fail(place, "bad value '%.*s' for %s: %s", SPAN_ARGS(value), key->name, problem);
+    return config_fail(place, "bad value '%.*s' for %s: %s", SPAN_ARGS(value), key->field.name,
+                       problem);
 }
 
 /* Takes digits off @text, and returns whether there were any. *@number stops past NUMBER_MAX. */
@@ -84,72 +85,61 @@ static bool parse_count(struct span text, uint64_t *count)
     return take_number(&text, 10, count) && !text.size;
 }
 
-static int store_number(const struct config_place *place, const struct config_key *key,
-                        struct span value, uint64_t number, uint64_t *field)
-{
-    uint64_t max = key->max ? key->max : NUMBER_MAX;
-    char problem[64];
-
-    if (number >= key->min && number <= max) {
-        *field = number;
-        return 0;
-    }
-    snprintf(problem, sizeof(problem), "it must be at %s %" PRIu64, number > max ? "most" : "least",
-             number > max ? max : key->min);
-    return refuse(place, key, value, problem);
-}
-
-static int read_count(const struct config_place *place, const struct config_key *key,
-                      struct span value, void *field)
-{
-    uint64_t count;
-    if (!parse_count(value, &count))
-        return refuse(place, key, value, "expected a whole number in plain digits, such as 10000");
-    return store_number(place, key, value, count, field);
-}
-
-static int read_count32(const struct config_place *place, const struct config_key *key,
-                        struct span value, void *field)
-{
-    uint64_t count = 0;
-    int r = read_count(place, key, value, &count);
-    *(uint32_t *)field = (uint32_t)count;
-    return r;
-}
-
-static int read_size(const struct config_place *place, const struct config_key *key,
-                     struct span value, void *field)
-{
-    uint64_t bytes;
-    const char *problem = size_parse(value, &bytes);
-
-    return problem ? refuse(place, key, value, problem)
-                   : store_number(place, key, value, bytes, field);
-}
-
-static int read_duration(const struct config_place *place, const struct config_key *key,
-                         struct span value, void *field)
-{
-    const char *problem = duration_parse(value, 0, field);
-
-    if (!problem && duration_has_capital_m(value))
-        config_warn(place, "%s = %.*s: " DURATION_CAPITAL_M, key->name,
-                    SPAN_ARGS(config_excerpt(value)));
-    return problem ? refuse(place, key, value, problem) : 0;
-}
-
-static int read_flag(const struct config_place *place, const struct config_key *key,
-                     struct span value, void *field)
+static const char *parse_flag(struct span text, int64_t *on)
 {
     static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
 
     for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (config_word_is(value, words[i])) {
-            *(bool *)field = i % 2;
-            return 0;
+        if (config_word_is(text, words[i])) {
+            *on = i % 2;
+            return NULL;
         }
     }
-    return refuse(place, key, value, "expected yes or no");
+    return "expected yes or no";
+}
+
+/* Returns NULL, or what is wrong with @text. */
+static const char *parse_number(const struct field *field, struct span text, int64_t *number)
+{
+    const char *problem;
+    uint64_t count = 0;
+
+    if (field->kind == KIND_FLAG)
+        return parse_flag(text, number);
+    if (field->kind == KIND_DURATION)
+        return duration_parse(text, 0, number);
+    if (field->kind == KIND_SIZE)
+        problem = size_parse(text, &count);
+    else
+        problem = parse_count(text, &count)
+                      ? NULL
+                      : "expected a whole number in plain digits, such as 10000";
+    *number = (int64_t)MIN(count, NUMBER_MAX + 1);
+    return problem;
+}
+
+/* Into an int64_t, or a uint64_t. */
+static int read_number(const struct config_place *place, const struct config_key *key,
+                       struct span value, void *target)
+{
+    const struct field *field = &key->field;
+    const bool is_duration = field->kind == KIND_DURATION;
+    const int64_t min = field->has_auto ? 1 : field->min;
+    const int64_t max = is_duration ? field_max(field) : MIN(field_max(field), (int64_t)NUMBER_MAX);
+    int64_t *number = target;
+    char range[64];
+
+    const char *problem = parse_number(field, value, number);
+    if (problem)
+        return refuse(place, key, value, problem);
+    if (is_duration && duration_has_capital_m(value))
+        config_warn(place, "%s = %.*s: " DURATION_CAPITAL_M, field->name,
+                    SPAN_ARGS(config_excerpt(value)));
+    if (*number >= min && *number <= max)
+        return 0;
+    snprintf(range, sizeof(range), "it must be at %s %" PRId64 "%s",
+             *number > max ? "most" : "least", *number > max ? max : min, is_duration ? "ns" : "");
+    return refuse(place, key, value, range);
 }
 
 static int read_mode(const struct config_place *place, const struct config_key *key,
@@ -171,7 +161,7 @@ static int read_path(const struct config_place *place, const struct config_key *
         return 0;
     if (value.data[0] != '/')
         return refuse(place, key, value, "expected an absolute path; ~ and $NAME are not expanded");
-    if (key->max && value.size > key->max)
+    if (key->field.max && value.size > (size_t)key->field.max)
         return refuse(place, key, value, "a socket's path is at most 107 bytes");
     free(*(char **)field);
     char *path = *(char **)field = strndup(value.data, value.size);
@@ -278,59 +268,62 @@ static int read_grants(const struct config_place *place, const struct config_key
     return 0;
 }
 
-#define DAEMON(field) .offset = offsetof(struct config, field)
+#define KEY(type, member, read_, name_, ...)           \
+    { .field = { .name = name_, .kind = __VA_ARGS__ }, \
+      .read = read_,                                   \
+      .offset = offsetof(type, member) },
+#define DAEMON(member, read, ...) KEY(struct config, member, read, __VA_ARGS__)
+#define LOOPER(member, ...) KEY(struct config_looper, settings.member, read_number, __VA_ARGS__)
+#define GROUP(member, ...) KEY(struct config_group, settings.member, read_number, __VA_ARGS__)
+#define RIGHT(name_, right_)                            \
+    { .field.name = (name_),                            \
+      .read = read_grants,                              \
+      .offset = offsetof(struct config_looper, rights), \
+      .right = (right_) },
+
+/* clang-format off */
 const struct config_key config_daemon_keys[] = {
-    { "socket", read_path, DAEMON(socket), .max = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1 },
-    { "socket_mode", read_mode, DAEMON(socket_mode) },
-    { "socket_group", read_group, DAEMON(socket_group) },
-    { "state_dir", read_path, DAEMON(state_dir) },
-    { "log_level", read_log_level, DAEMON(log_level) },
-    { "barrier_warning", read_duration, DAEMON(barrier_warning_ns) },
-    { "stop_grace", read_duration, DAEMON(stop_grace_ns) },
-    { "max_line", read_size, DAEMON(max_line), .min = KIB, .max = 1024 * MIB },
-    { "max_messages", read_count, DAEMON(max_messages), .min = 1 },
-    { "max_bytes", read_size, DAEMON(max_bytes), .min = 1 },
-    { "max_backlog", read_size, DAEMON(max_backlog), .min = 1, .has_auto = true },
-    { "max_memory", read_size, DAEMON(max_memory), .min = 1, .has_auto = true },
-    { "max_memory_per_user", read_size, DAEMON(max_memory_per_user), .min = 1, .has_auto = true },
-    { "max_clients", read_count, DAEMON(max_clients), .min = 1 },
-    { "max_clients_per_user", read_count, DAEMON(max_clients_per_user), .min = 1 },
-    { "max_loopers", read_count, DAEMON(max_loopers), .min = 1 },
-    { "max_handles_per_user", read_count, DAEMON(max_handles_per_user), .min = 1 },
-    { 0 },
+    DAEMON(socket, read_path, "socket", KIND_TEXT,
+           .max = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1)
+    DAEMON(socket_mode, read_mode, "socket_mode", KIND_TEXT)
+    DAEMON(socket_group, read_group, "socket_group", KIND_TEXT)
+    DAEMON(state_dir, read_path, "state_dir", KIND_TEXT)
+    DAEMON(log_level, read_log_level, "log_level", KIND_TEXT)
+    DAEMON(barrier_warning_ns, read_number, "barrier_warning", KIND_DURATION)
+    DAEMON(stop_grace_ns, read_number, "stop_grace", KIND_DURATION)
+    DAEMON(max_line, read_number, "max_line", KIND_SIZE, .min = KIB, .max = 1024 * MIB)
+    DAEMON(max_messages, read_number, "max_messages", KIND_INTEGER, .min = 1)
+    DAEMON(max_bytes, read_number, "max_bytes", KIND_SIZE, .min = 1)
+    DAEMON(max_backlog, read_number, "max_backlog", KIND_SIZE, .has_auto = true)
+    DAEMON(max_memory, read_number, "max_memory", KIND_SIZE, .has_auto = true)
+    DAEMON(max_memory_per_user, read_number, "max_memory_per_user", KIND_SIZE, .has_auto = true)
+    DAEMON(max_clients, read_number, "max_clients", KIND_INTEGER, .min = 1)
+    DAEMON(max_clients_per_user, read_number, "max_clients_per_user", KIND_INTEGER, .min = 1)
+    DAEMON(max_loopers, read_number, "max_loopers", KIND_INTEGER, .min = 1)
+    DAEMON(max_handles_per_user, read_number, "max_handles_per_user", KIND_INTEGER, .min = 1)
+    { .read = NULL },
 };
 
-#define LOOPER(field) .offset = offsetof(struct config_looper, field)
 const struct config_key config_looper_keys[] = {
-    { "paused", read_flag, LOOPER(settings.paused) },
-    { "quit_allowed", read_flag, LOOPER(settings.quit_allowed) },
-    { "max_messages", read_count, LOOPER(settings.max_messages), .min = 1, .has_auto = true },
-    { "max_bytes", read_size, LOOPER(settings.max_bytes), .min = 1, .has_auto = true },
-    { "max_in_flight", read_count, LOOPER(settings.max_in_flight) },
-    { "ttl", read_duration, LOOPER(settings.ttl_ns) },
-    { "volatile", read_flag, LOOPER(settings.is_volatile) },
-    { "durable", read_flag, LOOPER(settings.durable) },
-    { "post", read_grants, LOOPER(rights), .right = RIGHT_POST },
-    { "subscribe", read_grants, LOOPER(rights), .right = RIGHT_SUBSCRIBE },
-    { "admin", read_grants, LOOPER(rights), .right = RIGHT_ADMIN },
-    { 0 },
+    LOOPER_ROWS(LOOPER)
+    RIGHT("post", RIGHT_POST)
+    RIGHT("subscribe", RIGHT_SUBSCRIBE)
+    RIGHT("admin", RIGHT_ADMIN)
+    { .read = NULL },
 };
 
-#define GROUP(field) .offset = offsetof(struct config_group, settings.field)
 const struct config_key config_group_keys[] = {
-    { "max_attempts", read_count32, GROUP(max_attempts), .min = 1, .max = INT32_MAX },
-    { "backoff", read_duration, GROUP(backoff_ns) },
-    { "max_backoff", read_duration, GROUP(max_backoff_ns) },
-    { 0 },
+    GROUP_ROWS(GROUP)
+    { .read = NULL },
 };
+/* clang-format on */
 
-_Static_assert(MAX(ARRAY_LEN(config_daemon_keys), ARRAY_LEN(config_looper_keys)) <= CONFIG_KEYS_MAX,
-               "raise CONFIG_KEYS_MAX");
+_Static_assert(ARRAY_LEN(config_daemon_keys) <= CONFIG_KEYS_MAX, "raise CONFIG_KEYS_MAX");
 
 const struct config_key *config_key_find(const struct config_key *keys, struct span name)
 {
-    for (; keys->name; keys++)
-        if (config_word_is(name, keys->name))
+    for (; keys->field.name; keys++)
+        if (config_word_is(name, keys->field.name))
             return keys;
     return NULL;
 }

@@ -3,8 +3,12 @@
 #include "base/macros.h"
 #include "config/config.h"
 
+#define CONFIG_ERROR_MAX 1024
 /* The most keys that a kind of section has. */
-#define CONFIG_KEYS_MAX 20
+#define CONFIG_KEYS_MAX (FIELD_SET_MAX + RIGHT_COUNT + 1)
+
+/* Is told "FILE:LINE: cause" for what is only worth a warning. */
+typedef void config_warn_fn(const char *text);
 
 /* Where the reader is, and where its complaints go. */
 struct config_place {
@@ -15,19 +19,19 @@ struct config_place {
 };
 
 struct config_key {
-    const char *name;
+    struct field field; /* its name; and for a number, its kind and range */
     /* Stores @value in @field. Returns 0, or what config_fail() or config_no_memory() does. */
     int (*read)(const struct config_place *place, const struct config_key *key, struct span value,
                 void *field);
-    size_t offset;     /* of the field in the section's struct */
-    uint64_t min, max; /* of a number; a max of 0 is the largest that JSON carries exactly */
-    bool has_auto;     /* takes `auto`, stored as 0 */
+    size_t offset; /* of the field in the section's struct */
     enum right right;
 };
 
 /* Of struct config, config_looper and config_group. Each ends with a key that has no name. */
 extern const struct config_key config_daemon_keys[], config_looper_keys[], config_group_keys[];
 
+/* Returns the syslog level called @name, in any letter case, or -EINVAL. */
+int config_parse_log_level(struct span name);
 /* Returns the one of @keys called @name, or NULL. */
 const struct config_key *config_key_find(const struct config_key *keys, struct span name);
 

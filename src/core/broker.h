@@ -1,107 +1,91 @@
-/* The root of the core: every looper, the time, and who is owed a turn.
+/* The core as a whole: its time, its limits, its clients, and making it run.
  *
- * The core is pure. The host sets the time, makes requests through the other headers of this
- * folder, and calls broker_run(), which is when messages go out. A request that fails has changed
- * nothing. Any request that allocates may return -ENOMEM, and any that adds something -ENOBUFS,
- * with the limit in broker.refusal. */
+ * The core is pure. The host sets the time, makes the requests of request.h, and calls
+ * broker_run(), which is when messages go out through the callbacks of host.h. It reads the state
+ * through view.h, and puts a stored one back through restore.h. The folders here are private. */
 #pragma once
-#include "base/hash.h"
-#include "base/nanos.h"
 #include "base/pool.h"
-#include "base/tree.h"
-#include "core/account.h"
 #include "core/host.h"
 
-struct broker {
-    const struct host *host;
-    struct limits limits;
-    int64_t barrier_warning_ns;
-    /* In a looper with more leases, those of a member that ends go in its next turns. The host
-     * has the requests that could tell wait while chores_are_left(). */
-    uint64_t leases_at_once;
-    uint64_t seed; /* of the hashes of whatever clients name */
+/* Starts with no limits. Returns NULL if there is no memory. @owner is for broker_owner(). */
+struct broker *broker_new(const struct host *host, void *owner, uint64_t seed, int64_t now_ns,
+                          int64_t wall_offset_ns);
+/* Drops all that is left, and reports that as changes. Every client must have been freed. */
+void broker_free(struct broker *broker);
+void *broker_owner(const struct broker *broker);
 
-    int64_t now_ns;         /* on the boot clock, like every time here but a `wall_ns` */
-    int64_t wall_offset_ns; /* wall clock minus boot clock */
-    bool stopping;          /* nothing goes out, and failed leases are not counted */
+void broker_set_limits(struct broker *broker, const struct limits *limits,
+                       int64_t barrier_warning_ns);
+/* From now on nothing goes out, and leases that fail are not counted as attempts. */
+void broker_stop(struct broker *broker);
+bool broker_is_stopping(const struct broker *broker);
 
-    /* Messages, barriers, loopers and groups. It is also the sequence that breaks ties in time. */
-    uint64_t next_id;
-    uint64_t next_handle_id; /* whatever ends with the daemon */
-    uint64_t walks;          /* of tries, begun for routes and selections */
+/* Time */
 
-    struct hash loopers, topics, nodes, groups; /* by name */
-    struct hash messages, handles, leases;      /* by id */
-    struct hash labels;                         /* an index of messages by key, tag and what */
-    struct hash namesakes;                      /* see trie.h */
-    struct hash monitor_index;
-    struct hash accounts; /* by uid */
-    struct list all_loopers, all_accounts, monitors;
-    struct list short_accounts; /* see struct shortage */
-    struct list claims;         /* clients that are in the middle of route_prepare() */
-    struct list idle_topics;    /* empty, but kept for the next post; the oldest first */
-    size_t idle_topic_bytes;
-    /* What was last looked up, as the next request is likely to want the same. */
-    struct looper *recent_looper;
-    struct topic *recent_topic;
-    struct account *recent_account;
-    const struct topic *matched_topic; /* NULL once a route has come or gone */
-    struct route *matched_routes;
-
-    struct list runnable;  /* loopers that may have something to do now */
-    struct tree deadlines; /* loopers, by when they next will */
-    struct rank horizon;   /* of broker_mark() */
-    uint64_t marks;        /* calls of that */
-    size_t owing;          /* loopers that have yet to get there */
-
-    uint64_t work;   /* counts steps and copies, for the host to share out its time by */
-    uint64_t bytes;  /* charged to all accounts */
-    uint64_t leased; /* copies */
-    int64_t credit;  /* what may be charged before the host is asked whether it has the room */
-    bool cramped;    /* it has none, so groups that are behind get no more copies */
-    struct refusal refusal;
-    struct pool pool; /* for messages, their progress and their copies */
-};
-
-/* Starts with no limits. @broker must not be moved afterwards. */
-void broker_init(struct broker *broker, const struct host *host, uint64_t seed, int64_t now_ns,
-                 int64_t wall_offset_ns);
-/* Drops all that is left, and reports that as changes. Every client must have been deinitialised.
- */
-void broker_deinit(struct broker *broker);
-
+int64_t broker_now(const struct broker *broker);
+int64_t broker_to_wall(const struct broker *broker, int64_t boot_ns);
 /* Moves time forward. */
 void broker_set_time(struct broker *broker, int64_t now_ns);
-/* The same, when the wall clock has been set since the last call. */
+/* The same, when the wall clock has been set since the last call. The offset is the wall clock
+ * minus the boot clock. */
 void broker_step_wall(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns);
+/* The host did not run for @lost_ns: each lease gets that much more, up to its whole time. */
+void broker_extend_leases(struct broker *broker, int64_t lost_ns);
+
+/* Running */
 
 /* Gives the loopers turns until they are done or about @budget of work is spent. */
 void broker_run(struct broker *broker, uint64_t budget);
+bool broker_is_busy(const struct broker *broker);
 /* When there will be more to do, apart from what broker_is_busy() says; or NS_NEVER. */
 int64_t broker_deadline(const struct broker *broker);
+/* Counts steps and copies, for the host to share out its time by. Adds @more, and returns all. */
+uint64_t broker_work(struct broker *broker, uint64_t more);
 
-/* Starts to track what could go out now: broker_is_settled() is true once all of that has. */
+/* Starts to track what could go out now: broker_is_caught_up() is true once all of that has. */
 void broker_mark(struct broker *broker);
+bool broker_is_caught_up(const struct broker *broker);
+/* A place in every loopers' order that is behind all that is due now, and ahead of all else. */
+struct rank broker_horizon(const struct broker *broker);
 
-static inline bool broker_is_settled(const struct broker *broker)
-{
-    return broker->owing == 0;
-}
+/* Memory */
 
-bool broker_is_busy(const struct broker *broker);
+uint64_t broker_bytes(const struct broker *broker);
+/* Lets @credit more bytes be charged before the host's extend_credit() is asked. While it is
+ * @cramped, groups that are behind get no more copies. */
+void broker_grant(struct broker *broker, int64_t credit, bool cramped);
+bool broker_needs_credit(const struct broker *broker);
+/* Frees what is only kept in case it is needed again. */
+void broker_drop_caches(struct broker *broker);
+/* Where messages are kept, which the host may use and trim too. */
+struct pool *broker_pool(struct broker *broker);
 
-static inline int64_t broker_to_wall(const struct broker *broker, int64_t boot_ns)
-{
-    return ns_add(boot_ns, broker->wall_offset_ns);
-}
+/* Clients */
 
-/* Whether a wall clock that reads @wall_ns has yet to be told the time: it is before 2020. */
-static inline bool wall_is_unset(int64_t wall_ns)
-{
-    return wall_ns < INT64_C(1577836800) * NS_PER_SEC;
-}
+/* Returns NULL if there is no memory. @owner is for client_owner(). */
+struct client *client_new(struct broker *broker, void *owner, uint32_t uid, int32_t pid);
+/* Ends all that it owns. Its leases fail, and what is detached stays. */
+void client_leave(struct client *client);
+/* Has it leave, and frees it. What client_charge() added must have been taken back. */
+void client_free(struct client *client);
+void *client_owner(const struct client *client);
+int32_t client_pid(const struct client *client);
 
-static inline void broker_changed(struct broker *broker, enum change change, const void *object)
-{
-    broker->host->changed(broker, change, object);
-}
+/* It could not acknowledge a lease, so it gets no more. */
+void client_stop_leasing(struct client *client);
+/* It will make no more requests: it leaves its groups, and its leases fail. */
+void client_end_input(struct client *client);
+/* Whether it has a plain subscription, a monitor, an idle handler or an outcome to come. */
+bool client_is_listening(const struct client *client);
+
+/* Whether something waits for it to have ROOM_READY again, which client_wake() then says. */
+bool client_is_stalled(const struct client *client);
+void client_wake(struct client *client);
+/* Whether something that ranks before @horizon has not gone out to it for lack of room alone, at
+ * any time since broker_mark(). */
+bool client_is_owed(const struct client *client, struct rank horizon);
+
+/* The host's buffers count against their user's limits too. @change may be negative. */
+void client_charge(struct client *client, int64_t change);
+/* Whether its user, or the whole broker, is past a limit on memory. */
+bool client_is_over_limit(const struct client *client);

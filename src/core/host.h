@@ -1,35 +1,24 @@
-/* What the core tells and asks the program around it. No callback may call back into the core,
- * except to read. Pointers that it is given are valid for the call alone. */
+/* What the core tells and asks the program around it. A callback may read through view.h, but make
+ * no request. Pointers that it is given are valid for the call alone. */
 #pragma once
-#include <stdint.h>
+#include "core/values.h"
 
-#include "base/span.h"
-
-struct barrier;
-struct broker;
-struct client;
-struct copy;
-struct looper;
-struct message;
-struct subscription;
-struct watch;
-
-/* How much more output a client can take. */
-enum room {
-    ROOM_NONE,   /* it misses plain copies */
-    ROOM_BEHIND, /* it gets a copy of what goes out to others, but is no reason to send */
-    ROOM_READY,
+/* What every `message` event has. */
+struct envelope {
+    uint64_t id;
+    struct span to, body;
+    int64_t when_wall_ns, due_ns;
+    uint32_t uid;
+    bool to_is_plain; /* ASCII, with no quote or backslash */
+    bool is_bare;     /* its draft has nothing more, and no flag */
+    bool is_durable, has_copies;
 };
 
-/* How a message ended. Where its copies ended differently, the first of these counts. */
-enum outcome {
-    OUTCOME_DEAD,
-    OUTCOME_ACKED,
-    OUTCOME_DELIVERED,
-    OUTCOME_REMOVED,
-    OUTCOME_REPLACED,
-    OUTCOME_EXPIRED,
-    OUTCOME_DROPPED,
+struct delivery {
+    uint64_t sub;
+    uint64_t lease; /* 0 for a plain copy */
+    uint32_t attempt;
+    const struct message *message;
 };
 
 /* An event other than a message. */
@@ -43,6 +32,7 @@ struct notice {
         NOTICE_PAUSED,    /* looper */
         NOTICE_QUIT,      /* looper, count */
         NOTICE_UNGROUPED, /* id (a subscription), looper, text (the group) */
+        NOTICE_KINDS,
     } kind;
     uint64_t id, count;
     const struct looper *looper;
@@ -63,45 +53,46 @@ struct trace {
         TRACE_BARRIER,
         TRACE_UNBARRIER,
         TRACE_QUIT,
+        TRACE_KINDS,
     } kind;
     const struct looper *looper;
     /* Each of the rest only where it is concerned. */
     const struct message *message;
     const struct copy *copy;
     const struct client *taker;
-    const struct barrier *barrier;
+    const struct handle *barrier;
     enum outcome outcome;
     struct span reason;
 };
 
-/* A change that a store has to follow. Of messages only the durable ones are reported, and of
- * barriers the detached ones. An object that has ended is freed after the call. */
+/* A change that a store has to follow. What has ended is freed after the call. */
 enum change {
-    CHANGE_MESSAGE,          /* struct message: new, made durable, or given a new body */
-    CHANGE_MESSAGE_PROGRESS, /* struct message: its place, `pending` or its copies changed */
-    CHANGE_MESSAGE_ENDED,
-    CHANGE_LOOPER,       /* struct looper: new, or its settings, origin or `quitting` changed */
-    CHANGE_LOOPER_ENDED, /* all that it holds ends too, and is reported over the next runs */
-    CHANGE_GROUP,        /* struct group: new, or its settings changed */
-    CHANGE_GROUP_ENDED,  /* its copies end too, and are reported over the next runs */
-    CHANGE_BARRIER,      /* struct barrier */
-    CHANGE_BARRIER_ENDED,
+    CHANGE_MADE,     /* it is new, or its own fields or settings have changed */
+    CHANGE_PROGRESS, /* of a message: its place, whether it is pending, or its copies */
+    CHANGE_ENDED,    /* what a looper or group held ends too, and is reported over the next runs */
 };
 
 struct host {
     /* After an answer other than ROOM_READY, the host calls client_wake() once it is that again. */
     enum room (*room)(struct client *client);
-    /* @lease is NULL for a plain copy. */
-    void (*deliver)(const struct subscription *subscription, const struct message *message,
-                    const struct copy *lease);
+    void (*deliver)(struct client *client, const struct delivery *delivery);
     void (*notify)(struct client *client, const struct notice *notice);
     bool (*may_monitor)(const struct client *client, const struct looper *looper);
-    void (*trace)(const struct subscription *monitor, const struct trace *trace);
-    void (*changed)(struct broker *broker, enum change change, const void *object);
-    void (*barrier_lingers)(const struct barrier *barrier);
-    void (*copy_died)(const struct copy *copy);
+    void (*trace)(struct client *client, uint64_t sub, const struct trace *trace);
+
+    /* Only for durable messages and detached barriers. */
+    void (*message_changed)(struct broker *broker, const struct message *message,
+                            enum change change);
+    void (*looper_changed)(struct broker *broker, const struct looper *looper, enum change change);
+    void (*group_changed)(struct broker *broker, const struct group *group, enum change change);
+    void (*barrier_changed)(struct broker *broker, const struct handle *barrier,
+                            enum change change);
+
+    void (*barrier_lingers)(struct broker *broker, const struct handle *barrier);
+    void (*copy_died)(struct broker *broker, const struct copy *copy);
     /* The host lets go of the watch's descriptor. */
-    void (*watch_ended)(const struct watch *watch);
-    /* A post of @bytes is past broker.credit. Returns 0, or refuses it with limit_check(). */
-    int (*extend_credit)(struct broker *broker, uint64_t bytes);
+    void (*watch_ended)(struct broker *broker, const struct handle *watch);
+    /* A post of @bytes is past the credit of broker_grant(). Returns whether it may be made all the
+     * same; if not, @refusal says why. */
+    bool (*extend_credit)(struct broker *broker, uint64_t bytes, struct refusal *refusal);
 };

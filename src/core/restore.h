@@ -1,76 +1,37 @@
-/* What outlasts a run of the daemon, as plain values, and the way back from those into a broker.
+/* The way back into a broker from the values of view.h, as an earlier run has stored them.
  *
  * Loopers are restored first, then groups and barriers, then messages; each kind in the order of
  * its ids. Limits do not apply: what was accepted once is kept. Each call returns 0, -ENOMEM, or
- * -EINVAL if the value does not fit in with what has been restored so far. The host sets
- * broker.next_id afterwards. */
+ * -EINVAL if the value does not fit in with what has been restored so far. */
 #pragma once
-#include "core/looper.h"
-
-struct saved_looper {
-    uint64_t id;
-    struct span name;
-    bool has_maker; /* or else the daemon made it */
-    uint32_t maker_uid;
-    enum origin origin;
-    bool quitting;
-    uint64_t quit_dropped;
-    struct looper_settings settings;
-};
-
-struct saved_group {
-    uint64_t id;
-    struct span name, pattern;
-    uint32_t uid;
-    bool configured;
-    struct group_settings settings;
-};
-
-struct saved_barrier {
-    uint64_t id;
-    struct span looper, label;
-    uint32_t uid;
-    int32_t pid;
-    int64_t time_ns, deadline_ns; /* the latter may be NS_NEVER */
-};
-
-struct saved_copy {
-    uint64_t group_id;
-    enum copy_state state;
-    uint32_t attempts;
-    bool retried;
-    int64_t until_ns;   /* in backoff */
-    struct span reason; /* may be absent */
-};
-
-/* How far a message has come. Zeroes are one that is as it was posted. */
-struct saved_progress {
-    bool handed_over; /* it is no longer pending */
-    bool out;         /* it is in no queue, and has copies */
-    bool placed;      /* an `at` that has fallen due, with this rank and expiry */
-    struct rank rank;
-    int64_t expiry_ns;
-};
+#include "core/view.h"
 
 struct saved_message {
     uint64_t looper_id;
     struct draft draft;
-    struct saved_progress progress;
-    const struct saved_copy *copies;
+    struct progress_view progress;
+    const struct copy_view *copies;
     size_t copy_count;
-    bool carried; /* as its copies are to be */
+    bool carried; /* its backoffs began in an earlier boot */
 };
 
 /* What restore_message() returns for one that it leaves out, because its looper has ended, or every
  * group that had a copy. */
 #define RESTORE_OBSOLETE 1
 
-int restore_looper(struct broker *broker, const struct saved_looper *saved);
-int restore_group(struct broker *broker, const struct saved_group *saved);
-int restore_barrier(struct broker *broker, const struct saved_barrier *saved);
+int restore_looper(struct broker *broker, const struct looper_view *saved);
+int restore_group(struct broker *broker, const struct group_view *saved);
+/* It is detached, and in the looper called @looper. */
+int restore_barrier(struct broker *broker, struct span looper, const struct handle_view *saved);
+/* Makes room for so many messages at once. */
+void restore_expect(struct broker *broker, size_t messages);
 /* An `at` that is not placed follows the wall clock, even if its time has passed. A leased copy
  * has failed that attempt, as if its worker's connection had closed. */
 int restore_message(struct broker *broker, const struct saved_message *saved);
+/* Ends the restoring: ids go on from @next_id. */
+void restore_ids(struct broker *broker, uint64_t next_id);
+/* Puts the clocks back to where the last run left them. A broker_step_wall() must follow. */
+void restore_clocks(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns);
 
 /* Moves the `when` of every MESSAGE_CARRIED by @by_ns. Returns 0, or -ENOMEM if any had to stay. */
 int restore_shift(struct broker *broker, int64_t by_ns);

@@ -1,6 +1,6 @@
 all: $(BUILD)/mqd
 
-$(BUILD)/mqd: $(call objects,$(addprefix src/,daemon config store core proto base))
+$(BUILD)/mqd: $(call objects,$(addprefix src/,daemon config store core proto schema base))
 	$(LINK) -o $@ $^ $(call libs,libsystemd sqlite3)
 
 # On x86, gcc copies and clears short blocks with `rep`, which is slower to start than libc's calls.

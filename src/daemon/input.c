@@ -6,8 +6,8 @@
 
 #include "base/utf8.h"
 #include "daemon/ops/call.h"
-#include "daemon/ops/ops.h"
-#include "daemon/server.h"
+#include "daemon/ops/dispatch.h"
+#include "daemon/wire/reply.h"
 
 /* The work that one turn may cause, and what each request gets of it to send out what it made
  * possible. Looking after that at once keeps the message in the cache. */
@@ -18,8 +18,7 @@
 
 static void receive(struct conn *conn, struct buffer *in)
 {
-    const size_t size =
-        user_is_starved(conn->server, conn->user) ? INPUT_SMALL_BYTES : INPUT_READ_BYTES;
+    const size_t size = conn_is_starved(conn) ? INPUT_SMALL_BYTES : INPUT_READ_BYTES;
     union {
         struct cmsghdr align;
         char bytes[CMSG_SPACE(DESCRIPTORS_PER_CONN * sizeof(int))];
@@ -34,15 +33,15 @@ static void receive(struct conn *conn, struct buffer *in)
         return;
     ssize_t count = recvmsg(conn->source.fd, &message, MSG_CMSG_CLOEXEC);
     /* epoll will say if there is more, unless the end is all that there is left to find. */
-    conn->readable = conn->client.input_ended && count > 0;
+    conn->readable = conn->shut && count > 0;
     conn->at_eof = count == 0 || (count < 0 && (errno != EAGAIN || conn->gone));
     if (count <= 0)
         return;
     buffer_commit(in, (char *)room.iov_base + count);
     if (message.msg_controllen || message.msg_flags & MSG_CTRUNC)
-        descriptors_receive(conn, &message);
+        descriptors_receive(conn->service, conn->user, &conn->descriptors, &message);
     /* After the read, so that no delay counts from before its request was sent. */
-    server_update_clock(conn->server);
+    service_update_clock(conn->service);
 }
 
 static bool is_blank(struct span line)
@@ -55,25 +54,25 @@ static bool is_blank(struct span line)
 
 static bool is_too_long(const struct conn *conn, struct span line)
 {
-    const uint64_t max = conn->server->config->max_line;
+    const uint64_t max = conn->service->config->max_line;
     return line.size > max && line.size - (line.data[line.size - 1] == '\r') > max;
 }
 
 static void refuse_line(struct conn *conn, struct span line)
 {
-    struct request *request = &conn->server->request;
+    struct request *request = &wire_of(conn)->request;
 
     request_scan_id(request, utf8_skip_bom(line));
-    ops_discard(conn);
+    dispatch_discard(conn);
     if (is_too_long(conn, line))
-        request_refuse(request, WIRE_TOO_LARGE,
-                       "the line is longer than max_line, %" PRIu64 " bytes",
-                       conn->server->config->max_line);
+        wire_refuse(&request->error, WIRE_TOO_LARGE,
+                    "the line is longer than max_line, %" PRIu64 " bytes",
+                    conn->service->config->max_line);
     else
-        request_refuse(request, WIRE_FULL,
-                       "max_memory_per_user is used up, in part by this user's unfinished lines "
-                       "and unread output");
-    output_error(&conn->output, request->id, request->error, request->detail);
+        wire_refuse(&request->error, WIRE_FULL,
+                    "max_memory_per_user is used up, in part by this user's unfinished lines "
+                    "and unread output");
+    reply_error(&conn->output, request->id, &request->error);
 }
 
 /* Returns false if the line has to be offered again later. */
@@ -84,9 +83,9 @@ static bool carry_out(struct conn *conn, struct span line)
     } else if (is_too_long(conn, line)) {
         refuse_line(conn, line);
     } else if (line = utf8_skip_bom(line), !is_blank(line)) {
-        if (!ops_dispatch(conn, line))
+        if (!dispatch_line(conn, line))
             return false;
-        server_run_core(conn->server, REQUEST_BUDGET);
+        wire_run_core(wire_of(conn), REQUEST_BUDGET);
     }
     return true;
 }
@@ -97,8 +96,7 @@ static void keep_unfinished(struct conn *conn, struct buffer *in)
     struct span line = buffer_span(in);
 
     if (!conn->skipping &&
-        (is_too_long(conn, line) ||
-         (line.size > INPUT_SMALL_BYTES && user_is_starved(conn->server, conn->user)))) {
+        (is_too_long(conn, line) || (line.size > INPUT_SMALL_BYTES && conn_is_starved(conn)))) {
         refuse_line(conn, line);
         conn->skipping = true;
     }
@@ -110,9 +108,10 @@ static void keep_unfinished(struct conn *conn, struct buffer *in)
 /* Returns whether it has run out of lines, rather than having been stopped. */
 static bool carry_out_lines(struct conn *conn, struct buffer *in, uint64_t work_end)
 {
-    struct broker *broker = &conn->server->broker;
+    struct broker *broker = conn->service->broker;
 
-    for (; !conn->job && conn_may_proceed(conn) && broker->work < work_end; broker->work++) {
+    for (; !conn->task && conn_may_proceed(conn) && broker_work(broker, 0) < work_end;
+         broker_work(broker, 1)) {
         struct span rest = buffer_span(in);
         const char *newline = memchr(rest.data + conn->scanned, '\n', rest.size - conn->scanned);
         if (!newline && (!conn->at_eof || rest.size == 0)) {
@@ -129,13 +128,13 @@ static bool carry_out_lines(struct conn *conn, struct buffer *in, uint64_t work_
 
 static void end_input(struct conn *conn)
 {
-    client_end_input(&conn->client);
-    descriptors_drop_unused(conn);
+    client_end_input(conn->client);
+    descriptors_drop_unused(conn->service, conn->user, &conn->descriptors);
     conn->draining = true;
     if (conn->gone)
         conn_free(conn);
     else /* what its last requests cause is among what it is owed */
-        conn_park(conn, &conn->server->to_settle);
+        conn_suspend(conn, &conn->service->to_sync);
 }
 
 static void move_all(struct buffer *to, struct buffer *from)
@@ -148,7 +147,7 @@ static void move_all(struct buffer *to, struct buffer *from)
 /* Most reads end between lines, so they share one buffer, and an idle connection has none. */
 static bool read_and_carry_out(struct conn *conn, uint64_t work_end)
 {
-    struct buffer *shared = &conn->server->input;
+    struct buffer *shared = &wire_of(conn)->input;
     struct buffer *in = buffer_size(&conn->in) <= INPUT_SMALL_BYTES ? shared : &conn->in;
 
     if (in == shared) {
@@ -163,10 +162,10 @@ static bool read_and_carry_out(struct conn *conn, uint64_t work_end)
 
 void input_take_turn(struct conn *conn)
 {
-    const uint64_t work_end = conn->server->broker.work + TURN_BUDGET;
+    const uint64_t work_end = broker_work(conn->service->broker, 0) + TURN_BUDGET;
 
-    if (conn->job && conn_may_proceed(conn))
-        job_resume(conn);
+    if (conn->task && conn_may_proceed(conn))
+        task_resume(conn);
 
     bool ran_out = carry_out_lines(conn, &conn->in, work_end);
     /* Once it has stopped sending, a second read finds the end without waiting for another pass. */

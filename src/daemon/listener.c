@@ -6,10 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/closer.h"
-#include "daemon/conn.h"
-#include "daemon/server.h"
-#include "daemon/spare.h"
+#include "daemon/os/closer.h"
+#include "daemon/os/spare.h"
+#include "daemon/session/conn.h"
 
 #define ACCEPTS_PER_PASS 32
 /* Connections that root may have beyond the limits of the whole daemon. */
@@ -21,16 +20,16 @@ static void on_ready(struct source *source, UNUSED uint32_t events)
     CONTAINER_OF(source, struct listener, source)->readable = true;
 }
 
-int listener_open(struct server *server, const char *path)
+int listener_open(struct listener *listener, const char *path)
 {
-    struct listener *listener = &server->listener;
+    struct service *service = listener->service;
 
-    int fd = socket_open(&listener->file, path, server->config);
+    int fd = socket_open(&service->socket, path, service->config);
     if (fd < 0)
         return fd;
     listener->source.ready = on_ready;
     spare_hold(&listener->spare_fd);
-    int r = loop_adopt(&server->loop, &listener->source, fd, EPOLLIN);
+    int r = loop_adopt(&service->loop, &listener->source, fd, EPOLLIN);
     if (r < 0)
         log_line(LOG_ERR, "cannot listen: %s", strerror(-r));
     return r;
@@ -52,18 +51,18 @@ static void turn_away(struct listener *listener, int fd, const char *detail)
 }
 
 /* Returns whether @user may connect, or else says why not in @detail. */
-static bool admit(struct server *server, const struct user *user, char detail[static 160])
+static bool admit(struct service *service, const struct user *user, char detail[static 160])
 {
-    const struct config *config = server->config;
-    const uint64_t reserve = user->account->uid == 0 ? ROOT_RESERVE : 0;
+    const struct config *config = service->config;
+    const uint64_t reserve = user->uid == 0 ? ROOT_RESERVE : 0;
 
     if (user->conns >= config->max_clients_per_user)
         sprintf(detail, "max_clients_per_user is %" PRIu64 ", and uid %" PRIu32 " has that many",
-                config->max_clients_per_user, user->account->uid);
-    else if (server->conn_count >= config->max_clients + reserve)
+                config->max_clients_per_user, user->uid);
+    else if (service->users.conns >= config->max_clients + reserve)
         sprintf(detail, "max_clients is %" PRIu64 ", and that many are connected",
                 config->max_clients);
-    else if (!descriptors_admit_conn(server, user, reserve))
+    else if (!descriptors_admit_conn(service, user, reserve))
         sprintf(detail, "the daemon is short of descriptors (RLIMIT_NOFILE, LimitNOFILE)");
     else
         return true;
@@ -71,17 +70,17 @@ static bool admit(struct server *server, const struct user *user, char detail[st
 }
 
 /* Returns whether @fd has become a connection, or else says why not in @detail. */
-static bool take_in(struct server *server, int fd, char detail[static 160])
+static bool take_in(struct service *service, int fd, char detail[static 160])
 {
     struct ucred peer;
     socklen_t size = sizeof(peer);
     int r = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? -errno : 0;
-    struct user *user = r == 0 ? user_obtain(server, peer.uid) : NULL;
+    struct user *user = r == 0 ? user_obtain(&service->users, peer.uid) : NULL;
 
-    if (user && !admit(server, user, detail))
+    if (user && !admit(service, user, detail))
         return false;
     if (r == 0)
-        r = user ? conn_new(server, user, fd, &peer) : -ENOMEM;
+        r = user ? conn_new(service, user, fd, &peer) : -ENOMEM;
     if (r == -ENOMEM)
         sprintf(detail, "the daemon is out of memory");
     else if (r == -ENOSPC)
@@ -93,13 +92,13 @@ static bool take_in(struct server *server, int fd, char detail[static 160])
     return r == 0;
 }
 
-static void welcome(struct server *server, int fd)
+static void welcome(struct listener *listener, int fd)
 {
     char detail[160];
 
-    if (take_in(server, fd, detail))
+    if (take_in(listener->service, fd, detail))
         return;
-    turn_away(&server->listener, fd, detail);
+    turn_away(listener, fd, detail);
     closer_close(fd); /* it may hold descriptors that it was sent */
 }
 
@@ -123,51 +122,47 @@ static bool shed(struct listener *listener)
 }
 
 /* Returns whether there may be more. */
-static bool accept_some(struct server *server)
+static bool accept_some(struct listener *listener)
 {
-    struct listener *listener = &server->listener;
-
     for (int i = 0; i < ACCEPTS_PER_PASS; i++) {
         int fd = accept_one(listener);
         if (fd >= 0) {
-            welcome(server, fd);
+            welcome(listener, fd);
             continue;
         }
         if (errno != EAGAIN && !((errno == EMFILE || errno == ENFILE) && shed(listener))) {
             listener->resume_ns = clock_boot_ns() + REST_NS;
-            loop_modify(&server->loop, &listener->source, 0);
+            loop_modify(&listener->service->loop, &listener->source, 0);
         }
         return false;
     }
     return true;
 }
 
-void listener_run(struct server *server)
+void listener_run(struct listener *listener)
 {
-    struct listener *listener = &server->listener;
-
     if (listener->resume_ns != NS_NEVER && clock_boot_ns() >= listener->resume_ns) {
         listener->resume_ns = NS_NEVER;
-        loop_modify(&server->loop, &listener->source, EPOLLIN);
+        loop_modify(&listener->service->loop, &listener->source, EPOLLIN);
     }
     if (listener->readable)
-        accept_some(server);
+        accept_some(listener);
     listener->readable = false;
 }
 
-void listener_close(struct server *server)
+void listener_close(struct listener *listener)
 {
-    struct listener *listener = &server->listener;
+    struct service *service = listener->service;
 
     if (listener->source.fd < 0)
         return;
-    if (listener->file.path[0]) {
+    if (service->socket.path[0]) {
         /* Whoever has connected may have sent lines already, and no other daemon will see them. */
-        socket_unlink(&listener->file);
-        while (accept_some(server))
+        socket_unlink(&service->socket);
+        while (accept_some(listener))
             ;
     }
-    loop_remove(&server->loop, &listener->source);
+    loop_remove(&service->loop, &listener->source);
     source_close(&listener->source);
     spare_release(&listener->spare_fd);
     listener->readable = false;

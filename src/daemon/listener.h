@@ -1,14 +1,10 @@
 /* Accepts connections, or turns them away with a line that says which limit they met. */
 #pragma once
-#include "daemon/log.h"
-#include "daemon/loop.h"
-#include "daemon/socket.h"
-
-struct server;
+#include "daemon/session/service.h"
 
 struct listener {
+    struct service *service;
     struct source source;
-    struct socket_file file;
     bool readable;
     int spare_fd;           /* given up to answer a client when no descriptor is left */
     int64_t resume_ns;      /* when to try again after accept() failed outright, or NS_NEVER */
@@ -16,8 +12,8 @@ struct listener {
 };
 
 /* Logs why if it fails. Returns 0 or a negative errno. */
-int listener_open(struct server *server, const char *path);
+int listener_open(struct listener *listener, const char *path);
 /* Accepts a few of the clients that wait. */
-void listener_run(struct server *server);
+void listener_run(struct listener *listener);
 /* Harmless if it is not open. systemd's socket keeps its waiting clients for the next daemon. */
-void listener_close(struct server *server);
+void listener_close(struct listener *listener);

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "daemon/configure.h"
 #include "daemon/server.h"
+#include "daemon/session/configure.h"
 
 #define EXIT_USAGE 2
 
@@ -171,16 +171,15 @@ static void choose_state_dir(struct arguments *arguments, const struct config *c
     arguments->options.state_dir = arguments->state_dir;
 }
 
-static void announce(struct server *server)
+static void announce(struct service *service, const char *state_dir)
 {
-    const struct socket_file *file = &server->listener.file;
-    const char *state_dir = server->options.state_dir;
+    const struct socket_file *file = &service->socket;
 
     log_line(LOG_INFO, "version " MQD_VERSION " listening on %s; %s%s%s",
              file->path[0] ? file->path : "the socket from systemd",
              state_dir ? "state in " : "no state directory, so all is in memory only",
-             state_dir ? state_dir : "", server->options.manual_clock ? "; manual clock" : "");
-    supervisor_notify(&server->supervisor, "READY=1");
+             state_dir ? state_dir : "", service->clock.manual ? "; manual clock" : "");
+    supervisor_notify(&service->supervisor, "READY=1");
 }
 
 static int serve(struct arguments *arguments, struct config *config)
@@ -196,9 +195,9 @@ static int serve(struct arguments *arguments, struct config *config)
     choose_state_dir(arguments, config);
     int r = server_init(&server, config, &arguments->options);
     if (r == 0)
-        r = listener_open(&server, socket);
+        r = listener_open(&server.listener, socket);
     if (r == 0) {
-        announce(&server);
+        announce(&server.wire.service, arguments->options.state_dir);
         log_stop_waiting();
         while (server_pass(&server, true))
             log_catch_up();

@@ -2,22 +2,18 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "daemon/configure.h"
-#include "daemon/event.h"
+#include "core/view.h"
 #include "daemon/input.h"
-#include "daemon/ops/ops.h"
-#include "daemon/persist/persist.h"
+#include "daemon/ops/dispatch.h"
+#include "daemon/wire/event.h"
+#include "daemon/wire/host.h"
 
 /* What the loopers may do in one pass, beside what requests cause directly. */
 #define PASS_BUDGET 2048
-/* Giving back less memory than this, or more often, would cost a steady load page faults. */
-#define TRIM_BYTES (4 * MIB)
-#define TRIM_PERIOD_NS NS_PER_SEC
 
 static void on_signal(struct source *source, UNUSED uint32_t events)
 {
@@ -44,199 +40,191 @@ static int catch_signals(struct server *server)
     sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return loop_adopt(&server->loop, &server->signals,
+    return loop_adopt(&server->wire.service.loop, &server->signals,
                       signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), EPOLLIN);
 }
 
 static void init_memory(struct server *server, struct config *config, const struct options *options)
 {
+    struct wire *wire = &server->wire;
+
     *server = (struct server){
-        .options = *options,
-        .config = config,
-        .clock = { .timer.fd = -1, .steps.fd = -1 },
-        .listener = { .source.fd = -1, .resume_ns = NS_NEVER },
-        .descriptors.watches.fd = -1,
-        .supervisor = { .watchdog.fd = -1, .spare_fd = -1 },
+        .wire = { .configurer = { .service = &wire->service,
+                                  .path = options->config_path,
+                                  .optional = options->config_optional,
+                                  .log_level = options->log_level },
+                  .started_ns = clock_boot_ns() },
+        .listener = { .service = &wire->service, .source.fd = -1, .resume_ns = NS_NEVER },
         .signals = { -1, on_signal },
-        .started_ns = clock_boot_ns(),
         .stop_deadline_ns = NS_NEVER,
     };
-    struct list *lists[] = { &server->all_users, &server->starved_users, &server->conns,
-                             &server->ready,     &server->dirty,         &server->gated,
-                             &server->to_settle, &server->settling,      &server->to_store };
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        list_init(lists[i]);
-    hash_init(&server->users, hash_of_entry);
-    request_init(&server->request);
-    ops_init(&server->request.ops);
+    service_init(&wire->service, &wire_protocol, config);
+    dispatch_init(&wire->request);
 }
 
-static void init_broker(struct server *server)
+static int init_broker(struct wire *wire)
 {
+    struct service *service = &wire->service;
     int64_t now_ns = clock_boot_ns(), offset_ns = clock_wall_offset_ns();
     uint64_t seed;
 
     arc4random_buf(&seed, sizeof(seed));
-    arc4random_buf(&server->series, sizeof(server->series));
+    arc4random_buf(&wire->series, sizeof(wire->series));
     /* Both in whole milliseconds, so that a stored delay keeps its `when` in the next run. */
-    if (server->options.manual_clock) {
+    if (service->clock.manual) {
         const int64_t wall_ns = ns_to_ms(now_ns + offset_ns) * NS_PER_MS;
         offset_ns = ns_to_ms(offset_ns) * NS_PER_MS;
         now_ns = wall_ns - offset_ns;
     }
-    broker_init(&server->broker, &event_host, seed, now_ns, offset_ns);
+    service->broker = service->footprint.broker =
+        broker_new(&wire_host, wire, seed, now_ns, offset_ns);
+    return service->broker ? 0 : -ENOMEM;
+}
+
+static int open_store(struct wire *wire, const char *directory)
+{
+    struct service *service = &wire->service;
+
+    return persist_open(&service->persist,
+                        &(struct persist_setup){ .broker = service->broker,
+                                                 .loop = &service->loop,
+                                                 .supervisor = &service->supervisor,
+                                                 .footprint = &service->footprint,
+                                                 .directory = directory,
+                                                 .series = &wire->series,
+                                                 .stored = conns_stored,
+                                                 .context = service });
 }
 
 int server_init(struct server *server, struct config *config, const struct options *options)
 {
+    struct service *service = &server->wire.service;
+
     init_memory(server, config, options);
-    int r = loop_init(&server->loop);
+    int r = loop_init(&service->loop);
     if (r == 0)
-        r = clock_init(&server->clock, &server->loop, options->manual_clock);
-    init_broker(server); /* after the clock, so that no step goes unseen */
+        r = clock_init(&service->clock, &service->loop, options->manual_clock);
+    if (r == 0)
+        r = init_broker(&server->wire); /* after the clock, so that no step goes unseen */
     if (r == 0)
         r = catch_signals(server);
     if (r == 0)
-        r = descriptors_init(server);
+        r = descriptors_init(service);
     if (r == 0)
-        r = supervisor_init(&server->supervisor, &server->loop);
-    if (r == 0 && !buffer_reserve(&server->input, INPUT_SMALL_BYTES + INPUT_READ_BYTES))
+        r = supervisor_init(&service->supervisor, &service->loop);
+    if (r == 0 && !buffer_reserve(&server->wire.input, INPUT_SMALL_BYTES + INPUT_READ_BYTES))
         r = -ENOMEM;
-    if (r == 0 && options->state_dir) {
-        r = persist_open(&server->persist, server, options->state_dir);
-        if (r < 0)
-            return r;
-    }
+    if (r == 0 && options->state_dir && (r = open_store(&server->wire, options->state_dir)) < 0)
+        return r;
     if (r == 0)
-        r = configure_start(server);
+        r = configure_start(&server->wire.configurer);
     if (r < 0)
         log_line(LOG_ERR, "cannot start: %s", strerror(-r));
     return r;
 }
 
-static void flush(struct server *server)
+static void close_conns(struct server *server)
 {
-    do {
-        while (!list_is_empty(&server->dirty))
-            conn_flush(LIST_FIRST(&server->dirty, struct conn, dirty));
-        LIST_FOR_EACH_SAFE(user, &server->starved_users, struct user, by_starved) {
-            if (user_is_starved(server, user))
-                continue;
-            list_unlink(&user->by_starved);
-            LIST_FOR_EACH_SAFE(conn, &user->starved, struct conn, starved) {
-                list_unlink(&conn->starved);
-                conn_touch(conn);
-            }
-        }
-    } while (!list_is_empty(&server->dirty));
+    struct service *service = &server->wire.service;
+
+    broker_stop(service->broker);
+    listener_close(&server->listener);
+    conns_stored(service, UINT64_MAX, "the daemon stopped before the disk had answered");
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
+        event_shutdown(conn);
+    conns_flush(service);
+    LIST_FOR_EACH_SAFE(conn, &service->conns, struct conn, by_service)
+        conn_free(conn);
+    if (service->unsent)
+        log_line(LOG_WARNING, "dropping %zu messages that slow subscribers had not been sent",
+                 service->unsent);
+}
+
+static int save_state(struct service *service)
+{
+    const uint64_t messages = broker_view(service->broker).messages;
+    int r = service->persist ? persist_close(service->persist) : 0;
+
+    if (!service->persist && messages)
+        log_line(LOG_WARNING, "dropping %" PRIu64 " messages, as there is no state directory",
+                 messages);
+    service->persist = NULL;
+    return r;
 }
 
 int server_deinit(struct server *server)
 {
+    struct wire *wire = &server->wire;
+    struct service *service = &wire->service;
     int r = 0;
 
-    server->broker.stopping = true;
-    listener_close(server);
-    server_stored(server, UINT64_MAX, "the daemon stopped before the disk had answered");
-    LIST_FOR_EACH(conn, &server->conns, struct conn, by_server)
-        event_shutdown(conn);
-    flush(server);
-    LIST_FOR_EACH_SAFE(conn, &server->conns, struct conn, by_server)
-        conn_free(conn);
-
-    if (server->unsent)
-        log_line(LOG_WARNING, "dropping %zu messages that slow subscribers had not been sent",
-                 server->unsent);
-    if (server->persist)
-        r = persist_close(server->persist);
-    else if (server->broker.messages.count)
-        log_line(LOG_WARNING, "dropping %zu messages, as there is no state directory",
-                 server->broker.messages.count);
-    server->persist = NULL;
-    broker_deinit(&server->broker);
-
-    users_free(server);
-    buffer_deinit(&server->input);
-    buffer_deinit(&server->reply);
-    buffer_deinit(&server->lost_loopers);
-    source_close(&server->signals);
-    source_close(&server->descriptors.watches);
-    supervisor_deinit(&server->supervisor);
-    clock_deinit(&server->clock);
-    loop_deinit(&server->loop);
-    config_free(server->config);
-    return r;
-}
-
-void server_step_wall(struct server *server, int64_t now_ns, int64_t wall_offset_ns)
-{
-    if (server->persist)
-        persist_step_wall(server->persist, now_ns, wall_offset_ns);
-    else
-        broker_step_wall(&server->broker, now_ns, wall_offset_ns);
-}
-
-void server_update_clock(struct server *server)
-{
-    clock_update(&server->clock, &server->broker);
-}
-
-void server_run_core(struct server *server, uint64_t budget)
-{
-    broker_run(&server->broker, budget);
-    if (server->lost_loopers.data || server->lost_loopers.failed)
-        configure_restore(server);
-}
-
-void server_stored(struct server *server, uint64_t ticket, const char *error)
-{
-    LIST_FOR_EACH_SAFE(conn, &server->gated, struct conn, gated) {
-        output_open_gates(&conn->output, ticket, error);
-        conn_touch(conn);
-        if (conn->output.gate_count == 0)
-            list_unlink(&conn->gated);
+    if (service->broker) {
+        close_conns(server);
+        r = save_state(service);
+        broker_free(service->broker);
     }
-    conns_unpark(&server->to_store);
+    users_deinit(&service->users);
+    buffer_deinit(&wire->input);
+    buffer_deinit(&wire->reply);
+    buffer_deinit(&wire->configurer.lost);
+    source_close(&server->signals);
+    source_close(&service->watches);
+    supervisor_deinit(&service->supervisor);
+    clock_deinit(&service->clock);
+    loop_deinit(&service->loop);
+    config_free(service->config);
+    return r;
 }
 
 static void obey_signals(struct server *server)
 {
+    struct service *service = &server->wire.service;
     char error[CONFIG_ERROR_MAX];
 
     if (server->reload_signalled)
-        configure_reload(server, error);
+        configure_reload(&server->wire.configurer, error);
     server->reload_signalled = false;
 
-    if (server->stop_signals && !server->broker.stopping) {
+    if (server->stop_signals && !broker_is_stopping(service->broker)) {
         log_line(LOG_INFO, "stopping");
-        supervisor_stopping(&server->supervisor, server->config->stop_grace_ns);
-        server->broker.stopping = true;
-        server->stop_deadline_ns = clock_boot_ns() + server->config->stop_grace_ns;
+        supervisor_stopping(&service->supervisor, service->config->stop_grace_ns);
+        broker_stop(service->broker);
+        server->stop_deadline_ns = clock_boot_ns() + service->config->stop_grace_ns;
     }
+}
+
+/* During a stop, a job that still runs may have to connect in order to finish. */
+static bool is_done_listening(const struct server *server)
+{
+    const struct broker *broker = server->wire.service.broker;
+    return broker_is_stopping(broker) && !broker_view(broker).leases &&
+           server->listener.source.fd >= 0;
 }
 
 static bool has_stopped(const struct server *server)
 {
-    if (!server->broker.stopping)
+    const struct service *service = &server->wire.service;
+
+    if (!broker_is_stopping(service->broker))
         return false;
     if (server->stop_signals > 1 || clock_boot_ns() >= server->stop_deadline_ns)
         return true;
-    if (server->broker.leased || server->listener.source.fd >= 0)
+    if (server->listener.source.fd >= 0)
         return false;
-    LIST_FOR_EACH(conn, &server->conns, struct conn, by_server)
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         if (output_unsent(&conn->output) || list_is_linked(&conn->ready) ||
-            list_is_linked(&conn->parked) || input_is_waiting(conn))
+            list_is_linked(&conn->suspended) || input_is_waiting(conn))
             return false;
-    return true;
+    return !broker_view(service->broker).leases;
 }
 
 /* One turn each: whoever becomes ready meanwhile waits for the next pass. */
-static void serve(struct server *server)
+static void serve(struct service *service)
 {
     struct list turns;
 
     list_init(&turns);
-    list_splice(&turns, &server->ready);
+    list_splice(&turns, &service->ready);
     for (struct conn *conn; (conn = LIST_FIRST(&turns, struct conn, ready));) {
         list_unlink(&conn->ready);
         input_take_turn(conn);
@@ -244,85 +232,60 @@ static void serve(struct server *server)
 }
 
 /* One mark at a time, or a stream of `sync` requests would keep the first from its answer. */
-static void run_loopers(struct server *server)
+static void run_loopers(struct wire *wire)
 {
-    if (list_is_empty(&server->settling) && !list_is_empty(&server->to_settle)) {
-        broker_mark(&server->broker);
-        list_splice(&server->settling, &server->to_settle);
-    }
-    server_run_core(server, PASS_BUDGET);
-    if (broker_is_settled(&server->broker))
-        conns_unpark(&server->settling);
-}
+    struct service *service = &wire->service;
 
-/* During a stop, a job that still runs may have to connect in order to finish. */
-static bool is_done_listening(const struct server *server)
-{
-    return server->broker.stopping && !server->broker.leased && server->listener.source.fd >= 0;
+    if (list_is_empty(&service->syncing) && !list_is_empty(&service->to_sync)) {
+        broker_mark(service->broker);
+        list_splice(&service->syncing, &service->to_sync);
+    }
+    wire_run_core(wire, PASS_BUDGET);
+    if (broker_is_caught_up(service->broker))
+        conns_resume(&service->syncing);
 }
 
 static bool is_busy(const struct server *server)
 {
-    return broker_is_busy(&server->broker) || !list_is_empty(&server->ready) ||
-           !list_is_empty(&server->to_settle) || !list_is_empty(&server->settling) ||
+    const struct service *service = &server->wire.service;
+
+    return broker_is_busy(service->broker) || !list_is_empty(&service->ready) ||
+           !list_is_empty(&service->to_sync) || !list_is_empty(&service->syncing) ||
            is_done_listening(server);
-}
-
-static uint64_t memory_in_use(const struct server *server)
-{
-    return server->broker.bytes + server->conn_count * sizeof(struct conn);
-}
-
-static bool has_memory_to_trim(const struct server *server)
-{
-    const uint64_t bytes = memory_in_use(server);
-    return server->peak_bytes > bytes + MAX(bytes / 2, TRIM_BYTES);
-}
-
-/* Returns whether there is more to give back, which is left to another pass. */
-static bool trim_memory(struct server *server)
-{
-    if (!has_memory_to_trim(server) || clock_boot_ns() < server->next_trim_ns)
-        return false;
-    if (pool_trim(&server->broker.pool))
-        return true;
-    malloc_trim(0);
-    server->peak_bytes = memory_in_use(server);
-    server->next_trim_ns = clock_boot_ns() + TRIM_PERIOD_NS;
-    return false;
 }
 
 static void arm_clock(struct server *server)
 {
+    struct service *service = &server->wire.service;
     int64_t deadline_ns = MIN(server->stop_deadline_ns, server->listener.resume_ns);
 
-    if (has_memory_to_trim(server))
-        deadline_ns = MIN(deadline_ns, server->next_trim_ns);
-    if (!server->clock.manual)
-        deadline_ns = MIN(deadline_ns, broker_deadline(&server->broker));
-    clock_arm(&server->clock, deadline_ns);
+    deadline_ns = MIN(deadline_ns, footprint_deadline(&service->footprint));
+    if (!service->clock.manual)
+        deadline_ns = MIN(deadline_ns, broker_deadline(service->broker));
+    clock_arm(&service->clock, deadline_ns);
 }
 
 bool server_pass(struct server *server, bool may_block)
 {
-    const bool block = may_block && !is_busy(server) && !trim_memory(server);
+    struct service *service = &server->wire.service;
+    const bool block = may_block && !is_busy(server) && !footprint_trim(&service->footprint);
 
     if (block)
         arm_clock(server);
-    if (!loop_poll(&server->loop, block))
-        clock_interrupted(&server->clock);
-    server_update_clock(server);
+    if (!loop_poll(&service->loop, block))
+        clock_interrupted(&service->clock);
+    service_update_clock(service);
     obey_signals(server);
     if (is_done_listening(server))
-        listener_close(server);
-    listener_run(server);
+        listener_close(&server->listener);
+    listener_run(&server->listener);
 
-    footprint_check(server);
-    serve(server);
-    server->peak_bytes = MAX(server->peak_bytes, memory_in_use(server));
-    run_loopers(server);
-    flush(server);
-    if (server->persist)
-        persist_flush(server->persist);
+    footprint_check(&service->footprint, service->config->max_memory);
+    serve(service);
+    footprint_note(&service->footprint, 0);
+    run_loopers(&server->wire);
+    conns_flush(service);
+    if (service->persist)
+        persist_flush(service->persist);
     return !has_stopped(server);
 }

@@ -1,101 +1,69 @@
-/* Every field that a request can have, with its type and range. */
+/* The fields of requests that an op reads by hand. Those that are stored as they come, the terms of
+ * a post and the settings, are in schema/table.h. */
 #pragma once
-#include <stdint.h>
-
-#include "base/span.h"
+#include "base/address.h"
+#include "schema/field.h"
 
 #define REQUEST_ID_MAX 128
-/* The longest name of a field or an op, or value of `if_pending`, that is looked at. */
+/* The longest name of a field, an op or a choice that is looked at. */
 #define WORD_MAX 64
-/* The latest time that a request may name: the start of the year 2200. */
-#define REQUEST_TIME_MAX_NS (INT64_C(7258118400) * 1000000000)
 
-enum field {
-    FIELD_OP,
-    FIELD_ID,
-    FIELD_QUIET,
-    FIELD_TO,
-    FIELD_LOOPER,
-    FIELD_BODY,
-    FIELD_DELAY,
-    FIELD_AT,
-    FIELD_FRONT,
-    FIELD_ASYNC,
-    FIELD_WHAT,
-    FIELD_TAG,
-    FIELD_TTL,
-    FIELD_VOLATILE,
-    FIELD_KEY,
-    FIELD_IF_PENDING,
-    FIELD_MAX_DELAY,
-    FIELD_EVERY,
-    FIELD_NOTIFY,
-    FIELD_DURABLE,
-    FIELD_COUNT,
-    FIELD_SUB,
-    FIELD_MSG,
-    FIELD_ALL,
-    FIELD_DETACH,
-    FIELD_TIMEOUT,
-    FIELD_LABEL,
-    FIELD_BARRIER,
-    FIELD_KEEP,
-    FIELD_NOW,
-    FIELD_IDLE,
-    FIELD_PAUSED,
-    FIELD_QUIT_ALLOWED,
-    FIELD_MAX_MESSAGES,
-    FIELD_MAX_BYTES,
-    FIELD_MAX_IN_FLIGHT,
-    FIELD_HOLD,
-    FIELD_SAFE,
-    FIELD_FORCE,
-    FIELD_LIMIT,
-    FIELD_BODIES,
-    FIELD_EVENTS,
-    FIELD_WATCH,
-    FIELD_SEQ,
-    FIELD_GROUP,
-    FIELD_WINDOW,
-    FIELD_LEASE_TIME,
-    FIELD_MAX_ATTEMPTS,
-    FIELD_BACKOFF,
-    FIELD_MAX_BACKOFF,
-    FIELD_LEASE,
-    FIELD_RESULT,
-    FIELD_REASON,
-    FIELD_DEAD,
-    FIELD_RELEASE,
-    FIELD_ADVANCE,
-    FIELD_SET,
-    FIELDS,
+#define FIELD_ROWS(X)                                                          \
+    X(OP, "op", KIND_TEXT, .max = WORD_MAX)                                    \
+    X(ID, "id", KIND_ID, .max = REQUEST_ID_MAX)                                \
+    X(QUIET, "quiet", KIND_FLAG)                                               \
+    X(TO, "to", KIND_ADDRESS, .max = ADDRESS_MAX)                              \
+    X(LOOPER, "looper", KIND_ADDRESS, .max = ADDRESS_MAX)                      \
+    X(BODY, "body", KIND_JSON)                                                 \
+    X(DELAY, "delay", KIND_DELAY)                                              \
+    X(AT, "at", KIND_TIME, .min = -DURATION_MAX_NS, .max = TIME_MAX_NS)        \
+    X(FRONT, "front", KIND_FLAG)                                               \
+    X(ASYNC, "async", KIND_FLAG)                                               \
+    X(WHAT, "what", KIND_INTEGER, .min = INT32_MIN, .max = INT32_MAX)          \
+    X(TAG, "tag", KIND_TEXT, .max = 255)                                       \
+    X(VOLATILE, "volatile", KIND_FLAG)                                         \
+    X(KEY, "key", KIND_TEXT, .min = 1, .max = 1024)                            \
+    X(IF_PENDING, "if_pending", KIND_CHOICE, .choices = "replace|keep|update") \
+    X(MAX_DELAY, "max_delay", KIND_DURATION)                                   \
+    X(NOTIFY, "notify", KIND_FLAG)                                             \
+    X(DURABLE, "durable", KIND_FLAG)                                           \
+    X(COUNT, "count", KIND_INTEGER, .min = 1)                                  \
+    X(SUB, "sub", KIND_INTEGER)                                                \
+    X(MSG, "msg", KIND_INTEGER, .min = 1)                                      \
+    X(ALL, "all", KIND_FLAG)                                                   \
+    X(DETACH, "detach", KIND_FLAG)                                             \
+    X(TIMEOUT, "timeout", KIND_DURATION)                                       \
+    X(LABEL, "label", KIND_TEXT, .max = 255)                                   \
+    X(BARRIER, "barrier", KIND_INTEGER)                                        \
+    X(KEEP, "keep", KIND_FLAG)                                                 \
+    X(NOW, "now", KIND_FLAG)                                                   \
+    X(IDLE, "idle", KIND_INTEGER)                                              \
+    X(HOLD, "hold", KIND_FLAG)                                                 \
+    X(SAFE, "safe", KIND_FLAG)                                                 \
+    X(FORCE, "force", KIND_FLAG)                                               \
+    X(LIMIT, "limit", KIND_INTEGER, .max = 10000)                              \
+    X(BODIES, "bodies", KIND_FLAG)                                             \
+    X(EVENTS, "events", KIND_LIST)                                             \
+    X(WATCH, "watch", KIND_INTEGER)                                            \
+    X(SEQ, "seq", KIND_INTEGER)                                                \
+    X(GROUP, "group", KIND_TEXT, .min = 1, .max = 255)                         \
+    X(WINDOW, "window", KIND_INTEGER, .min = 1)                                \
+    X(LEASE_TIME, "lease_time", KIND_DURATION, .min = 1)                       \
+    X(LEASE, "lease", KIND_INTEGER)                                            \
+    X(RESULT, "result", KIND_JSON)                                             \
+    X(REASON, "reason", KIND_EXCERPT, .max = 1024)                             \
+    X(DEAD, "dead", KIND_FLAG)                                                 \
+    X(RELEASE, "release", KIND_FLAG)                                           \
+    X(ADVANCE, "advance", KIND_DURATION)                                       \
+    X(SET, "set", KIND_TIME, .max = TIME_MAX_NS)
+
+#define FIELD_NAME(name, ...) FIELD_##name,
+
+enum field_id {
+    FIELD_ROWS(FIELD_NAME) FIELDS
 };
 
-/* A set of fields is a uint64_t of these. */
+/* A set of these fields is a uint64_t of such bits. */
 #define F(name) (UINT64_C(1) << FIELD_##name)
-/* Those that may be any JSON, null too, and are passed on as written. */
-#define VERBATIM_FIELDS (F(BODY) | F(RESULT))
 
-enum field_kind {
-    KIND_OP,
-    KIND_ID,
-    KIND_FLAG,
-    KIND_INTEGER,
-    KIND_DURATION,
-    KIND_DELAY, /* a duration that counts as 0 if it is negative */
-    KIND_TIME,
-    KIND_TEXT,
-    KIND_EXCERPT, /* a text that is cut to size and never refused, as it reports a failure */
-    KIND_ADDRESS,
-    KIND_LIST,
-    KIND_JSON, /* see VERBATIM_FIELDS */
-};
-
-struct field_rule {
-    const char *name;
-    struct span lead; /* what stands between the member before and its value */
-    enum field_kind kind;
-    int64_t min, max; /* of the value, or of a text's size */
-};
-
-extern const struct field_rule field_rules[FIELDS];
+extern const struct field request_fields[FIELDS];

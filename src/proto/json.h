@@ -46,13 +46,6 @@ static inline size_t json_offset(const struct json_reader *reader)
     return (size_t)(reader->at - reader->begin);
 }
 
-/* Has a new reader go on after the member that ends at @offset; the text up to there is known. */
-static inline void json_resume(struct json_reader *reader, size_t offset)
-{
-    reader->at = reader->begin + offset;
-    reader->started = true;
-}
-
 /* A reader is used with one of the next three. Each fails with -EBADMSG (not valid JSON) or
  * -E2BIG (too deep). */
 
@@ -64,19 +57,9 @@ int json_read_member(struct json_reader *reader, struct json_value *name, struct
 /* The same for an array. */
 int json_read_element(struct json_reader *reader, struct json_value *value);
 
-/* json_read_member() in two halves, for a caller that can guess names. In the place of the first,
- * json_take_lead() goes past @lead, such as `,"name":`, if exactly that follows a member. */
+/* json_read_member() in two halves, for a caller that chooses by the name where a value goes. */
 int json_read_name(struct json_reader *reader, struct json_value *name);
 int json_read_value(struct json_reader *reader, struct json_value *value);
-
-static inline bool json_take_lead(struct json_reader *reader, struct span lead)
-{
-    if ((size_t)(reader->end - reader->at) < lead.size ||
-        !span_equal_short((struct span){ reader->at, lead.size }, lead))
-        return false;
-    reader->at += lead.size;
-    return true;
-}
 
 /* Gives the text of a scanned string: a part of the input if it has no escapes, or else decoded
  * into @scratch, where string->text.size bytes always suffice. Returns 0, -EMSGSIZE (more than

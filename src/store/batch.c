@@ -80,7 +80,7 @@ static void add(struct batch *batch, struct edit *edit)
     batch->highest_id = MAX(batch->highest_id, edit->id);
 }
 
-int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned series,
+int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned lineage,
               struct span record)
 {
     struct edit *edit = malloc(sizeof(*edit) + record.size);
@@ -90,21 +90,22 @@ int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned serie
     *edit = (struct edit){ .id = id,
                            .size = (uint32_t)record.size,
                            .table = (uint8_t)table,
-                           .series = series % (1U << SERIES_BITS) };
+                           .lineage = lineage % (1U << LINEAGE_BITS) };
     span_copy(edit->record, record);
     add(batch, edit);
     return 0;
 }
 
-int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned series)
+int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned lineage)
 {
-    return batch_put(batch, table, id, series, (struct span){ 0 });
+    return batch_put(batch, table, id, lineage, (struct span){ 0 });
 }
 
 void batch_merge(struct batch *batch, struct batch *later)
 {
     LIST_FOR_EACH_SAFE(edit, &later->edits, struct edit, by_batch)
         add(batch, edit);
+    batch->format = MAX(batch->format, later->format);
     forget(later);
 }
 

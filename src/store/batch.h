@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "store/table.h"
 
-#define SERIES_BITS 24
+#define LINEAGE_BITS 24
 
 struct edit {
     struct hash_node by_row;
@@ -13,7 +13,7 @@ struct edit {
     uint32_t size; /* of the record; 0 deletes the row */
     unsigned table : 8;
     /* The same for the rows of messages that may take each other's place, by a key; or else 0. */
-    unsigned series : SERIES_BITS;
+    unsigned lineage : LINEAGE_BITS;
     char record[];
 };
 
@@ -21,6 +21,7 @@ struct batch {
     struct hash rows;
     struct list edits;
     size_t bytes;
+    unsigned format; /* that its records need */
     /* No row with a higher id is on disk, or in an earlier batch. */
     uint64_t written_id;
     uint64_t highest_id; /* the same, once this batch is written */
@@ -33,9 +34,9 @@ void batch_free(struct batch *batch);
 void batch_clear(struct batch *batch);
 
 /* These return 0, or -ENOMEM with nothing changed. @record is copied, and is not empty. */
-int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned series,
+int batch_put(struct batch *batch, enum table table, uint64_t id, unsigned lineage,
               struct span record);
-int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned series);
+int batch_delete(struct batch *batch, enum table table, uint64_t id, unsigned lineage);
 /* Moves the edits of @later, which follows @batch, into it. */
 void batch_merge(struct batch *batch, struct batch *later);
 void batch_drop(struct batch *batch, struct edit *edit);

@@ -7,8 +7,8 @@
  * on, that is dated: that one's offset says when it is due on the wall clock. A boot keeps its
  * record while it is an anchor, or the latest dated one. */
 #pragma once
-#include "base/buffer.h"
 #include "core/restore.h"
+#include "store/pack.h"
 
 #define BOOT_ID_SIZE 16
 
@@ -23,9 +23,9 @@ struct boot {
     bool anchors;                 /* a message that was loaded; not stored */
 };
 
-void boot_encode(struct buffer *out, const struct boot *boot);
+void boot_pack(struct packer *out, const struct boot *boot);
 /* Returns 0 or -EINVAL. */
-int boot_decode(struct boot *out, uint64_t id, struct span record);
+int boot_unpack(struct unpacker *in, uint64_t id, struct boot *out);
 
 /* Returns the boot that @broker runs in: @previous if that goes on, or else the one after it.
  * @previous is NULL in a new store. */

@@ -46,8 +46,8 @@ static int write_schema(struct db *db)
     int r = sql_run(db,
                     "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; "
                     "PRAGMA auto_vacuum = INCREMENTAL; "
-                    "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
-                    SQL_PAGE_SIZE, APPLICATION_ID, STORE_VERSION);
+                    "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = 1",
+                    SQL_PAGE_SIZE, APPLICATION_ID);
 
     for (size_t table = 0; table < TABLES && r == 0; table++)
         r = sql_run(db, "CREATE TABLE %s (id INTEGER PRIMARY KEY, sum, record)",
@@ -122,10 +122,11 @@ static int check_version(struct db *db)
         return r;
     if (application != APPLICATION_ID || version < 1)
         return sql_fail(db, -EBADMSG, "it is a database, but not mqd's");
-    if (version > STORE_VERSION)
+    if (version > STORE_FORMAT)
         return sql_fail(db, -EPROTONOSUPPORT,
                         "its format has version %" PRId64 ", and this mqd reads up to %d", version,
-                        STORE_VERSION);
+                        STORE_FORMAT);
+    db->format = (unsigned)version;
     return 0;
 }
 

@@ -99,8 +99,11 @@ int db_cursor_next(struct db_cursor *cursor)
                     sql_table_names[cursor->table]);
 }
 
-int db_cursor_reject(struct db_cursor *cursor)
+int db_cursor_reject(struct db_cursor *cursor, int error)
 {
+    if (error == -EPROTONOSUPPORT)
+        return sql_fail(cursor->db, error, "row %" PRIu64 " of %s has a field that this mqd lacks",
+                        cursor->id, sql_table_names[cursor->table]);
     return sql_fail(cursor->db, -EBADMSG, "row %" PRIu64 " of %s makes no sense", cursor->id,
                     sql_table_names[cursor->table]);
 }
@@ -184,12 +187,16 @@ static int reserve(struct db *db)
 
 int db_end(struct db *db, int r)
 {
+    if (r == 0 && db->format_needed > db->format)
+        r = sql_run(db, "PRAGMA user_version = %u", db->format_needed);
     if (r == 0)
         r = reserve(db);
     if (r == 0)
         r = sql_step(db, db->commit, NULL);
     if (r < 0)
         db->reserved_pages = 0;
+    else
+        db->format = MAX(db->format, db->format_needed);
     if (!sqlite3_get_autocommit(db->sqlite))
         sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
     return r;

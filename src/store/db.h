@@ -21,7 +21,9 @@ struct db {
     int64_t reserved_pages; /* that the file is known to have room for */
     bool has_deleted;       /* since db_shrink() last looked */
     bool shrinking;
-    bool has_tails; /* a record that takes two rows has been read or written */
+    unsigned format;        /* on disk */
+    unsigned format_needed; /* by the records that are being put; the commit raises it to that */
+    bool has_tails;         /* a record that takes two rows has been read or written */
     char error[DB_ERROR_MAX];
 };
 
@@ -49,8 +51,9 @@ int db_count(struct db *db, enum table table, int64_t *out);
  * has passed its checksum. Zeroes are a cursor that needs no closing. */
 int db_cursor_open(struct db_cursor *cursor, struct db *db, enum table table);
 int db_cursor_next(struct db_cursor *cursor);
-/* Fails for a record that has passed its checksum, but cannot be used. */
-int db_cursor_reject(struct db_cursor *cursor);
+/* Fails for a record that has passed its checksum, but whose unpacking gave the @error -EINVAL or
+ * -EPROTONOSUPPORT. */
+int db_cursor_reject(struct db_cursor *cursor, int error);
 void db_cursor_close(struct db_cursor *cursor);
 
 int db_begin(struct db *db);

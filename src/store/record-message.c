@@ -1,9 +1,6 @@
 /* Messages and their progress. The numbers here are the format's own, so the core's may change. */
-#include "core/copy.h"
-#include "core/lifecycle.h"
-#include "core/progress.h"
-#include "core/watch.h"
-#include "store/fields.h"
+#include <errno.h>
+
 #include "store/record.h"
 
 enum {
@@ -18,7 +15,8 @@ enum {
     HAS_TTL = 1 << 8,
     HAS_EVERY = 1 << 9,
     HAS_WATCH = 1 << 10,
-    MESSAGE_ALL = (1 << 11) - 1,
+    HAS_TAGGED = 1 << 11,
+    MESSAGE_ALL = (1 << 12) - 1,
 };
 
 enum {
@@ -32,24 +30,44 @@ enum {
     COPY_STATE_MASK = 3,
     COPY_RETRIED = 1 << 2,
     COPY_HAS_REASON = 1 << 3,
-    COPY_ALL = (1 << 4) - 1,
+    COPY_HAS_TAGGED = 1 << 4,
+    COPY_ALL = (1 << 5) - 1,
 };
+
+enum {
+    TAG_OVERTAKEN = 1,
+};
+
+static const enum copy_state stored_states[] = { COPY_READY, COPY_BACKOFF, COPY_LEASED, COPY_DEAD };
 
 _Static_assert(WATCH_INPUT == 1 && WATCH_OUTPUT == 2 && WATCH_ERROR == 4,
                "a watch's events are stored as they are");
-_Static_assert(COPY_READY == 0 && COPY_BACKOFF == 1 && COPY_LEASED == 2 && COPY_DEAD == 3,
-               "a copy's state is stored as it is");
+
+static uint64_t tagged_terms(const struct terms *terms)
+{
+    uint64_t tagged = 0;
+
+    for (uint64_t rest = terms->given; rest;) {
+        const unsigned term = rows_take(&rest);
+        tagged |= term_fields.rows[term].tag ? TERM_BIT(term) : 0;
+    }
+    return tagged;
+}
 
 static unsigned message_flags(const struct draft *draft)
 {
+    const struct terms *terms = &draft->terms;
+
     return flag_if(draft->flags & MESSAGE_DURABLE, IS_DURABLE) |
            flag_if(draft->flags & MESSAGE_AT, IS_AT) |
            flag_if(draft->flags & MESSAGE_FRONT, IS_FRONT) |
            flag_if(draft->flags & MESSAGE_ASYNC, IS_ASYNC) |
            flag_if(draft->flags & MESSAGE_VOLATILE, IS_VOLATILE) |
            flag_if(draft->key.size, HAS_KEY) | flag_if(draft->what, HAS_WHAT) |
-           flag_if(draft->tag.size, HAS_TAG) | flag_if(draft->terms.ttl_ns, HAS_TTL) |
-           flag_if(draft->terms.every_ns, HAS_EVERY) | flag_if(draft->terms.watch_id, HAS_WATCH);
+           flag_if(draft->tag.size, HAS_TAG) | flag_if(terms_have(terms, TERM_TTL), HAS_TTL) |
+           flag_if(terms_have(terms, TERM_EVERY), HAS_EVERY) |
+           flag_if(terms_have(terms, TERM_WATCH), HAS_WATCH) |
+           flag_if(tagged_terms(terms), HAS_TAGGED);
 }
 
 static unsigned draft_flags(uint64_t flags)
@@ -59,164 +77,192 @@ static unsigned draft_flags(uint64_t flags)
            flag_if(flags & IS_VOLATILE, MESSAGE_VOLATILE);
 }
 
-static void encode_terms(struct buffer *out, const struct terms *terms)
+/* The terms that have their places in format 1. TERMS stands for one that is no longer used. */
+static const struct {
+    unsigned flag;
+    enum term term;
+} fixed_terms[] = {
+    { HAS_TTL, TERM_TTL },
+    { HAS_EVERY, TERM_EVERY },
+    { HAS_EVERY, TERM_MISSED },
+    { HAS_EVERY, TERMS },
+    { HAS_WATCH, TERM_WATCH },
+    { HAS_WATCH, TERM_WATCH_SEQ },
+    { HAS_WATCH, TERM_WATCH_EVENTS },
+};
+
+static void pack_terms(struct packer *out, const struct terms *terms, unsigned flags)
 {
-    if (terms->ttl_ns)
-        encode_uint(out, (uint64_t)terms->ttl_ns);
-    if (terms->every_ns) {
-        encode_uint(out, (uint64_t)terms->every_ns);
-        encode_uint(out, terms->missed);
-        encode_uint(out, 0); /* no longer used */
+    for (size_t i = 0; i < ARRAY_LEN(fixed_terms); i++)
+        if (flags & fixed_terms[i].flag)
+            pack_uint(out, fixed_terms[i].term == TERMS
+                               ? 0
+                               : (uint64_t)terms_number(terms, fixed_terms[i].term));
+    if (!(flags & HAS_TAGGED))
+        return;
+    for (uint64_t rest = tagged_terms(terms); rest;) {
+        const unsigned term = rows_take(&rest);
+        pack_row(out, &term_fields.rows[term], terms->of[term]);
     }
-    if (terms->watch_id) {
-        encode_uint(out, terms->watch_id);
-        encode_uint(out, terms->watch_seq);
-        encode_uint(out, terms->watch_events);
+    pack_uint(out, 0);
+}
+
+static void unpack_terms(struct unpacker *in, struct terms *terms, uint64_t flags)
+{
+    union value value;
+
+    for (size_t i = 0; i < ARRAY_LEN(fixed_terms); i++) {
+        const int64_t number = flags & fixed_terms[i].flag ? unpack_count(in) : 0;
+        if (number && fixed_terms[i].term != TERMS)
+            terms_set(terms, fixed_terms[i].term, number);
+    }
+    for (unsigned tag; flags & HAS_TAGGED && (tag = unpack_tag(in));) {
+        const int term = unpack_row(in, &term_fields, tag, &value);
+        if (term >= 0) {
+            terms->of[term] = value;
+            terms->given |= TERM_BIT(term);
+        }
     }
 }
 
-static void decode_terms(struct decoder *in, struct terms *terms, uint64_t flags)
+void record_pack_message(struct packer *out, const struct draft *draft, uint64_t looper_id)
 {
-    if (flags & HAS_TTL)
-        terms->ttl_ns = decode_duration(in);
-    if (flags & HAS_EVERY) {
-        terms->every_ns = decode_duration(in);
-        terms->missed = decode_uint(in, UINT64_MAX);
-        decode_uint(in, ID_MAX);
+    const unsigned flags = message_flags(draft);
+
+    pack_uint(out, flags);
+    pack_uint(out, looper_id);
+    pack_text(out, draft->to);
+    pack_uint(out, draft->uid);
+    if (flags & IS_AT)
+        pack_int(out, draft->due_ns);
+    else
+        pack_time(out, draft->due_ns);
+    if (flags & HAS_KEY) {
+        pack_text(out, draft->key);
+        pack_time(out, draft->since_ns);
+        pack_time(out, draft->limit_ns);
     }
-    if (flags & HAS_WATCH) {
-        terms->watch_id = decode_uint(in, ID_MAX);
-        terms->watch_seq = decode_uint(in, UINT64_MAX);
-        terms->watch_events = decode_uint32(in);
-    }
+    if (flags & HAS_WHAT)
+        pack_int(out, draft->what);
+    if (flags & HAS_TAG)
+        pack_text(out, draft->tag);
+    if (draft->terms.given)
+        pack_terms(out, &draft->terms, flags);
+    buffer_append(&out->bytes, draft->body);
 }
 
-void record_encode_draft(struct buffer *out, const struct draft *draft, uint64_t looper_id,
-                         int64_t base_ns)
-{
-    encode_uint(out, message_flags(draft));
-    encode_uint(out, looper_id);
-    encode_text(out, draft->to);
-    encode_uint(out, draft->uid);
-    encode_time(out, draft->due_ns, draft->flags & MESSAGE_AT ? 0 : base_ns);
-    if (draft->key.size) {
-        encode_text(out, draft->key);
-        encode_time(out, draft->since_ns, base_ns);
-        encode_time(out, draft->limit_ns, base_ns);
-    }
-    if (draft->what)
-        encode_int(out, draft->what);
-    if (draft->tag.size)
-        encode_text(out, draft->tag);
-    encode_terms(out, &draft->terms);
-}
-
-int record_decode_message(struct saved_message *out, uint64_t id, struct span record,
-                          int64_t base_ns)
+int record_unpack_message(struct unpacker *in, uint64_t id, struct saved_message *out)
 {
     static const struct saved_message blank;
-    struct decoder in = { .rest = record };
-    const uint64_t flags = decode_uint(&in, MESSAGE_ALL);
+    const uint64_t flags = unpack_uint(in, MESSAGE_ALL);
     struct draft *draft = &out->draft;
 
     *out = blank;
-    out->looper_id = decode_uint(&in, ID_MAX);
+    out->looper_id = unpack_uint(in, ID_MAX);
     draft->id = id;
     draft->flags = draft_flags(flags);
-    draft->to = decode_text(&in, ADDRESS_MAX);
-    draft->uid = decode_uint32(&in);
-    draft->due_ns = decode_time(&in, flags & IS_AT ? 0 : base_ns);
+    draft->to = unpack_text(in, ADDRESS_MAX);
+    draft->uid = unpack_uint32(in);
+    draft->due_ns = flags & IS_AT ? unpack_int(in) : unpack_time(in);
     if (flags & HAS_KEY) {
-        draft->key = decode_text(&in, KEY_MAX);
-        draft->since_ns = decode_time(&in, base_ns);
-        draft->limit_ns = decode_time(&in, base_ns);
+        draft->key = unpack_text(in, KEY_MAX);
+        draft->since_ns = unpack_time(in);
+        draft->limit_ns = unpack_time(in);
     }
     if (flags & HAS_WHAT)
-        draft->what = (int32_t)decode_int(&in);
+        draft->what = (int32_t)unpack_int(in);
     if (flags & HAS_TAG)
-        draft->tag = decode_text(&in, TAG_MAX);
-    decode_terms(&in, &draft->terms, flags);
-    draft->body = in.rest;
-    return in.failed ? -EINVAL : 0;
+        draft->tag = unpack_text(in, TAG_MAX);
+    if (flags & (HAS_TTL | HAS_EVERY | HAS_WATCH | HAS_TAGGED))
+        unpack_terms(in, &draft->terms, flags);
+    draft->body = in->rest;
+    return in->error;
 }
 
-static void encode_copy(struct buffer *out, const struct copy *copy, int64_t base_ns)
+static void pack_copy(struct packer *out, const struct copy_view *copy)
 {
-    encode_uint(out, copy->state | flag_if(copy->retried, COPY_RETRIED) |
-                         flag_if(copy->reason.data, COPY_HAS_REASON));
-    encode_uint(out, copy->group->handle.id);
-    encode_uint(out, copy->attempts);
+    const bool has_tagged = copy->overtaken;
+    unsigned state = 0;
+
+    while (stored_states[state] != copy->state)
+        state++;
+    pack_uint(out, state | flag_if(copy->retried, COPY_RETRIED) |
+                       flag_if(copy->reason.data, COPY_HAS_REASON) |
+                       flag_if(has_tagged, COPY_HAS_TAGGED));
+    pack_uint(out, copy->group_id);
+    pack_uint(out, copy->attempts);
     if (copy->state == COPY_BACKOFF)
-        encode_time(out, timer_deadline(&copy->timer), base_ns);
+        pack_time(out, copy->until_ns);
     if (copy->reason.data)
-        encode_text(out, text_span(copy->reason));
+        pack_text(out, copy->reason);
+    if (copy->overtaken)
+        pack_tag(out, TAG_OVERTAKEN);
+    if (has_tagged)
+        pack_uint(out, 0);
 }
 
-static struct saved_copy decode_copy(struct decoder *in, int64_t base_ns)
+static struct copy_view unpack_copy(struct unpacker *in)
 {
-    const uint64_t flags = decode_uint(in, COPY_ALL);
-    struct saved_copy copy = { .state = (enum copy_state)(flags & COPY_STATE_MASK),
-                               .retried = flags & COPY_RETRIED };
+    const uint64_t flags = unpack_uint(in, COPY_ALL);
+    struct copy_view copy = { .state = stored_states[flags & COPY_STATE_MASK],
+                              .retried = flags & COPY_RETRIED };
 
-    copy.group_id = decode_uint(in, ID_MAX);
-    copy.attempts = decode_uint32(in);
+    copy.group_id = unpack_uint(in, ID_MAX);
+    copy.attempts = unpack_uint32(in);
     if (copy.state == COPY_BACKOFF)
-        copy.until_ns = decode_time(in, base_ns);
+        copy.until_ns = unpack_time(in);
     if (flags & COPY_HAS_REASON)
-        copy.reason = decode_text(in, REASON_MAX);
+        copy.reason = unpack_text(in, REASON_MAX);
+    for (unsigned tag; flags & COPY_HAS_TAGGED && (tag = unpack_tag(in));) {
+        if (tag == TAG_OVERTAKEN)
+            copy.overtaken = true;
+        else
+            unpack_unknown_tag(in);
+    }
     return copy;
 }
 
-static unsigned progress_flags(const struct message *message)
+void record_pack_progress(struct packer *out, const struct progress_view *progress,
+                          const struct message *message)
 {
-    const bool has_copies = message_has_copies(message);
-    /* One that has ended is pending again, unless a later message may have taken over its key. */
-    const bool handed_over =
-        !(message->flags & MESSAGE_PENDING) && (has_copies || message->flags & MESSAGE_KEY);
-
-    return flag_if(handed_over, PROGRESS_HANDED_OVER) | flag_if(has_copies, PROGRESS_OUT) |
-           flag_if(message->flags & MESSAGE_AT && message->place != PLACE_WALL, PROGRESS_PLACED);
-}
-
-void record_encode_progress(struct buffer *out, const struct message *message, int64_t base_ns)
-{
-    const unsigned flags = progress_flags(message);
+    const unsigned flags = flag_if(progress->handed_over, PROGRESS_HANDED_OVER) |
+                           flag_if(progress->out, PROGRESS_OUT) |
+                           flag_if(progress->placed, PROGRESS_PLACED);
 
     if (flags)
-        encode_uint(out, flags);
-    if (flags & PROGRESS_PLACED) {
-        encode_time(out, message->due_ns, base_ns);
-        encode_uint(out, ((const struct at_part *)message_part(message, MESSAGE_AT))->seq);
-        encode_time(out, message_expiry(message), base_ns);
+        pack_uint(out, flags);
+    if (progress->placed) {
+        pack_time(out, progress->rank.time);
+        pack_uint(out, progress->rank.seq);
+        pack_time(out, progress->expiry_ns);
     }
-    if (flags & PROGRESS_OUT)
-        LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message)
-            if (!copy->removed)
-                encode_copy(out, copy, base_ns);
+    for (const struct copy *copy = NULL; progress->out && (copy = copy_next(message, copy));) {
+        const struct copy_view view = copy_view(copy);
+        if (!view.removed)
+            pack_copy(out, &view);
+    }
 }
 
-int record_decode_progress(struct saved_message *out, struct span record, int64_t base_ns,
-                           struct buffer *scratch)
+int record_unpack_progress(struct unpacker *in, struct saved_message *out, struct buffer *scratch)
 {
-    struct decoder in = { .rest = record };
-    const uint64_t flags = decode_uint(&in, PROGRESS_ALL);
-    struct saved_progress *progress = &out->progress;
+    const uint64_t flags = unpack_uint(in, PROGRESS_ALL);
+    struct progress_view *progress = &out->progress;
 
     progress->handed_over = flags & PROGRESS_HANDED_OVER;
     progress->out = flags & PROGRESS_OUT;
     progress->placed = flags & PROGRESS_PLACED;
     if (progress->placed) {
-        progress->rank.time = decode_time(&in, base_ns);
-        progress->rank.seq = decode_uint(&in, ID_MAX);
-        progress->expiry_ns = decode_time(&in, base_ns);
+        progress->rank.time = unpack_time(in);
+        progress->rank.seq = unpack_uint(in, ID_MAX);
+        progress->expiry_ns = unpack_time(in);
     }
 
     buffer_truncate(scratch, 0);
-    while (progress->out && in.rest.size && !in.failed) {
-        const struct saved_copy copy = decode_copy(&in, base_ns);
+    while (progress->out && in->rest.size && !in->error) {
+        const struct copy_view copy = unpack_copy(in);
         buffer_append(scratch, (struct span){ (const char *)&copy, sizeof(copy) });
     }
     out->copies = (const void *)scratch->data;
     out->copy_count = buffer_size(scratch) / sizeof(*out->copies);
-    return scratch->failed ? -ENOMEM : decode_end(&in);
+    return scratch->failed ? -ENOMEM : unpack_end(in);
 }

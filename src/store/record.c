@@ -1,10 +1,6 @@
 /* Loopers, groups and barriers. */
 #include "store/record.h"
 
-#include "core/barrier.h"
-#include "core/group.h"
-#include "store/fields.h"
-
 enum {
     LOOPER_CREATED = 1 << 0,
     LOOPER_CONFIGURED = 1 << 1,
@@ -17,105 +13,124 @@ enum {
     LOOPER_ALL = (1 << 8) - 1,
 };
 
-static unsigned looper_flags(const struct looper *looper)
+static unsigned looper_flags(const struct looper_view *looper)
 {
     const struct looper_settings *settings = &looper->settings;
 
     return flag_if(looper->origin == ORIGIN_CREATED, LOOPER_CREATED) |
            flag_if(looper->origin == ORIGIN_CONFIGURED, LOOPER_CONFIGURED) |
-           flag_if(looper->account, LOOPER_HAS_MAKER) | flag_if(looper->quitting, LOOPER_QUITTING) |
-           flag_if(settings->paused, LOOPER_PAUSED) |
+           flag_if(looper->has_maker, LOOPER_HAS_MAKER) |
+           flag_if(looper->quitting, LOOPER_QUITTING) | flag_if(settings->paused, LOOPER_PAUSED) |
            flag_if(settings->quit_allowed, LOOPER_QUIT_ALLOWED) |
            flag_if(settings->is_volatile, LOOPER_VOLATILE) |
            flag_if(settings->durable, LOOPER_DURABLE);
 }
 
-void record_encode_looper(struct buffer *out, const struct looper *looper)
+static int unpack_settings(struct unpacker *in, const struct field_set *set, int64_t *by_row)
 {
-    encode_uint(out, looper_flags(looper));
-    encode_text(out, looper_name(looper));
-    encode_uint(out, looper->account ? looper->account->uid : 0);
-    encode_uint(out, looper->settings.max_messages);
-    encode_uint(out, looper->settings.max_bytes);
-    encode_uint(out, looper->settings.max_in_flight);
-    encode_uint(out, (uint64_t)looper->settings.ttl_ns);
-    encode_uint(out, looper->quit_dropped);
+    union value value;
+
+    for (unsigned tag; (tag = unpack_tag(in));) {
+        const int row = unpack_row(in, set, tag, &value);
+        if (row >= 0)
+            by_row[row] = value.number;
+    }
+    return unpack_end(in);
 }
 
-int record_decode_looper(struct saved_looper *out, uint64_t id, struct span record)
+void record_pack_looper(struct packer *out, const struct looper *looper)
 {
-    struct decoder in = { .rest = record };
-    const uint64_t flags = decode_uint(&in, LOOPER_ALL);
+    const struct looper_view view = looper_view(looper);
 
-    *out = (struct saved_looper){
+    pack_uint(out, looper_flags(&view));
+    pack_text(out, view.name);
+    pack_uint(out, view.maker_uid);
+    pack_uint(out, (uint64_t)view.settings.max_messages);
+    pack_uint(out, (uint64_t)view.settings.max_bytes);
+    pack_uint(out, (uint64_t)view.settings.max_in_flight);
+    pack_uint(out, (uint64_t)view.settings.ttl_ns);
+    pack_uint(out, view.quit_dropped);
+    pack_settings(out, &looper_fields, view.settings.by_row);
+}
+
+int record_unpack_looper(struct unpacker *in, uint64_t id, struct looper_view *out)
+{
+    const uint64_t flags = unpack_uint(in, LOOPER_ALL);
+    struct looper_settings *settings = &out->settings;
+
+    *out = (struct looper_view){
         .id = id,
         .origin = flags & LOOPER_CONFIGURED ? ORIGIN_CONFIGURED
                   : flags & LOOPER_CREATED  ? ORIGIN_CREATED
                                             : ORIGIN_PASSING,
         .has_maker = flags & LOOPER_HAS_MAKER,
         .quitting = flags & LOOPER_QUITTING,
-        .settings = { .paused = flags & LOOPER_PAUSED,
-                      .quit_allowed = flags & LOOPER_QUIT_ALLOWED,
-                      .is_volatile = flags & LOOPER_VOLATILE,
-                      .durable = flags & LOOPER_DURABLE },
+        .settings = looper_settings_initial(),
     };
-    out->name = decode_text(&in, ADDRESS_MAX);
-    out->maker_uid = decode_uint32(&in);
-    out->settings.max_messages = decode_uint(&in, UINT64_MAX);
-    out->settings.max_bytes = decode_uint(&in, UINT64_MAX);
-    out->settings.max_in_flight = decode_uint(&in, UINT64_MAX);
-    out->settings.ttl_ns = decode_duration(&in);
-    out->quit_dropped = decode_uint(&in, UINT64_MAX);
-    return decode_end(&in);
+    settings->paused = (flags & LOOPER_PAUSED) != 0;
+    settings->quit_allowed = (flags & LOOPER_QUIT_ALLOWED) != 0;
+    settings->is_volatile = (flags & LOOPER_VOLATILE) != 0;
+    settings->durable = (flags & LOOPER_DURABLE) != 0;
+    out->name = unpack_text(in, ADDRESS_MAX);
+    out->maker_uid = unpack_uint32(in);
+    settings->max_messages = unpack_count(in);
+    settings->max_bytes = unpack_count(in);
+    settings->max_in_flight = unpack_count(in);
+    settings->ttl_ns = unpack_count(in);
+    out->quit_dropped = unpack_uint(in, UINT64_MAX);
+    return unpack_settings(in, &looper_fields, settings->by_row);
 }
 
-void record_encode_group(struct buffer *out, const struct group *group)
+void record_pack_group(struct packer *out, const struct group *group)
 {
-    encode_uint(out, group->configured);
-    encode_text(out, group_name(group));
-    encode_text(out, group_pattern(group));
-    encode_uint(out, group->handle.account->uid);
-    encode_uint(out, group->settings.max_attempts);
-    encode_uint(out, (uint64_t)group->settings.backoff_ns);
-    encode_uint(out, (uint64_t)group->settings.max_backoff_ns);
+    const struct group_view view = group_view(group);
+
+    pack_uint(out, view.configured);
+    pack_text(out, view.name);
+    pack_text(out, view.pattern);
+    pack_uint(out, view.uid);
+    pack_uint(out, (uint64_t)view.settings.max_attempts);
+    pack_uint(out, (uint64_t)view.settings.backoff_ns);
+    pack_uint(out, (uint64_t)view.settings.max_backoff_ns);
+    pack_settings(out, &group_fields, view.settings.by_row);
 }
 
-int record_decode_group(struct saved_group *out, uint64_t id, struct span record)
+int record_unpack_group(struct unpacker *in, uint64_t id, struct group_view *out)
 {
-    struct decoder in = { .rest = record };
-
-    out->id = id;
-    out->configured = decode_uint(&in, 1);
-    out->name = decode_text(&in, GROUP_NAME_MAX);
-    out->pattern = decode_text(&in, PATTERN_MAX);
-    out->uid = decode_uint32(&in);
-    out->settings.max_attempts = decode_uint32(&in);
-    out->settings.backoff_ns = decode_duration(&in);
-    out->settings.max_backoff_ns = decode_duration(&in);
-    return decode_end(&in);
+    *out = (struct group_view){ .id = id, .settings = group_settings_initial() };
+    out->configured = unpack_uint(in, 1);
+    out->name = unpack_text(in, GROUP_NAME_MAX);
+    out->pattern = unpack_text(in, PATTERN_MAX);
+    out->uid = unpack_uint32(in);
+    out->settings.max_attempts = unpack_uint32(in);
+    out->settings.backoff_ns = unpack_count(in);
+    out->settings.max_backoff_ns = unpack_count(in);
+    return unpack_settings(in, &group_fields, out->settings.by_row);
 }
 
-void record_encode_barrier(struct buffer *out, const struct barrier *barrier, int64_t base_ns)
+void record_pack_barrier(struct packer *out, const struct handle *barrier)
 {
-    encode_text(out, looper_name(barrier->handle.looper));
-    encode_text(out, barrier_label(barrier));
-    encode_uint(out, barrier->handle.account->uid);
-    encode_int(out, barrier->handle.pid);
-    encode_time(out, barrier->by_rank.rank.time, base_ns);
-    encode_time(out, barrier_deadline(barrier), base_ns);
+    const struct handle_view view = handle_view(barrier);
+
+    pack_text(out, looper_name(view.looper));
+    pack_text(out, view.barrier.label);
+    pack_uint(out, view.uid);
+    pack_int(out, view.pid);
+    pack_time(out, view.barrier.time_ns);
+    pack_time(out, view.barrier.deadline_ns);
 }
 
-int record_decode_barrier(struct saved_barrier *out, uint64_t id, struct span record,
-                          int64_t base_ns)
+int record_unpack_barrier(struct unpacker *in, uint64_t id, struct span *looper,
+                          struct handle_view *out)
 {
-    struct decoder in = { .rest = record };
-
-    out->id = id;
-    out->looper = decode_text(&in, ADDRESS_MAX);
-    out->label = decode_text(&in, BARRIER_LABEL_MAX);
-    out->uid = decode_uint32(&in);
-    out->pid = (int32_t)decode_int(&in);
-    out->time_ns = decode_time(&in, base_ns);
-    out->deadline_ns = decode_time(&in, base_ns);
-    return decode_end(&in);
+    *out = (struct handle_view){ .kind = HANDLE_BARRIER, .id = id, .detached = true };
+    *looper = unpack_text(in, ADDRESS_MAX);
+    out->barrier.label = unpack_text(in, BARRIER_LABEL_MAX);
+    out->uid = unpack_uint32(in);
+    out->pid = (int32_t)unpack_int(in);
+    out->barrier.time_ns = unpack_time(in);
+    out->barrier.deadline_ns = unpack_time(in);
+    if (unpack_tag(in))
+        unpack_unknown_tag(in);
+    return unpack_end(in);
 }

@@ -2,8 +2,8 @@
  * the format. */
 #pragma once
 
-/* The database's `user_version`. */
-#define STORE_VERSION 1
+/* The latest format. A database's `user_version` is the first that has all that it has held. */
+#define STORE_FORMAT 2
 #define STORE_FILE "mqd.db"
 
 enum table {

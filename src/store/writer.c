@@ -27,7 +27,7 @@ struct writer {
     pthread_mutex_t lock; /* of what follows; never held while waiting for the disk */
     pthread_cond_t wake;
     struct batch *offered;
-    uint64_t offered_ticket;
+    uint64_t offered_commit;
     struct writer_report report;
     bool stopping;
 };
@@ -63,6 +63,7 @@ int writer_apply(struct db *db, const struct batch *batch)
 {
     CLEANUP(freep) struct edit **edits = batch_sorted(batch);
 
+    db->format_needed = MAX(db->format_needed, batch->format);
     if (edits)
         return apply(db, edits, batch->rows.count);
     snprintf(db->error, sizeof(db->error), "out of memory");
@@ -83,17 +84,17 @@ static int commit_whole(struct db *db, struct batch *batch)
  * those of messages, unless one that has taken their place is yet to be written. */
 static size_t pick_deletions(struct edit **edits, size_t count)
 {
-    CLEANUP(freep) uint8_t *unwritten = calloc(1, (1U << SERIES_BITS) / 8);
+    CLEANUP(freep) uint8_t *unwritten = calloc(1, (1U << LINEAGE_BITS) / 8);
     size_t picked = 0;
 
     if (!edits || !unwritten)
         return 0;
     for (size_t i = 0; i < count; i++)
-        if (edits[i]->table == TABLE_MESSAGES && edits[i]->size && edits[i]->series)
-            unwritten[edits[i]->series / 8] |= (uint8_t)(1U << edits[i]->series % 8);
+        if (edits[i]->table == TABLE_MESSAGES && edits[i]->size && edits[i]->lineage)
+            unwritten[edits[i]->lineage / 8] |= (uint8_t)(1U << edits[i]->lineage % 8);
     for (size_t i = 0; i < count; i++)
         if (edits[i]->table >= TABLE_MESSAGES && edits[i]->size == 0 &&
-            !(unwritten[edits[i]->series / 8] >> edits[i]->series % 8 & 1))
+            !(unwritten[edits[i]->lineage / 8] >> edits[i]->lineage % 8 & 1))
             edits[picked++] = edits[i];
     return picked;
 }
@@ -156,7 +157,7 @@ static void wait_for_work(struct writer *writer)
     const struct timespec until = { (time_t)(writer->retry_at_ns / NS_PER_SEC),
                                     (long)(writer->retry_at_ns % NS_PER_SEC) };
 
-    while (!writer->stopping && writer->offered_ticket == writer->report.ticket &&
+    while (!writer->stopping && writer->offered_commit == writer->report.commit &&
            !is_retry_due(writer)) {
         if (writer->retry_ns)
             pthread_cond_timedwait(&writer->wake, &writer->lock, &until);
@@ -165,7 +166,7 @@ static void wait_for_work(struct writer *writer)
     }
 }
 
-/* `offered` is the thread's from its ticket's arrival until that is reported. */
+/* `offered` is the thread's from its commit's arrival until that is reported. */
 static void take_offer(struct writer *writer)
 {
     if (batch_is_empty(writer->owed))
@@ -174,11 +175,11 @@ static void take_offer(struct writer *writer)
         batch_merge(writer->owed, writer->offered);
 }
 
-static void report(struct writer *writer, uint64_t ticket)
+static void report(struct writer *writer, uint64_t commit)
 {
     pthread_mutex_lock(&writer->lock);
-    bool news = ticket != writer->report.ticket || !writer->retry_ns;
-    writer->report.ticket = ticket;
+    bool news = commit != writer->report.commit || !writer->retry_ns;
+    writer->report.commit = commit;
     snprintf(writer->report.error, sizeof(writer->report.error), "%s",
              writer->retry_ns ? writer->db->error : "");
     pthread_mutex_unlock(&writer->lock);
@@ -194,8 +195,8 @@ static void *run(void *context)
         pthread_mutex_lock(&writer->lock);
         if (!shrinking)
             wait_for_work(writer);
-        const uint64_t ticket = writer->offered_ticket;
-        const bool offered = ticket != writer->report.ticket, stopping = writer->stopping;
+        const uint64_t commit = writer->offered_commit;
+        const bool offered = commit != writer->report.commit, stopping = writer->stopping;
         pthread_mutex_unlock(&writer->lock);
 
         if (offered)
@@ -206,7 +207,7 @@ static void *run(void *context)
             continue;
         if (!writer->retry_ns || is_retry_due(writer))
             attempt(writer);
-        report(writer, ticket);
+        report(writer, commit);
     }
 }
 
@@ -275,13 +276,13 @@ void writer_stop(struct writer *writer, struct batch **open)
     writer_free(writer);
 }
 
-void writer_submit(struct writer *writer, struct batch **open, uint64_t ticket)
+void writer_submit(struct writer *writer, struct batch **open, uint64_t commit)
 {
     const uint64_t highest_id = (*open)->highest_id;
 
     pthread_mutex_lock(&writer->lock);
     swap(&writer->offered, open);
-    writer->offered_ticket = ticket;
+    writer->offered_commit = commit;
     pthread_mutex_unlock(&writer->lock);
     pthread_cond_signal(&writer->wake);
     batch_follow(*open, highest_id);

@@ -7,7 +7,7 @@
 struct writer;
 
 struct writer_report {
-    uint64_t ticket;          /* of the latest batch that it has dealt with */
+    uint64_t commit;          /* of the latest batch that it has dealt with */
     char error[DB_ERROR_MAX]; /* empty if that, and all before it, are on disk */
 };
 
@@ -17,7 +17,7 @@ int writer_start(struct writer **out, struct db *db);
 void writer_stop(struct writer *writer, struct batch **open);
 
 /* Exchanges *@open for an empty batch. The one before must have been reported. */
-void writer_submit(struct writer *writer, struct batch **open, uint64_t ticket);
+void writer_submit(struct writer *writer, struct batch **open, uint64_t commit);
 /* Readable when there is a new report: on a batch, or that the disk has recovered. */
 int writer_fd(const struct writer *writer);
 void writer_read(struct writer *writer, struct writer_report *report);

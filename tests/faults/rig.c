@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/conn.h"
+#include "daemon/session/conn.h"
 #include "faults/fault.h"
 
 /* Far more than any test's requests can need: the daemon is spinning. */
@@ -104,7 +104,7 @@ static bool receive(struct rig_client *client)
 static bool has_work(const struct server *server)
 {
     return broker_is_busy(&server->broker) || !list_is_empty(&server->ready) ||
-           !list_is_empty(&server->to_settle) || !list_is_empty(&server->settling);
+           !list_is_empty(&server->to_sync) || !list_is_empty(&server->syncing);
 }
 
 static bool awaits_disk(const struct server *server)

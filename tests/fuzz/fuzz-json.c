@@ -3,8 +3,8 @@
 
 #include "base/utf8.h"
 #include "fuzz/fuzz.h"
-#include "mqctl/body.h"
-#include "mqctl/escape.h"
+#include "mqctl/text/body.h"
+#include "mqctl/text/escape.h"
 #include "proto/encode.h"
 #include "proto/strict.h"
 

@@ -8,7 +8,7 @@ PACKAGES_fuzz = clang libclang-rt-dev
 # $(call fuzz_needs,NAME,SOURCE...) links more sources into a target.
 fuzz_needs = $(eval $(addprefix $(BUILD)/tests/fuzz/,fuzz-$(1) replay-$(1)): \
 	$(patsubst %.c,$(BUILD)/obj/%.o,$(2)))
-$(call fuzz_needs,json,tests/proto/strict.c src/mqctl/body.c src/mqctl/escape.c)
+$(call fuzz_needs,json,tests/proto/strict.c src/mqctl/text/body.c src/mqctl/text/escape.c)
 $(call fuzz_needs,times,src/mqctl/text/times.c)
 $(call fuzz_needs,requests,tests/proto/strict.c)
 

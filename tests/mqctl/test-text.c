@@ -1,7 +1,7 @@
 /* mqctl's pure parts: times, bodies, escapes and words. */
 #include "base/nanos.h"
-#include "mqctl/body.h"
-#include "mqctl/escape.h"
+#include "mqctl/text/body.h"
+#include "mqctl/text/escape.h"
 #include "mqctl/text/times.h"
 #include "mqctl/text/words.h"
 #include "support/process.h"

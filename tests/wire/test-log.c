@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "daemon/log.h"
+#include "daemon/os/log.h"
 #include "wire/watch.h"
 
 static void log_to_pipe(void *fd)

@@ -2,20 +2,23 @@
 #pragma once
 #include <errno.h>
 
-#include "daemon/conn.h"
-#include "daemon/server.h"
-#include "proto/encode.h"
+#include "core/request.h"
+#include "core/view.h"
+#include "daemon/session/access.h"
+#include "daemon/wire/wire.h"
 
 /* An op returns 0; or a negative errno from the core or from REFUSE(); or one of these. */
-#define CALL_PENDING 1 /* it has become a job, which will answer */
-#define CALL_AGAIN 2   /* it has changed nothing, and gets the line again, maybe after parking */
+#define CALL_PENDING 1 /* it has become a task, which will answer */
+#define CALL_AGAIN 2 /* it has changed nothing, and gets the line again, maybe after a suspension \
+                      */
 
-#define REFUSE(call, error, ...) request_refuse((call)->request, WIRE_##error, __VA_ARGS__)
+#define REFUSE(call, code, ...) wire_refuse(&(call)->request->error, WIRE_##code, __VA_ARGS__)
 
 struct call {
-    struct server *server;
+    struct wire *wire;
+    struct broker *broker;
     struct conn *conn;
-    struct request *request; /* in a job's later slices, good for REFUSE() alone */
+    struct request *request; /* in a task's later slices, good for REFUSE() alone */
     struct buffer *reply;    /* for the members that follow `ok` */
     struct span id;
     bool quiet;
@@ -30,26 +33,21 @@ struct call {
     int fd; /* for `watch`: from descriptors_take(). The op sets it to -1 if it keeps it */
 };
 
-/* A request that takes more than one turn. Its connection's later requests wait. */
-struct job {
-    /* Does a slice, and returns as an op does. */
-    int (*run)(struct call *call, struct job *job);
-    void (*deinit)(struct job *job); /* may be NULL */
-    struct span id;
-    bool quiet;
-};
+typedef int op_fn(struct call *call);
 
 struct call call_begin(struct conn *conn);
 /* Answers as @result says. */
 void call_end(struct call *call, int result);
 /* Has the connection's later requests wait until all that can go out now has. */
-void call_settle(struct call *call);
+void call_sync(struct call *call);
 /* How long a reply with lists may grow before they are cut short. */
 size_t call_reply_max(const struct call *call);
+/* Returns 0 if the caller has one of the rights in @needs on the looper @name, or else refuses. */
+int call_authorize(struct call *call, struct span name, unsigned needs);
+/* Returns 0 if there is a state directory, or else refuses the field @name. */
+int call_need_store(struct call *call, const char *name);
 
-/* Makes the connection's job: @size zeroed bytes that start with a struct job. call_end() frees it
- * unless the op returns CALL_PENDING. Returns NULL if there is no memory. */
-void *job_new(struct call *call, size_t size, int (*run)(struct call *call, struct job *job));
-void job_resume(struct conn *conn);
-/* Accepts NULL. */
-void job_free(struct job *job);
+/* Makes the connection's task: @size zeroed bytes that start with a struct task. call_end() frees
+ * it unless the op returns CALL_PENDING. Returns NULL if there is no memory. */
+void *task_new(struct call *call, size_t size, int (*run)(struct call *call, struct task *task));
+void task_resume(struct conn *conn);

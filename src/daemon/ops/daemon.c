@@ -1,9 +1,6 @@
 /* The ops that concern the daemon as a whole. */
-#include "daemon/access.h"
-#include "daemon/configure.h"
-#include "daemon/describe.h"
 #include "daemon/ops/ops.h"
-#include "daemon/persist/persist.h"
+#include "daemon/wire/describe.h"
 
 #define PROTOCOL_VERSION 1
 /* Leaves room on the boot clock for the longest delay. */
@@ -13,22 +10,22 @@ int op_ping(struct call *call)
 {
     encode_text(call->reply, "version", SPAN(MQD_VERSION));
     encode_int(call->reply, "protocol", PROTOCOL_VERSION);
-    encode_text(call->reply, "series", span_of(SD_ID128_TO_STRING(call->server->series)));
+    encode_text(call->reply, "series", span_of(SD_ID128_TO_STRING(call->wire->series)));
     return 0;
 }
 
-struct sync_job {
-    struct job job;
+struct sync_task {
+    struct task task;
     struct rank horizon;
 };
 
-/* Runs when the loopers have settled. What waits for this client to read is owed to it too. */
-static int finish_sync(struct call *call, struct job *job)
+/* Runs when the loopers have caught up. What waits for this client to read is owed to it too. */
+static int finish_sync(struct call *call, struct task *task)
 {
     struct conn *conn = call->conn;
 
     if (conn->gone ||
-        !client_is_owed(&conn->client, CONTAINER_OF(job, struct sync_job, job)->horizon))
+        !client_is_owed(conn->client, CONTAINER_OF(task, struct sync_task, task)->horizon))
         return 0;
     conn->awaits_room = true;
     return CALL_PENDING;
@@ -36,69 +33,69 @@ static int finish_sync(struct call *call, struct job *job)
 
 int op_sync(struct call *call)
 {
-    const struct broker *broker = &call->server->broker;
-    struct sync_job *sync = job_new(call, sizeof(*sync), finish_sync);
+    struct sync_task *sync = task_new(call, sizeof(*sync), finish_sync);
 
     if (!sync)
         return -ENOMEM;
-    sync->horizon = (struct rank){ broker->now_ns, broker->next_id };
+    sync->horizon = broker_horizon(call->broker);
     call->conn->output.deferring = false;
-    call_settle(call);
+    call_sync(call);
     return CALL_PENDING;
 }
 
 static int move_clock(struct call *call)
 {
-    struct server *server = call->server;
-    struct broker *broker = &server->broker;
-    const int64_t now_ns = ns_add(broker->now_ns, request_number(call->request, FIELD_ADVANCE, 0));
+    struct service *service = call->conn->service;
+    struct broker *broker = call->broker;
+    const int64_t now_ns =
+        ns_add(broker_now(broker), request_number(call->request, FIELD_ADVANCE, 0));
 
-    if (!server->clock.manual)
+    if (!service->clock.manual)
         return REFUSE(call, DENIED, "only the clock of mqd --clock manual can be moved");
     if (request_exclusive(call->request, F(ADVANCE) | F(SET)) < 0)
         return -EINVAL;
-    if (broker_to_wall(broker, now_ns) > REQUEST_TIME_MAX_NS)
+    if (broker_to_wall(broker, now_ns) > TIME_MAX_NS)
         return REFUSE(call, BAD_REQUEST, "\"advance\" would take the clock past the year 2200");
     if (now_ns > MANUAL_TIME_MAX_NS)
         return REFUSE(call, BAD_REQUEST, "\"advance\" can add up to 190 years at most");
 
     if (call->request->present & F(SET))
-        server_step_wall(server, now_ns, request_number(call->request, FIELD_SET, 0) - now_ns);
+        service_step_wall(service, now_ns, request_number(call->request, FIELD_SET, 0) - now_ns);
     else
         broker_set_time(broker, now_ns);
-    call_settle(call);
+    call_sync(call);
     return 0;
 }
 
 int op_clock(struct call *call)
 {
-    const struct broker *broker = &call->server->broker;
+    const struct broker *broker = call->broker;
 
     int r = call->request->present & (F(ADVANCE) | F(SET)) ? move_clock(call) : 0;
     if (r == 0)
-        describe_time(call->reply, "now", broker, broker->now_ns);
+        describe_time(call->reply, "now", broker, broker_now(broker));
     return r;
 }
 
 int op_stats(struct call *call)
 {
-    const struct server *server = call->server;
+    const struct service *service = call->conn->service;
     struct buffer *out = call->reply;
 
     encode_text(out, "version", SPAN(MQD_VERSION));
-    encode_int(out, "uptime", ns_to_ms(clock_boot_ns() - server->started_ns));
-    encode_uint(out, "clients", server->conn_count);
-    encode_uint(out, "wakeups", server->loop.wakeups);
+    encode_int(out, "uptime", ns_to_ms(clock_boot_ns() - call->wire->started_ns));
+    encode_uint(out, "clients", service->users.conns);
+    encode_uint(out, "wakeups", service->loop.wakeups);
     encode_uint(out, "rss", footprint_resident());
-    encode_uint(out, "memory", server->broker.bytes);
-    describe_time(out, "now", &server->broker, server->broker.now_ns);
+    encode_uint(out, "memory", broker_bytes(call->broker));
+    describe_time(out, "now", call->broker, broker_now(call->broker));
     encode_open(out, "loopers", '[');
-    LIST_FOR_EACH(looper, &server->broker.all_loopers, struct looper, by_broker) {
-        call->server->broker.work++;
+    for (const struct looper *looper = NULL; (looper = looper_next(call->broker, looper));) {
+        broker_work(call->broker, 1);
         if (!(access_rights(call->conn, looper_name(looper)) & MAY_LOOK))
             continue;
         encode_open(out, NULL, '{');
-        describe_looper(out, looper);
+        describe_looper(out, call->broker, looper);
         encode_close(out, '}');
     }
     encode_close(out, ']');
@@ -111,5 +108,7 @@ int op_reload(struct call *call)
 
     if (!call->conn->user->privileged)
         return REFUSE(call, DENIED, "only root and the daemon's own user may reload");
-    return configure_reload(call->server, error) < 0 ? REFUSE(call, BAD_CONFIG, "%s", error) : 0;
+    return configure_reload(&call->wire->configurer, error) < 0
+               ? REFUSE(call, BAD_CONFIG, "%s", error)
+               : 0;
 }

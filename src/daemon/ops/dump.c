@@ -1,10 +1,6 @@
 #include "daemon/ops/dump.h"
 
-#include "core/barrier.h"
-#include "core/idler.h"
-#include "core/lifecycle.h"
-#include "core/waiting.h"
-#include "daemon/describe.h"
+#include "daemon/wire/describe.h"
 
 /* The patterns and copies that one reply may look through before its lists are cut short. */
 #define WORK_MAX 200000
@@ -12,22 +8,24 @@
 /* Writes lists of objects, and notes whether any was cut short. */
 struct lister {
     struct buffer *out;
-    size_t limit, count, size_max;
-    const struct broker *broker;
+    struct broker *broker;
+    const struct listing *listing;
+    const struct looper *looper;
+    size_t count, size_max;
     uint64_t work_end;
     bool more;
 };
 
-static struct lister lister_for(const struct call *call, struct dump *dump)
+static struct lister lister_for(const struct call *call, const struct listing *listing,
+                                const struct select_result *result)
 {
-    shortlist_finish(&dump->messages);
-    shortlist_finish(&dump->copies);
     return (struct lister){ .out = call->reply,
-                            .limit = dump->messages.limit,
+                            .broker = call->broker,
+                            .listing = listing,
+                            .looper = result->looper,
                             .size_max = call_reply_max(call),
-                            .broker = &call->server->broker,
-                            .work_end = call->server->broker.work + WORK_MAX,
-                            .more = dump->messages.more || dump->copies.more };
+                            .work_end = broker_work(call->broker, 0) + WORK_MAX,
+                            .more = result->more };
 }
 
 static void begin_list(struct lister *lister, const char *name)
@@ -39,10 +37,10 @@ static void begin_list(struct lister *lister, const char *name)
 /* Returns false if there is no room for another. */
 static bool begin_item(struct lister *lister)
 {
-    const bool spent =
-        buffer_size(lister->out) > lister->size_max || lister->broker->work > lister->work_end;
+    const bool spent = buffer_size(lister->out) > lister->size_max ||
+                       broker_work(lister->broker, 0) > lister->work_end;
 
-    if (lister->count == lister->limit || (lister->count && spent)) {
+    if (lister->count == lister->listing->limit || (lister->count && spent)) {
         lister->more = true;
         return false;
     }
@@ -51,238 +49,194 @@ static bool begin_item(struct lister *lister)
     return true;
 }
 
-static void write_state(struct buffer *out, const struct message *message)
+static void write_status(struct buffer *out, const struct message *message)
 {
-    const struct looper *looper = message_looper(message);
-    const struct rank rank = message_order(message);
-    const struct barrier *barrier = barrier_holding(looper, message, rank);
+    static const char *const states[] = { [STANDING_FUTURE] = "future",
+                                          [STANDING_HELD] = "held",
+                                          [STANDING_PAUSED] = "paused",
+                                          [STANDING_WAITING] = "waiting" };
+    const struct message_status status = message_status(message);
 
-    if (rank.time > looper->broker->now_ns) {
-        encode_text(out, "state", SPAN("future"));
-    } else if (barrier) {
-        encode_text(out, "state", SPAN("held"));
-        encode_uint(out, "held_by", barrier->handle.id);
-    } else if (looper_is_paused(looper)) {
-        encode_text(out, "state", SPAN("paused"));
-    } else {
-        encode_text(out, "state", SPAN("waiting"));
-        encode_uint(out, "takers", topic_subscribers(message->topic));
-        if (topic_lacks_room(message->topic))
-            encode_text(out, "limited_by", SPAN("memory"));
-    }
+    encode_text(out, "state", span_of(states[status.standing]));
+    if (status.standing == STANDING_HELD)
+        encode_uint(out, "held_by", status.held_by);
+    if (status.standing == STANDING_WAITING)
+        encode_uint(out, "takers", status.takers);
+    if (status.lacks_room)
+        encode_text(out, "limited_by", SPAN("memory"));
 }
 
-static void write_message(struct buffer *out, const struct message *message, bool body)
+static void write_message(const struct lister *lister, const struct message *message)
 {
-    const struct terms *terms = message_terms(message);
-
-    describe_message(out, message);
-    if (message->flags & MESSAGE_FRONT)
-        encode_bool(out, "front", true);
-    if (terms->every_ns)
-        encode_duration(out, "every", terms->every_ns);
-    if (terms->ttl_ns)
-        encode_duration(out, "ttl", terms->ttl_ns);
-    if (message->flags & MESSAGE_DURABLE)
-        encode_bool(out, "durable", true);
-    if (message->flags & MESSAGE_VOLATILE)
-        encode_bool(out, "volatile", true);
-    write_state(out, message);
-    if (body)
-        describe_body(out, message);
+    describe_message(lister->out, message, IN_DUMPS);
+    write_status(lister->out, message);
+    if (lister->listing->bodies)
+        describe_body(lister->out, message);
 }
 
-static void write_barrier(struct buffer *out, const struct barrier *barrier)
+static void write_barrier(const struct lister *lister, const struct handle_view *view)
 {
-    const struct broker *broker = barrier->handle.looper->broker;
-
-    describe_barrier(out, barrier);
-    describe_time(out, "when", broker, barrier->by_rank.rank.time);
-    encode_bool(out, "detach", barrier->handle.detached);
-    if (barrier_deadline(barrier) != NS_NEVER)
-        describe_time(out, "until", broker, barrier_deadline(barrier));
+    describe_barrier(lister->out, view);
+    describe_time(lister->out, "when", lister->broker, view->barrier.time_ns);
+    encode_bool(lister->out, "detach", view->detached);
+    if (view->barrier.deadline_ns != NS_NEVER)
+        describe_time(lister->out, "until", lister->broker, view->barrier.deadline_ns);
 }
 
 /* Merges the barriers and the messages. */
-static void list_queue(struct lister *lister, const struct looper *looper, const struct dump *dump)
+static void list_queue(struct lister *lister)
 {
-    const struct shortlist_entry *entry = dump->messages.entries,
-                                 *end = entry + dump->messages.count;
-    const struct barrier *barrier = barrier_first(looper);
+    const struct handle *barrier = handle_next(lister->looper, HANDLE_BARRIER, NULL);
+    const struct message *message = selection_next_message(lister->listing->selection);
 
     begin_list(lister, "queue");
-    while (entry < end || barrier) {
-        bool barrier_next =
-            barrier && (entry == end || rank_before(barrier->by_rank.rank, entry->rank));
-        const struct message *message =
-            barrier_next ? NULL : message_find(looper, entry++->message_id);
-        if (!barrier_next && (!message || message->place == PLACE_OUT))
-            continue;
-        if (!begin_item(lister))
-            break;
-        if (barrier_next) {
-            write_barrier(lister->out, barrier);
-            barrier = TREE_ITEM(tree_next(&barrier->by_rank), struct barrier, by_rank);
+    while ((message || barrier) && begin_item(lister)) {
+        const struct handle_view view = barrier ? handle_view(barrier) : (struct handle_view){ 0 };
+        if (barrier && (!message || rank_before((struct rank){ view.barrier.time_ns, view.id },
+                                                message_order(message)))) {
+            write_barrier(lister, &view);
+            barrier = handle_next(lister->looper, HANDLE_BARRIER, barrier);
         } else {
-            write_message(lister->out, message, dump->bodies);
+            write_message(lister, message);
+            message = selection_next_message(lister->listing->selection);
         }
         encode_close(lister->out, '}');
     }
     encode_close(lister->out, ']');
 }
 
-static void write_copy(struct buffer *out, const struct copy *copy, bool body)
+static void write_copy(const struct lister *lister, const struct copy_view *copy)
 {
     static const char *const states[] = {
         [COPY_READY] = "ready", [COPY_BACKOFF] = "backoff", [COPY_LEASED] = "leased"
     };
+    struct buffer *out = lister->out;
 
-    describe_message(out, copy->message);
-    encode_text(out, "group", group_name(copy->group));
+    encode_text(out, "group", copy->group);
     encode_uint(out, "attempts", copy->attempts);
     if (copy->reason.data || copy->state == COPY_DEAD)
-        encode_text(out, "reason", text_span(copy->reason));
+        encode_text(out, "reason", copy->reason);
     if (copy->state != COPY_DEAD)
         encode_text(out, "state", span_of(states[copy->state]));
     if (copy->state == COPY_LEASED)
-        encode_int(out, "pid", copy->member->handle.pid);
+        encode_int(out, "pid", copy->pid);
     if (copy->state == COPY_LEASED || copy->state == COPY_BACKOFF)
-        describe_time(out, "until", copy->group->handle.looper->broker,
-                      timer_deadline(&copy->timer));
-    if (body)
-        describe_body(out, copy->message);
+        describe_time(out, "until", lister->broker, copy->until_ns);
 }
 
-static void list_copies(struct lister *lister, const struct looper *looper, const struct dump *dump,
-                        bool dead)
+static void list_copies(struct lister *lister, const char *name, bool bodies)
 {
-    const struct copy *copy = NULL;
-
-    begin_list(lister, dead ? "messages" : "copies");
-    for (size_t i = 0; looper && i < dump->copies.count; i++) {
-        copy = shortlist_find_copy(looper, &dump->copies.entries[i], copy);
-        if (!copy || (copy->state == COPY_DEAD) != dead)
-            continue;
-        if (!begin_item(lister))
-            break;
-        write_copy(lister->out, copy, dead || dump->bodies);
+    begin_list(lister, name);
+    for (const struct copy *copy;
+         (copy = selection_next_copy(lister->listing->selection)) && begin_item(lister);) {
+        const struct copy_view view = copy_view(copy);
+        describe_message(lister->out, view.message, IN_DUMPS);
+        write_copy(lister, &view);
+        if (bodies)
+            describe_body(lister->out, view.message);
         encode_close(lister->out, '}');
     }
     encode_close(lister->out, ']');
 }
 
-static void write_subscriber(struct buffer *out, struct handle *handle)
+static void write_subscriber(struct buffer *out, const struct handle_view *view)
 {
-    const struct subscription *subscription = subscription_of(handle);
-    const struct group *group = subscription->group;
+    const struct taker_view *taker = &view->taker;
 
-    encode_uint(out, "sub", handle->id);
-    encode_text(out, "to", group ? group_pattern(group) : subscription_pattern(subscription));
+    encode_uint(out, "sub", view->id);
+    encode_text(out, "to", taker->pattern);
     encode_bool(out, "ready",
-                client_room(handle->client) == ROOM_READY &&
-                    (!group || subscription->leased < subscription->window));
-    if (subscription->remaining)
-        encode_uint(out, "count", subscription->remaining);
-    if (group) {
-        encode_text(out, "group", group_name(group));
-        encode_uint(out, "window", subscription->window);
-        encode_uint(out, "leased", subscription->leased);
-        encode_duration(out, "lease_time", subscription->lease_ns);
+                conn_room(conn_of(view->client)) == ROOM_READY &&
+                    (!taker->group || taker->leased < taker->window));
+    if (taker->remaining)
+        encode_uint(out, "count", taker->remaining);
+    if (taker->group) {
+        encode_text(out, "group", group_view(taker->group).name);
+        encode_uint(out, "window", taker->window);
+        encode_uint(out, "leased", taker->leased);
+        encode_duration(out, "lease_time", taker->lease_ns);
     }
 }
 
-static void write_group(struct buffer *out, struct handle *handle)
+static void write_idler(struct buffer *out, const struct handle_view *view)
 {
-    const struct group *group = CONTAINER_OF(handle, struct group, handle);
-
-    encode_text(out, "group", group_name(group));
-    encode_text(out, "to", group_pattern(group));
-    encode_uint(out, "max_attempts", group->settings.max_attempts);
-    encode_duration(out, "backoff", group->settings.backoff_ns);
-    encode_duration(out, "max_backoff", group->settings.max_backoff_ns);
-    encode_bool(out, "configured", group->configured);
-    encode_uint(out, "members", group->member_count);
-    encode_uint(out, "ready", group->copies[COPY_READY]);
-    encode_uint(out, "backing_off", group->copies[COPY_BACKOFF]);
-    encode_uint(out, "leased", group->copies[COPY_LEASED]);
-    encode_uint(out, "dead", group->copies[COPY_DEAD]);
+    encode_uint(out, "idle", view->id);
+    encode_bool(out, "keep", view->idler.keep);
 }
 
-static void write_idler(struct buffer *out, struct handle *handle)
+static void write_watch(struct buffer *out, const struct handle_view *view)
 {
-    encode_uint(out, "idle", handle->id);
-    encode_bool(out, "keep", CONTAINER_OF(handle, struct idler, handle)->keep);
+    encode_uint(out, "watch", view->id);
+    encode_text(out, "to", view->watch.to);
+    describe_events(out, view->watch.events);
+    encode_uint(out, "seq", view->watch.seq);
+    encode_bool(out, "armed", view->watch.armed);
+    encode_bool(out, "detach", view->detached);
 }
 
-static void write_watch(struct buffer *out, struct handle *handle)
-{
-    const struct watch *watch = CONTAINER_OF(handle, struct watch, handle);
+typedef void handle_writer(struct buffer *out, const struct handle_view *view);
 
-    encode_uint(out, "watch", handle->id);
-    encode_text(out, "to", watch_address(watch));
-    describe_events(out, watch->events);
-    encode_uint(out, "seq", watch->seq);
-    encode_bool(out, "armed", watch->armed);
-    encode_bool(out, "detach", handle->detached);
-}
-
-static void add_handles(struct lister *lister, const struct looper *looper, enum handle_kind kind,
-                        void (*write)(struct buffer *out, struct handle *handle))
+/* @write may be NULL. */
+static void add_handles(struct lister *lister, enum handle_kind kind, handle_writer *write)
 {
-    LIST_FOR_EACH(handle, &looper->handles[kind], struct handle, by_looper) {
-        if (kind == HANDLE_MEMBER && subscription_of(handle)->retired)
+    for (const struct handle *handle = NULL;
+         (handle = handle_next(lister->looper, kind, handle));) {
+        const struct handle_view view = handle_view(handle);
+        if (kind == HANDLE_MEMBER && view.taker.retired)
             continue;
         if (!begin_item(lister))
             break;
         if (write)
-            write(lister->out, handle);
-        if (kind != HANDLE_GROUP)
-            describe_owner(lister->out, handle);
+            write(lister->out, &view);
+        describe_owner(lister->out, &view);
         encode_close(lister->out, '}');
     }
 }
 
-static void list_handles(struct lister *lister, const struct looper *looper)
+static void list_handles(struct lister *lister, const char *name, enum handle_kind kind,
+                         handle_writer *write)
 {
-    static const struct {
-        const char *name;
-        enum handle_kind kind;
-        void (*write)(struct buffer *out, struct handle *handle);
-    } lists[] = {
-        { "subscribers", HANDLE_SUBSCRIPTION, write_subscriber },
-        { "groups", HANDLE_GROUP, write_group },
-        { "idlers", HANDLE_IDLER, write_idler },
-        { "watches", HANDLE_WATCH, write_watch },
-        { "holds", HANDLE_HOLD, NULL },
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        begin_list(lister, lists[i].name);
-        add_handles(lister, looper, lists[i].kind, lists[i].write);
-        if (lists[i].kind == HANDLE_SUBSCRIPTION)
-            add_handles(lister, looper, HANDLE_MEMBER, write_subscriber);
-        encode_close(lister->out, ']');
-    }
+    begin_list(lister, name);
+    add_handles(lister, kind, write);
+    if (kind == HANDLE_SUBSCRIPTION)
+        add_handles(lister, HANDLE_MEMBER, write);
+    encode_close(lister->out, ']');
 }
 
-void dump_looper(struct call *call, struct looper *looper, struct dump *dump)
+static void list_groups(struct lister *lister)
 {
-    struct lister lister = lister_for(call, dump);
+    begin_list(lister, "groups");
+    for (const struct group *group = NULL;
+         (group = group_next(lister->looper, group)) && begin_item(lister);) {
+        describe_group(lister->out, group);
+        encode_close(lister->out, '}');
+    }
+    encode_close(lister->out, ']');
+}
 
-    encode_text(call->reply, "looper", looper_name(looper));
-    describe_time(call->reply, "now", looper->broker, looper->broker->now_ns);
-    encode_bool(call->reply, "paused", looper_is_paused(looper));
-    encode_bool(call->reply, "quitting", looper->quitting);
-    list_handles(&lister, looper);
-    list_queue(&lister, looper, dump);
-    list_copies(&lister, looper, dump, false);
+void dump_looper(struct call *call, const struct listing *listing,
+                 const struct select_result *result)
+{
+    struct lister lister = lister_for(call, listing, result);
+
+    encode_text(call->reply, "looper", looper_name(result->looper));
+    describe_time(call->reply, "now", call->broker, broker_now(call->broker));
+    encode_bool(call->reply, "paused", looper_status(result->looper).paused);
+    encode_bool(call->reply, "quitting", looper_view(result->looper).quitting);
+    list_handles(&lister, "subscribers", HANDLE_SUBSCRIPTION, write_subscriber);
+    list_groups(&lister);
+    list_handles(&lister, "idlers", HANDLE_IDLER, write_idler);
+    list_handles(&lister, "watches", HANDLE_WATCH, write_watch);
+    list_handles(&lister, "holds", HANDLE_HOLD, NULL);
+    list_queue(&lister);
+    list_copies(&lister, "copies", listing->bodies);
     encode_bool(call->reply, "more", lister.more);
 }
 
-void dump_dead(struct call *call, const struct looper *looper, struct dump *dump)
+void dump_dead(struct call *call, const struct listing *listing, const struct select_result *result)
 {
-    struct lister lister = lister_for(call, dump);
+    struct lister lister = lister_for(call, listing, result);
 
-    list_copies(&lister, looper, dump, true);
+    list_copies(&lister, "messages", true);
     encode_bool(call->reply, "more", lister.more);
 }

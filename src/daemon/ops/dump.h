@@ -1,15 +1,16 @@
-/* The replies of `dump` and `dead`. Their lists stop at the limit, or when the reply gets too long.
- */
+/* The replies that have lists. Those stop at the limit, or when the reply gets too long. */
 #pragma once
-#include "core/shortlist.h"
 #include "daemon/ops/call.h"
 
-/* What a selection has gathered. */
-struct dump {
-    struct shortlist messages, copies;
+/* A selection that gathers lists, and how they are to be shown. */
+struct listing {
+    struct selection *selection;
+    size_t limit;
     bool bodies;
 };
 
-void dump_looper(struct call *call, struct looper *looper, struct dump *dump);
-/* @looper may be NULL. */
-void dump_dead(struct call *call, const struct looper *looper, struct dump *dump);
+/* The selection is over, with @result. */
+void dump_looper(struct call *call, const struct listing *listing,
+                 const struct select_result *result);
+void dump_dead(struct call *call, const struct listing *listing,
+               const struct select_result *result);

@@ -1,80 +1,59 @@
 /* The ops of those who take messages: subscriptions, monitors, groups and leases. */
 #include <inttypes.h>
 
-#include "core/chore.h"
-#include "core/copy.h"
-#include "core/monitor.h"
-#include "core/route.h"
-#include "daemon/access.h"
 #include "daemon/ops/ops.h"
 
-#define GROUP_FIELDS (F(MAX_ATTEMPTS) | F(BACKOFF) | F(MAX_BACKOFF))
 #define LEASE_TIME_DEFAULT_NS (30 * NS_PER_SEC)
 #define SLICE_BUDGET 1024
 
-static struct group_settings read_settings(const struct request *request, struct group_settings old)
-{
-    return (struct group_settings){
-        .max_attempts = (uint32_t)request_number(request, FIELD_MAX_ATTEMPTS, old.max_attempts),
-        .backoff_ns = request_number(request, FIELD_BACKOFF, old.backoff_ns),
-        .max_backoff_ns = request_number(request, FIELD_MAX_BACKOFF, old.max_backoff_ns),
-    };
-}
-
-static bool settings_equal(const struct group_settings *a, const struct group_settings *b)
-{
-    return a->max_attempts == b->max_attempts && a->backoff_ns == b->backoff_ns &&
-           a->max_backoff_ns == b->max_backoff_ns;
-}
-
-static int refuse_configured(struct call *call, const struct group *group)
+static int refuse_configured(struct call *call, const struct group_view *group)
 {
     return REFUSE(call, DENIED, "the group \"%.*s\" is set in the configuration; change it there",
-                  SPAN_ARGS(group_name(group)));
+                  SPAN_ARGS(group->name));
 }
 
-/* @group is NULL if it is yet to be made. */
-static int check_joining(struct call *call, const struct group *group, bool changes)
+/* @group has no id if it is yet to be made. */
+static int check_joining(struct call *call, const struct group_view *group, bool changes)
 {
-    if (group && !span_equal(group_pattern(group), call->to))
+    if (group->id && !span_equal(group->pattern, call->to))
         return REFUSE(call, BAD_REQUEST,
                       "\"to\" must be \"%.*s\", the pattern of the group \"%.*s\"",
-                      SPAN_ARGS(group_pattern(group)), SPAN_ARGS(group_name(group)));
-    if (group && group->configured && changes)
+                      SPAN_ARGS(group->pattern), SPAN_ARGS(group->name));
+    if (group->configured && changes)
         return refuse_configured(call, group);
-    if ((!group || changes) && !(call->rights & MAY_ADMIN))
+    if ((!group->id || changes) && !(call->rights & MAY_ADMIN))
         return REFUSE(call, DENIED, "%s a group needs the right \"admin\" on the looper",
-                      group ? "changing" : "making");
+                      group->id ? "changing" : "making");
     return 0;
 }
 
-/* A new pattern may have many waiting topics to be found. */
 static int prepare_route(struct call *call)
 {
-    return route_prepare(&call->conn->client, call->looper, call->to, SLICE_BUDGET);
+    return route_prepare(call->conn->client, call->looper, call->to, SLICE_BUDGET);
 }
 
 static int join_group(struct call *call, struct span name, uint64_t count)
 {
     const struct request *request = call->request;
-    struct client *client = &call->conn->client;
+    struct client *client = call->conn->client;
     struct group *group = group_find(call->looper, name);
     const bool created = !group;
-    const struct group_settings settings =
-        read_settings(request, group ? group->settings : GROUP_SETTINGS_DEFAULT);
-    const bool changes = group && !settings_equal(&settings, &group->settings);
+    struct group_view view =
+        group ? group_view(group) : (struct group_view){ .settings = group_settings_initial() };
+    const bool changes = request_settings(request, view.settings.by_row) && group;
     const struct member_options options = {
         .window = (uint64_t)request_number(request, FIELD_WINDOW, 1),
         .count = count,
         .lease_ns = request_number(request, FIELD_LEASE_TIME, LEASE_TIME_DEFAULT_NS),
     };
-    struct subscription *member = NULL;
+    struct handle *member = NULL;
 
-    int r = check_joining(call, group, changes);
+    int r = check_joining(call, &view, changes);
     if (r == 0 && created)
         r = prepare_route(call);
     if (r == 0 && created)
-        r = group_new(&group, call->looper, client->account, name, call->to, &settings, false);
+        r = group_new(&group, call->looper, call->conn->user->uid, name, call->to, &view.settings,
+                      false);
     if (r < 0)
         return r;
     r = member_new(&member, group, client, &options);
@@ -84,8 +63,8 @@ static int join_group(struct call *call, struct span name, uint64_t count)
         return r;
     }
     if (changes)
-        group_configure(group, &settings, false);
-    encode_uint(call->reply, "sub", member->handle.id);
+        group_configure(group, &view.settings, false);
+    encode_uint(call->reply, "sub", handle_id(member));
     encode_bool(call->reply, "created", created);
     return 0;
 }
@@ -94,17 +73,21 @@ static int subscribe(struct call *call)
 {
     const struct span group = request_text(call->request, FIELD_GROUP);
     const uint64_t count = (uint64_t)request_number(call->request, FIELD_COUNT, 0);
-    struct subscription *subscription = NULL;
+    uint64_t settings = call->request->rows_given;
+    struct handle *subscription = NULL;
 
     if (group.data)
         return join_group(call, group, count);
-    int r = request_needs(call->request, GROUP_FIELDS | F(WINDOW) | F(LEASE_TIME), FIELD_GROUP);
+    if (settings)
+        return REFUSE(call, BAD_REQUEST, "\"%s\" needs \"group\"",
+                      group_fields.rows[rows_take(&settings)].name);
+    int r = request_needs(call->request, F(WINDOW) | F(LEASE_TIME), FIELD_GROUP);
     if (r == 0)
         r = prepare_route(call);
     if (r == 0)
-        r = subscription_new(&subscription, call->looper, &call->conn->client, call->to, count);
+        r = subscription_new(&subscription, call->looper, call->conn->client, call->to, count);
     if (r == 0)
-        encode_uint(call->reply, "sub", subscription->handle.id);
+        encode_uint(call->reply, "sub", handle_id(subscription));
     return r;
 }
 
@@ -113,27 +96,27 @@ int op_subscribe(struct call *call)
     int r = subscribe(call);
     if (r == -EAGAIN)
         return CALL_AGAIN;
-    route_let_go(&call->conn->client);
+    route_let_go(call->conn->client);
     /* Its next request is not to be refused for the memory that this one has yet to give back. */
-    if (r < 0 && chores_are_left(call->looper))
-        call_settle(call);
+    if (r < 0 && !looper_do_chores(call->looper, 0))
+        call_sync(call);
     return r;
 }
 
 int op_monitor(struct call *call)
 {
-    struct subscription *monitor = NULL;
+    struct handle *monitor = NULL;
 
-    int r = monitor_new(&monitor, &call->conn->client, call->to);
+    int r = monitor_new(&monitor, call->conn->client, call->to);
     if (r == 0)
-        encode_uint(call->reply, "sub", monitor->handle.id);
+        encode_uint(call->reply, "sub", handle_id(monitor));
     return r;
 }
 
 int op_unsubscribe(struct call *call)
 {
     const uint64_t id = (uint64_t)request_number(call->request, FIELD_SUB, 0);
-    struct subscription *subscription = subscription_find(&call->conn->client, id);
+    struct handle *subscription = subscription_find(call->conn->client, id);
 
     if (!subscription)
         return REFUSE(call, NOT_FOUND, "this connection has no subscription %" PRIu64, id);
@@ -150,10 +133,11 @@ int op_ungroup(struct call *call)
 
     if (!group)
         return REFUSE(call, NOT_FOUND, "the looper has no group \"%.*s\"", SPAN_ARGS(name));
-    if (group->configured)
-        return refuse_configured(call, group);
-    encode_uint(call->reply, "dropped", group_remove(group, &call->conn->client));
-    call_settle(call);
+    const struct group_view view = group_view(group);
+    if (view.configured)
+        return refuse_configured(call, &view);
+    encode_uint(call->reply, "dropped", group_remove(group, call->conn->client));
+    call_sync(call);
     return 0;
 }
 
@@ -161,7 +145,7 @@ int op_ungroup(struct call *call)
 static struct copy *find_lease(struct call *call)
 {
     const uint64_t id = (uint64_t)request_number(call->request, FIELD_LEASE, 0);
-    struct copy *copy = lease_find(&call->conn->client, id);
+    struct copy *copy = lease_find(call->conn->client, id);
 
     if (!copy)
         REFUSE(call, NOT_FOUND, "this connection holds no lease %" PRIu64 "; it may have expired",

@@ -1,9 +1,8 @@
 /* The ops that watch descriptors. */
 #include <inttypes.h>
 
-#include "daemon/access.h"
-#include "daemon/describe.h"
 #include "daemon/ops/ops.h"
+#include "daemon/wire/describe.h"
 
 static unsigned event_named(const struct json_value *value)
 {
@@ -68,36 +67,35 @@ int op_watch(struct call *call)
     struct watch_options options = { .to = call->to,
                                      .body = request_text(call->request, FIELD_BODY),
                                      .detach = call->request->present & F(DETACH) };
-    struct watch *watch = NULL;
+    struct handle *watch = NULL;
 
     if (read_events(call, &options.events) < 0)
         return -EINVAL;
     if (call->fd < 0)
-        return call->looper->quitting ? -ESHUTDOWN : refuse_fd(call, call->fd);
+        return looper_view(call->looper).quitting ? -ESHUTDOWN : refuse_fd(call, call->fd);
     int r = options.detach ? access_remember(call->conn) : 0;
     if (r == 0)
-        r = watch_new(&watch, call->looper, &call->conn->client, &options);
+        r = watch_new(&watch, call->looper, call->conn->client, &options);
     if (r != 0)
         return r;
-    r = descriptors_watch(call->server, watch, call->fd);
+    r = descriptors_watch(call->conn->service, watch, call->fd);
     if (r < 0) {
         watch_cancel(watch);
         return refuse_fd(call, r);
     }
     call->fd = -1;
-    encode_uint(call->reply, "watch", watch->handle.id);
+    encode_uint(call->reply, "watch", handle_id(watch));
     return 0;
 }
 
 /* Refuses the request if it returns NULL. */
-static struct watch *find_watch(struct call *call)
+static struct handle *find_watch(struct call *call)
 {
     const uint64_t id = (uint64_t)request_number(call->request, FIELD_WATCH, 0);
-    const struct client *client = &call->conn->client;
-    struct watch *watch = watch_find(client->broker, id);
+    struct handle *watch = handle_find(call->broker, HANDLE_WATCH, id);
+    const struct handle_view view = watch ? handle_view(watch) : (struct handle_view){ 0 };
 
-    if (watch && (watch->handle.detached ? watch->handle.account == client->account
-                                         : watch->handle.client == client))
+    if (view.detached ? view.uid == call->conn->user->uid : view.client == call->conn->client)
         return watch;
     REFUSE(call, NOT_FOUND, "this connection has no watch %" PRIu64, id);
     return NULL;
@@ -106,29 +104,29 @@ static struct watch *find_watch(struct call *call)
 int op_rearm(struct call *call)
 {
     unsigned events;
-    struct watch *watch = read_events(call, &events) == 0 ? find_watch(call) : NULL;
+    struct handle *watch = read_events(call, &events) == 0 ? find_watch(call) : NULL;
 
     if (!watch)
         return -EINVAL;
-    uint64_t seq = (uint64_t)request_number(call->request, FIELD_SEQ, (int64_t)watch->seq);
-    if (seq < watch->seq)
-        return REFUSE(call, STALE, "the watch has been rearmed since; its seq is %" PRIu64,
-                      watch->seq);
-    if (seq > watch->seq)
-        return REFUSE(call, BAD_REQUEST, "\"seq\" is ahead of the watch's, %" PRIu64, watch->seq);
+    const uint64_t own = handle_view(watch).watch.seq;
+    const uint64_t seq = (uint64_t)request_number(call->request, FIELD_SEQ, (int64_t)own);
+    if (seq < own)
+        return REFUSE(call, STALE, "the watch has been rearmed since; its seq is %" PRIu64, own);
+    if (seq > own)
+        return REFUSE(call, BAD_REQUEST, "\"seq\" is ahead of the watch's, %" PRIu64, own);
 
     if (!events) {
         watch_cancel(watch);
         return 0;
     }
     watch_rearm(watch, events);
-    descriptors_rearm(call->server, watch);
+    descriptors_rearm(call->conn->service, watch);
     return 0;
 }
 
 int op_unwatch(struct call *call)
 {
-    struct watch *watch = find_watch(call);
+    struct handle *watch = find_watch(call);
 
     if (!watch)
         return -EINVAL;

@@ -1,99 +1,61 @@
 /* Stopping: writes what is left, and parks the messages that are not durable. */
 #include <errno.h>
 
-#include "core/barrier.h"
-#include "core/group.h"
-#include "core/topic.h"
 #include "daemon/persist/state.h"
-#include "store/record.h"
 
 /* Parked messages are committed in pieces of this size, so that the log stays small. */
 #define PIECE_BYTES MIB
 
-/* Writes persist.record, unless it is empty, and clears it. */
-static int put(struct persist *persist, enum table table, uint64_t id)
+/* Writes @record, unless it is empty. */
+static int put(struct persist *persist, enum table table, uint64_t id, struct span record)
 {
-    struct span record = buffer_span(&persist->record);
-
-    buffer_truncate(&persist->record, 0);
-    persist_tick(persist);
-    if (persist->record.failed)
+    supervisor_extend(persist->setup.supervisor);
+    persist->db.format_needed = MAX(persist->db.format_needed, persist->record.format);
+    if (persist->record.bytes.failed)
         return -ENOMEM;
     return record.size ? db_put(&persist->db, table, id, record) : 0;
 }
 
+static int put_packed(struct persist *persist, enum table table, uint64_t id)
+{
+    return put(persist, table, id, buffer_span(&persist->record.bytes));
+}
+
 static int save_looper(struct persist *persist, const struct looper *looper)
 {
-    record_encode_looper(&persist->record, looper);
-    int r = put(persist, TABLE_LOOPERS, looper->id);
+    record_pack_looper(persist_begin_record(persist), looper);
+    int r = put_packed(persist, TABLE_LOOPERS, looper_id(looper));
 
-    LIST_FOR_EACH(group, &looper->handles[HANDLE_GROUP], struct group, handle.by_looper) {
-        record_encode_group(&persist->record, group);
-        r = r < 0 ? r : put(persist, TABLE_GROUPS, group->handle.id);
+    for (const struct group *group = NULL; r == 0 && (group = group_next(looper, group));) {
+        record_pack_group(persist_begin_record(persist), group);
+        r = put_packed(persist, TABLE_GROUPS, group_view(group).id);
     }
-    TREE_FOR_EACH(barrier, &looper->barriers, struct barrier, by_rank) {
-        record_encode_barrier(&persist->record, barrier, persist->boot.base_ns);
-        r = r < 0 ? r : put(persist, TABLE_BARRIERS, barrier->handle.id);
+    for (const struct handle *barrier = NULL;
+         r == 0 && (barrier = handle_next(looper, HANDLE_BARRIER, barrier));) {
+        record_pack_barrier(persist_begin_record(persist), barrier);
+        r = put_packed(persist, TABLE_BARRIERS, handle_id(barrier));
     }
     return r;
 }
 
+/* In the order of their ids, messages are only appended to their table. */
 static int save_message(struct persist *persist, const struct message *message, size_t *bytes)
 {
-    const bool durable = message->flags & MESSAGE_DURABLE;
+    struct draft draft;
 
-    persist_encode_head(persist, message);
-    buffer_append(&persist->record, message_body(message));
-    *bytes += buffer_size(&persist->record);
-    int r = put(persist, durable ? TABLE_MESSAGES : TABLE_PARKED_MESSAGES, message->id);
-    if (r < 0)
-        return r;
-    record_encode_progress(&persist->record, message, persist->boot.base_ns);
-    *bytes += buffer_size(&persist->record);
-    return put(persist, durable ? TABLE_PROGRESS : TABLE_PARKED_PROGRESS, message->id);
-}
-
-static size_t collect(const struct looper *looper, const struct list *topics, bool durable,
-                      const struct message **to)
-{
-    size_t count = 0;
-
-    if (looper->durable == (durable ? 0 : looper->messages))
-        return 0;
-    LIST_FOR_EACH(topic, topics, struct topic, by_looper)
-        LIST_FOR_EACH(message, &topic->messages, struct message, by_topic)
-            if (durable == ((message->flags & MESSAGE_DURABLE) != 0))
-                to[count++] = message;
-    return count;
-}
-
-static int compare_ids(const void *left, const void *right)
-{
-    const struct message *const *a = left, *const *b = right;
-    return ((*a)->id > (*b)->id) - ((*a)->id < (*b)->id);
-}
-
-/* Returns the messages that are @durable, or the others, in an array to free that ends with NULL;
- * or NULL. In the order of their ids, as here, they are only appended to their table. */
-static const struct message **list_messages(const struct broker *broker, bool durable)
-{
-    const struct message **messages = calloc(broker->messages.count + 1, sizeof(*messages));
-    size_t count = 0;
-
-    if (!messages)
-        return NULL;
-    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
-        count += collect(looper, &looper->topics, durable, messages + count);
-        count += collect(looper, &looper->waiting_topics, durable, messages + count);
-    }
-    qsort(messages, count, sizeof(*messages), compare_ids);
-    return messages;
+    message_draft(message, &draft);
+    const bool durable = draft.flags & MESSAGE_DURABLE;
+    *bytes += persist_pack_message(persist, &draft, looper_id(message_looper(message))).size;
+    int r = put_packed(persist, durable ? TABLE_MESSAGES : TABLE_PARKED_MESSAGES, draft.id);
+    *bytes += persist_pack_progress(persist, message).size;
+    return r < 0 ? r
+                 : put_packed(persist, durable ? TABLE_PROGRESS : TABLE_PARKED_PROGRESS, draft.id);
 }
 
 /* For a store that has missed changes. */
 static int rewrite_durable(struct persist *persist)
 {
-    CLEANUP(freep) const struct message **messages = list_messages(&persist->server->broker, true);
+    CLEANUP(freep) const struct message **messages = broker_list_messages(persist->broker, true);
     size_t bytes = 0;
     int r = messages ? 0 : -ENOMEM;
 
@@ -106,27 +68,28 @@ static int rewrite_durable(struct persist *persist)
 
 static int save_loopers(struct persist *persist)
 {
-    const struct broker *broker = &persist->server->broker;
+    const struct broker *broker = persist->broker;
 
     int r = db_begin(&persist->db);
     if (r == 0 && persist->out_of_step)
         r = rewrite_durable(persist);
-    persist_boot_record(persist, broker->next_id);
-    r = r < 0 ? r : put(persist, TABLE_BOOTS, persist->boot.first_id);
-    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
-        r = r < 0 ? r : save_looper(persist, looper);
+    persist_pack_boot(persist, broker_view(broker).next_id);
+    r = r < 0 ? r : put_packed(persist, TABLE_BOOTS, persist->boot.first_id);
+    for (const struct looper *looper = NULL; r == 0 && (looper = looper_next(broker, looper));)
+        r = save_looper(persist, looper);
     return db_end(&persist->db, r);
 }
 
 /* By itself, so that it is safe even if the disk has no room for the rest. */
 static int save_changes(struct persist *persist)
 {
-    persist_encode_stale(persist);
+    if (!persist->out_of_step)
+        persist_pack_stale(persist);
     if (persist->out_of_step || batch_is_empty(persist->open))
         return 0;
 
-    struct span boot = persist_boot_record(persist, persist->server->broker.next_id);
-    int r = persist->record.failed
+    struct span boot = persist_pack_boot(persist, broker_view(persist->broker).next_id);
+    int r = persist->record.bytes.failed
                 ? -ENOMEM
                 : batch_put(persist->open, TABLE_BOOTS, persist->boot.first_id, 0, boot);
     return r < 0 ? r : writer_commit(&persist->db, persist->open);
@@ -150,8 +113,7 @@ static int park_piece(struct persist *persist, struct parking *left)
             return 0;
         left->count -= edit->table == TABLE_PARKED_MESSAGES;
         bytes += edit->size;
-        buffer_append(&persist->record, (struct span){ edit->record, edit->size });
-        r = put(persist, edit->table, edit->id);
+        r = put(persist, edit->table, edit->id, (struct span){ edit->record, edit->size });
     }
     for (; r == 0 && *left->messages && bytes < PIECE_BYTES; left->count--)
         r = save_message(persist, *left->messages++, &bytes);
@@ -164,15 +126,15 @@ static size_t count_to_park(const struct persist *persist)
 
     LIST_FOR_EACH(edit, &persist->unsent->edits, struct edit, by_batch)
         count += edit->table == TABLE_PARKED_MESSAGES;
-    LIST_FOR_EACH(looper, &persist->server->broker.all_loopers, struct looper, by_broker)
-        count += (size_t)(looper->messages - looper->durable);
+    for (const struct looper *looper = NULL; (looper = looper_next(persist->broker, looper));)
+        count += (size_t)(looper_counts(looper)->messages - looper_counts(looper)->durable);
     return count;
 }
 
 /* Keeps as many as the disk takes, the oldest first. Counts *@lost down as they are safe. */
 static int park(struct persist *persist, size_t *lost)
 {
-    CLEANUP(freep) const struct message **messages = list_messages(&persist->server->broker, false);
+    CLEANUP(freep) const struct message **messages = broker_list_messages(persist->broker, false);
     struct parking left = { persist->unsent->edits.next, messages, *lost };
     int r = messages ? 0 : -ENOMEM;
 
@@ -190,11 +152,11 @@ int persist_close(struct persist *persist)
 {
     size_t lost = count_to_park(persist);
 
-    persist_tick(persist);
-    loop_remove(&persist->server->loop, &persist->reports);
+    supervisor_extend(persist->setup.supervisor);
+    loop_remove(persist->setup.loop, &persist->reports);
     writer_stop(persist->writer, &persist->open);
     persist->writer = NULL;
-    buffer_deinit(&persist->record);
+    buffer_deinit(&persist->record.bytes);
 
     int r = save_changes(persist);
     bool in_step = r == 0 && !persist->out_of_step;

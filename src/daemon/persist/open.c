@@ -1,13 +1,9 @@
 /* Starting: reads the store into the broker, and records that a run has begun. */
 #include <errno.h>
 #include <signal.h>
-#include <systemd/sd-id128.h>
 #include <unistd.h>
 
-#include "base/address.h"
-#include "core/lifecycle.h"
 #include "daemon/persist/state.h"
-#include "store/record.h"
 
 struct load {
     struct persist *persist;
@@ -44,50 +40,56 @@ static int append_boot(struct buffer *boots, const struct boot *boot)
     return boots->failed ? -ENOMEM : 0;
 }
 
-static int load_boot(struct load *load, uint64_t id, struct span record)
+static struct unpacker unpacker_at(const struct load *load, const struct db_cursor *cursor)
+{
+    return (struct unpacker){ .rest = cursor->record, .base_ns = load->persist->boot.base_ns };
+}
+
+static int load_boot(struct load *load, uint64_t id, struct unpacker in)
 {
     struct boot boot;
 
-    int r = boot_decode(&boot, id, record);
+    int r = boot_unpack(&in, id, &boot);
     return r < 0 ? r : append_boot(&load->boots, &boot);
 }
 
-static int load_looper(struct load *load, uint64_t id, struct span record)
+static int load_looper(struct load *load, uint64_t id, struct unpacker in)
 {
-    struct saved_looper saved;
+    struct looper_view saved;
 
-    int r = record_decode_looper(&saved, id, record);
+    int r = record_unpack_looper(&in, id, &saved);
     if (r == 0)
         r = restore_looper(load->broker, &saved);
-    return r < 0 ? r : persist_mark_looper(load->persist, id);
+    return r < 0 ? r : id_set_add(&load->persist->loopers, id);
 }
 
-static int load_group(struct load *load, uint64_t id, struct span record)
+static int load_group(struct load *load, uint64_t id, struct unpacker in)
 {
-    struct saved_group saved;
+    struct group_view saved;
 
-    int r = record_decode_group(&saved, id, record);
+    int r = record_unpack_group(&in, id, &saved);
     return r < 0 ? r : restore_group(load->broker, &saved);
 }
 
-static int load_barrier(struct load *load, uint64_t id, struct span record)
+static int load_barrier(struct load *load, uint64_t id, struct unpacker in)
 {
-    struct saved_barrier saved;
+    struct handle_view saved;
+    struct span looper;
 
-    int r = record_decode_barrier(&saved, id, record, load->persist->boot.base_ns);
-    return r < 0 ? r : restore_barrier(load->broker, &saved);
+    int r = record_unpack_barrier(&in, id, &looper, &saved);
+    return r < 0 ? r : restore_barrier(load->broker, looper, &saved);
 }
 
 /* Goes on to the next row, given the result @r of this one. */
 static int advance(struct db_cursor *cursor, int r)
 {
-    if (r == -EINVAL)
-        return db_cursor_reject(cursor);
+    if (r == -EINVAL || r == -EPROTONOSUPPORT)
+        return db_cursor_reject(cursor, r);
     return r < 0 ? r : db_cursor_next(cursor);
 }
 
 static int load_table(struct load *load, enum table table,
-                      int (*load_row)(struct load *load, uint64_t id, struct span record))
+                      int (*load_row)(struct load *load, uint64_t id, struct unpacker in))
 {
     CLEANUP(db_cursor_close) struct db_cursor cursor = { 0 };
 
@@ -95,7 +97,8 @@ static int load_table(struct load *load, enum table table,
     while (r == 0 && cursor.id != DB_END) {
         /* Nothing is older than the first boot. */
         bool fits = table == TABLE_BOOTS || last_boot(load);
-        r = advance(&cursor, fits ? load_row(load, cursor.id, cursor.record) : -EINVAL);
+        r = advance(&cursor,
+                    fits ? load_row(load, cursor.id, unpacker_at(load, &cursor)) : -EINVAL);
     }
     return r;
 }
@@ -146,19 +149,18 @@ static bool has_lease(const struct saved_message *saved)
 /* Loads the message at the shelf's cursor. Its progress, if it has any, is at the other one. */
 static int load_message(struct load *load, const struct shelf *shelf)
 {
-    const int64_t base_ns = load->persist->boot.base_ns;
+    struct unpacker message = unpacker_at(load, &shelf->messages);
+    struct unpacker progress = unpacker_at(load, &shelf->progress);
     const uint64_t id = shelf->messages.id;
     struct saved_message saved;
 
-    int r = record_decode_message(&saved, id, shelf->messages.record, base_ns);
+    int r = record_unpack_message(&message, id, &saved);
     if (r == 0 && shelf->progress.id == id)
-        r = record_decode_progress(&saved, shelf->progress.record, base_ns, &load->copies);
+        r = record_unpack_progress(&progress, &saved, &load->copies);
     if (r == 0)
         r = restore(load, &saved);
-    if (r == 0 && has_lease(&saved))
-        persist_changed(
-            load->persist, CHANGE_MESSAGE_PROGRESS,
-            message_find(looper_find(load->broker, address_looper(saved.draft.to)), id));
+    if (r == 0 && has_lease(&saved) && message_by_id(load->broker, id))
+        persist_message(load->persist, message_by_id(load->broker, id), CHANGE_PROGRESS);
     if (r != RESTORE_OBSOLETE)
         return r;
     r = discard(load, &shelf->messages, id);
@@ -198,7 +200,7 @@ static int load_messages(struct load *load)
     int r = shelf_open(&durable, db, TABLE_MESSAGES, TABLE_PROGRESS);
     if (r == 0)
         r = shelf_open(&parked, db, TABLE_PARKED_MESSAGES, TABLE_PARKED_PROGRESS);
-    hash_reserve(&load->broker->messages, (size_t)(durable.count + parked.count));
+    restore_expect(load->broker, (size_t)(durable.count + parked.count));
     while (r == 0 && MIN(durable.messages.id, parked.messages.id) != DB_END)
         r = shelf_step(load, durable.messages.id < parked.messages.id ? &durable : &parked);
     return r < 0 ? r : skip_progress(load, &durable.progress, DB_END);
@@ -223,11 +225,12 @@ static int discard_boots(struct load *load)
 static void choose_boot(struct load *load)
 {
     struct persist *persist = load->persist;
-    sd_id128_t kernel_id = SD_ID128_NULL, *series = &persist->server->series;
+    sd_id128_t kernel_id = SD_ID128_NULL, *series = persist->setup.series;
 
     if (sd_id128_get_boot(&kernel_id) < 0)
         log_line(LOG_WARNING, "the boot id cannot be read, so every restart counts as a reboot");
     persist->boot = boot_follow(last_boot(load), (const char *)kernel_id.bytes, load->broker);
+    persist->record.base_ns = persist->boot.base_ns;
     batch_follow(persist->open, persist->boot.next_id - 1);
     if (last_boot(load))
         memcpy(series->bytes, persist->boot.series, BOOT_ID_SIZE);
@@ -268,7 +271,7 @@ static int load_all(struct load *load)
         r = load_table(load, TABLE_BARRIERS, load_barrier);
     if (r == 0)
         r = load_messages(load);
-    load->broker->next_id = load->persist->boot.next_id;
+    restore_ids(load->broker, load->persist->boot.next_id);
     return r < 0 ? r : discard_boots(load);
 }
 
@@ -276,9 +279,9 @@ static int load_all(struct load *load)
 static int begin_run(struct persist *persist)
 {
     struct db *db = &persist->db;
-    struct span boot = persist_boot_record(persist, persist->boot.next_id + IDS_RESERVED);
+    struct span boot = persist_pack_boot(persist, persist->boot.next_id + IDS_RESERVED);
 
-    int r = persist->record.failed ? -ENOMEM : db_begin(db);
+    int r = persist->record.bytes.failed ? -ENOMEM : db_begin(db);
     if (r == 0)
         r = db_put(db, TABLE_BOOTS, persist->boot.first_id, boot);
     if (r == 0)
@@ -294,7 +297,7 @@ static int start_writer(struct persist *persist)
     if (r < 0)
         return r;
     persist->reports.fd = writer_fd(persist->writer);
-    return loop_add(&persist->server->loop, &persist->reports, EPOLLIN);
+    return loop_add(persist->setup.loop, &persist->reports, EPOLLIN);
 }
 
 /* To an `at`, the time spent stopped is a step of the wall clock: it takes its place by its own
@@ -303,15 +306,15 @@ static void catch_up(struct load *load)
 {
     const struct boot *then = last_boot(load), *present = &load->persist->boot;
     struct broker *broker = load->broker;
-    const int64_t now_ns = broker->now_ns, offset_ns = broker->wall_offset_ns;
+    const int64_t now_ns = broker_now(broker), offset_ns = broker_to_wall(broker, 0);
 
     if (!then)
         return;
-    broker->wall_offset_ns = ns_add(then->wall_offset_ns, present->base_ns);
+    const int64_t offset_then_ns = ns_add(then->wall_offset_ns, present->base_ns);
     if (then->first_id == present->first_id)
-        broker->wall_offset_ns = MIN(broker->wall_offset_ns, offset_ns);
+        restore_clocks(broker, now_ns, MIN(offset_then_ns, offset_ns));
     else
-        broker->now_ns = ns_add(then->last_ns, -present->base_ns);
+        restore_clocks(broker, ns_add(then->last_ns, -present->base_ns), offset_then_ns);
     persist_step_wall(load->persist, now_ns, offset_ns);
 }
 
@@ -346,13 +349,19 @@ static void on_bad_sector(UNUSED int number)
     _exit(EXIT_FAILURE);
 }
 
+static int tick(void *supervisor)
+{
+    supervisor_extend(supervisor);
+    return 0;
+}
+
 static int read_store(struct load *load, const char *directory)
 {
     struct persist *persist = load->persist;
     struct sigaction before;
 
     sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bad_sector }, &before);
-    int r = db_open(&persist->db, directory, persist_tick, persist);
+    int r = db_open(&persist->db, directory, tick, persist->setup.supervisor);
     if (r == 0)
         r = load_all(load);
     if (r == 0)
@@ -367,10 +376,11 @@ static void load_deinit(struct load *load)
     buffer_deinit(&load->copies);
 }
 
-int persist_open(struct persist **out, struct server *server, const char *directory)
+int persist_open(struct persist **out, const struct persist_setup *setup)
 {
-    struct persist *persist = persist_new(server);
-    CLEANUP(load_deinit) struct load load = { .persist = persist, .broker = &server->broker };
+    const char *directory = setup->directory;
+    struct persist *persist = persist_new(setup);
+    CLEANUP(load_deinit) struct load load = { .persist = persist, .broker = setup->broker };
 
     if (!persist) {
         log_line(LOG_ERR, "cannot use %s: %s", directory, strerror(ENOMEM));

@@ -40,7 +40,7 @@ int64_t persist_shift(const struct persist *persist, const struct boot *boot)
 
 static void shift_to(struct persist *persist, int64_t shift_ns)
 {
-    if (restore_shift(&persist->server->broker, ns_add(shift_ns, -persist->shift_ns)) < 0)
+    if (restore_shift(persist->broker, ns_add(shift_ns, -persist->shift_ns)) < 0)
         log_line(LOG_ERR, "out of memory: delays from before the reboot have moved with the clock");
     persist->shift_ns = shift_ns;
 }
@@ -52,7 +52,7 @@ static void count_time_down(struct persist *persist, const struct boot *present)
     const int64_t down_ns = latest ? ns_add(present->wall_offset_ns, -latest->wall_offset_ns) : 0;
 
     if (down_ns > 0)
-        restore_credit(&persist->server->broker,
+        restore_credit(persist->broker,
                        (struct rank){ ns_add(latest->last_ns, -present->base_ns), latest->next_id },
                        down_ns);
     persist->down_unknown = false;
@@ -70,7 +70,7 @@ void persist_step_wall(struct persist *persist, int64_t now_ns, int64_t wall_off
     const int64_t shift_ns = persist_shift(persist, &present);
     if (shift_ns > persist->shift_ns)
         shift_to(persist, shift_ns);
-    broker_step_wall(&persist->server->broker, now_ns, wall_offset_ns);
+    broker_step_wall(persist->broker, now_ns, wall_offset_ns);
     if (shift_ns < persist->shift_ns)
         shift_to(persist, shift_ns);
     persist->boot_stale = true;

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include "mqctl/args/args.h"
-#include "mqctl/body.h"
+#include "mqctl/text/body.h"
 
 /* The option of every command that has a BODY. Its choices are in the order of enum body_form. */
 #define OPTION_AS                                                                    \

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/body.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/print/describe.h"
+#include "mqctl/text/body.h"
 
 static enum style style_of(const struct record *trace)
 {

@@ -8,9 +8,9 @@
 
 #include "base/list.h"
 #include "base/utf8.h"
-#include "mqctl/body.h"
 #include "mqctl/run/job.h"
 #include "mqctl/run/signals.h"
+#include "mqctl/text/body.h"
 #include "proto/encode.h"
 
 /* A refused touch is the only sign of a lost lease, so touch more often than renewal needs. */

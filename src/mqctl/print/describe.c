@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
-#include "mqctl/body.h"
+#include "mqctl/text/body.h"
 
 #define BODY_SHOWN 60
 

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/nanos.h"
-#include "mqctl/escape.h"
 #include "mqctl/print/spool.h"
+#include "mqctl/text/escape.h"
 
 #define ERASE_LINE "\r\033[K"
 #define SPOOL_MAX (4 * MIB)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
-#include "mqctl/escape.h"
+#include "mqctl/text/escape.h"
 #include "mqctl/text/words.h"
 
 #define HEADER_LINES 4

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "mqctl/escape.h"
+#include "mqctl/text/escape.h"
 
 #define GAP 2
 

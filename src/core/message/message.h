@@ -1,0 +1,225 @@
+/* A message's layout: one allocation, shared by all its takers.
+ *
+ *     header | expiry | at | key | what | tag | terms | key's text | tag's text | body
+ *
+ * Each part after the header is there only if its flag is set. life/lifecycle.h moves messages
+ * about. */
+#pragma once
+#include <stdalign.h>
+
+#include "base/index.h"
+#include "base/text.h"
+#include "core/message/timer.h"
+#include "core/values.h"
+
+struct pool;
+
+/* In `flags`, beside those of its draft. MESSAGE_AT has a part too. */
+enum message_part {
+    MESSAGE_EXPIRY = 1 << 8,
+    MESSAGE_KEY = 1 << 9,
+    MESSAGE_WHAT = 1 << 10,
+    MESSAGE_TAG = 1 << 11,
+    MESSAGE_TERMS = 1 << 12,
+    MESSAGE_PARTS =
+        MESSAGE_EXPIRY | MESSAGE_AT | MESSAGE_KEY | MESSAGE_WHAT | MESSAGE_TAG | MESSAGE_TERMS,
+};
+
+enum message_state {
+    MESSAGE_PENDING = 1 << 0,    /* not yet handed to any client */
+    MESSAGE_UNFINISHED = 1 << 1, /* due and not finished: a barrier behind it is not reached */
+    MESSAGE_EXPIRED = 1 << 2,    /* its ttl has run out, so a failed lease is not retried */
+    MESSAGE_IN_HEAP = 1 << 3,    /* the queue's own business */
+};
+
+enum place {
+    PLACE_FUTURE,  /* in its looper's `future` */
+    PLACE_WALL,    /* in its looper's `wall`: an `at` that still follows the wall clock */
+    PLACE_DUE,     /* in its looper's `due`, until its turn comes */
+    PLACE_WAITING, /* in its topic's `waiting`, until it has a ready taker */
+    PLACE_OUT,     /* in no queue: only groups' copies keep it */
+};
+
+/* What a message gains after it is posted. Most never need any, so it is allocated apart. */
+struct progress {
+    struct list copies, waiters;
+    uint32_t live_copies; /* those that are not dead */
+    enum outcome outcome; /* so far */
+    struct text detail;   /* for the waiters: the result if acked, the reason if purged */
+    struct text body;     /* from `if_pending: update` */
+    size_t bytes;         /* charged to the poster beside message_bytes() */
+};
+
+struct message {
+    uint64_t id;
+    struct hash_node by_id;
+    int64_t due_ns; /* in PLACE_WALL this is on the wall clock */
+    struct topic *topic;
+    struct list by_topic;
+    struct progress *progress; /* or NULL */
+    uint32_t slot;             /* in its queue */
+    uint32_t uid;
+    uint32_t body_size; /* as posted; message_body() gives the present one */
+    uint16_t flags;
+    uint8_t state;
+    uint8_t place;
+    alignas(8) char parts[];
+};
+
+struct expiry_part {
+    alignas(8) struct timer timer;
+};
+
+struct at_part {
+    alignas(8) int64_t wall_ns;
+    uint64_t seq; /* the id, unless a step of the wall clock made it due */
+};
+
+/* A message's entry in the catalog. */
+struct entry {
+    alignas(8) uint32_t offset; /* from the start of the message */
+    int32_t value;              /* the what, or the size of the key or tag */
+    struct index_node node; /* last: after a bare header, its entry then lies in one cache line */
+};
+
+struct key_part {
+    struct entry in_topic;
+    struct looper_entry *in_looper; /* or NULL: see catalog_add_in_looper() */
+    int64_t since_ns, limit_ns;     /* as in its draft */
+};
+
+/* A value for each term that it has, and then the texts among them. A text's value is its offset
+ * in this part times 2^32, plus its size. */
+struct terms_part {
+    alignas(8) uint64_t given;
+    uint64_t size;
+    int64_t values[];
+};
+
+/* Room for a message that goes out as it is posted, and so is never allocated. */
+struct transient {
+    struct progress progress; /* for its body alone */
+    alignas(8) char message[KIB];
+};
+
+/* What a message made from @draft counts for against the limits. */
+size_t draft_bytes(const struct draft *draft);
+/* Returns a message that is in no topic or queue, to be given to message_dealloc(); or NULL. */
+struct message *message_alloc(struct pool *pool, const struct draft *draft);
+void message_dealloc(struct pool *pool, struct message *message);
+/* The same in @memory, with the draft's body borrowed; or NULL if the rest does not fit. */
+struct message *message_transient(struct transient *memory, const struct draft *draft);
+/* The inverse of message_alloc(), but for `to` and `body`. The spans point into @message. */
+void message_unpack(const struct message *message, struct draft *draft);
+
+/* What it counts for against its looper's max_bytes. */
+size_t message_bytes(const struct message *message);
+/* Empty if it has none. */
+struct span message_body(const struct message *message);
+/* The value of a term that it has. */
+union value message_value(const struct message *message, enum term term);
+uint64_t message_hash(const struct hash_node *node);
+
+/* Where @part starts in a message with @flags. */
+static inline size_t part_offset(unsigned flags, unsigned part)
+{
+    size_t offset = 0;
+
+#define PASS(flag, type)                            \
+    if (part == (flag) || !(flags & MESSAGE_PARTS)) \
+        return offset;                              \
+    offset += flags & (flag) ? sizeof(type) : 0
+    PASS(MESSAGE_EXPIRY, struct expiry_part);
+    PASS(MESSAGE_AT, struct at_part);
+    PASS(MESSAGE_KEY, struct key_part);
+    PASS(MESSAGE_WHAT, struct entry);
+    PASS(MESSAGE_TAG, struct entry);
+#undef PASS
+    return offset;
+}
+
+/* The part that the flag @part stands for, which @message must have. */
+static inline void *message_part(const struct message *message, unsigned part)
+{
+    return (char *)message->parts + part_offset(message->flags, part);
+}
+
+static inline struct at_part *message_at(const struct message *message)
+{
+    return message_part(message, MESSAGE_AT);
+}
+
+static inline struct timer *message_expiry_timer(const struct message *message)
+{
+    return &((struct expiry_part *)message_part(message, MESSAGE_EXPIRY))->timer;
+}
+
+static inline struct message *entry_message(const struct index_node *node)
+{
+    const struct entry *entry = CONTAINER_OF(node, const struct entry, node);
+    return (void *)((char *)entry - entry->offset);
+}
+
+/* 0 if it has no such part. */
+static inline int32_t entry_value(const struct message *message, enum message_part part)
+{
+    return message->flags & part ? ((const struct entry *)message_part(message, part))->value : 0;
+}
+
+static inline bool message_has(const struct message *message, enum term term)
+{
+    return message->flags & MESSAGE_TERMS &&
+           ((const struct terms_part *)message_part(message, MESSAGE_TERMS))->given &
+               TERM_BIT(term);
+}
+
+/* 0 if it does not have it. */
+static inline int64_t message_term(const struct message *message, enum term term)
+{
+    return message_has(message, term) ? message_value(message, term).number : 0;
+}
+
+static inline int32_t message_what(const struct message *message)
+{
+    return entry_value(message, MESSAGE_WHAT);
+}
+
+static inline struct span message_key(const struct message *message)
+{
+    const struct terms_part *terms = message_part(message, MESSAGE_TERMS);
+    return (struct span){ (const char *)terms + (message->flags & MESSAGE_TERMS ? terms->size : 0),
+                          (size_t)entry_value(message, MESSAGE_KEY) };
+}
+
+static inline struct span message_tag(const struct message *message)
+{
+    return (struct span){ span_end(message_key(message)),
+                          (size_t)entry_value(message, MESSAGE_TAG) };
+}
+
+static inline bool message_has_copies(const struct message *message)
+{
+    return message->progress && !list_is_empty(&message->progress->copies);
+}
+
+/* Whether only dead copies keep it. */
+static inline bool message_is_finished(const struct message *message)
+{
+    return message->place == PLACE_OUT && !(message->state & MESSAGE_UNFINISHED);
+}
+
+/* Its place in its looper's order: `front` messages first, the latest of them first. */
+static inline struct rank message_rank(const struct message *message)
+{
+    if (!(message->flags & (MESSAGE_FRONT | MESSAGE_AT)))
+        return (struct rank){ message->due_ns, message->id };
+    if (message->flags & MESSAGE_FRONT)
+        return (struct rank){ INT64_MIN, ~message->id };
+    return (struct rank){ message->due_ns, message_at(message)->seq };
+}
+
+/* Either may be NULL. */
+static inline struct message *message_earlier(struct message *a, struct message *b)
+{
+    return !a || (b && rank_before(message_rank(b), message_rank(a))) ? b : a;
+}

@@ -1,0 +1,263 @@
+#include "core/restore.h"
+
+#include <errno.h>
+
+#include "core/group/progress.h"
+#include "core/life/barrier.h"
+#include "core/life/lifecycle.h"
+
+/* The ordinary constructors take broker.next_id and heed the limits. This lends them @id and lifts
+ * the limits, which it returns for the caller to put back. */
+static struct limits make_way(struct broker *broker, uint64_t id)
+{
+    struct limits limits = broker->ledger.limits;
+
+    broker->ledger.limits = LIMITS_NONE;
+    broker->next_id = id;
+    return limits;
+}
+
+int restore_looper(struct broker *broker, const struct looper_view *saved)
+{
+    struct account *account =
+        saved->has_maker ? account_obtain(&broker->ledger, saved->maker_uid) : NULL;
+    struct looper *looper;
+
+    if (saved->has_maker && !account)
+        return -ENOMEM;
+    if (looper_find(broker, saved->name))
+        return -EINVAL;
+
+    struct limits limits = make_way(broker, saved->id);
+    int r = looper_new(&looper, broker, saved->name,
+                       account ? &(struct client){ .account = account } : NULL);
+    broker->ledger.limits = limits;
+    if (r < 0)
+        return r;
+    looper->quitting = saved->quitting;
+    looper->quit_dropped = saved->quit_dropped;
+    looper_configure(looper, saved->origin, &saved->settings);
+    return 0;
+}
+
+int restore_group(struct broker *broker, const struct group_view *saved)
+{
+    struct looper *looper = looper_find(broker, address_looper(saved->pattern));
+    struct group *group;
+
+    if (!looper || group_find(looper, saved->name))
+        return -EINVAL;
+
+    struct limits limits = make_way(broker, saved->id);
+    int r = group_new(&group, looper, saved->uid, saved->name, saved->pattern, &saved->settings,
+                      saved->configured);
+    broker->ledger.limits = limits;
+    return r;
+}
+
+int restore_barrier(struct broker *broker, struct span looper, const struct handle_view *saved)
+{
+    const struct handle handle = {
+        .id = saved->id,
+        .looper = looper_find(broker, looper),
+        .account = account_obtain(&broker->ledger, saved->uid),
+        .pid = saved->pid,
+    };
+
+    if (!handle.account)
+        return -ENOMEM;
+    if (!handle.looper)
+        return -EINVAL;
+    return barrier_reinstate(&handle, saved->barrier.label, saved->barrier.time_ns,
+                             saved->barrier.deadline_ns);
+}
+
+void restore_expect(struct broker *broker, size_t messages)
+{
+    hash_reserve(&broker->messages, messages);
+}
+
+void restore_ids(struct broker *broker, uint64_t next_id)
+{
+    broker->next_id = next_id;
+}
+
+void restore_clocks(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns)
+{
+    broker->now_ns = now_ns;
+    broker->wall_offset_ns = wall_offset_ns;
+}
+
+/* NULL if the group has ended. */
+static struct group *find_group(const struct looper *looper, const struct copy_view *saved)
+{
+    struct handle *handle = handle_find(looper->broker, HANDLE_GROUP, saved->group_id);
+    return handle && handle->looper == looper ? group_of(handle) : NULL;
+}
+
+static bool has_copies(const struct looper *looper, const struct saved_message *saved)
+{
+    for (size_t i = 0; i < saved->copy_count; i++)
+        if (find_group(looper, &saved->copies[i]))
+            return true;
+    return false;
+}
+
+static int restore_copy(struct message *message, struct group *group, const struct copy_view *saved,
+                        bool carried)
+{
+    const bool leased = saved->state == COPY_LEASED;
+    struct copy *copy = copy_new(message, group);
+
+    if (!copy)
+        return -ENOMEM;
+    copy->attempts = saved->attempts;
+    copy->retried = saved->retried;
+    copy->overtaken = saved->overtaken;
+    if (copy_set_reason(copy, leased ? SPAN("the daemon crashed") : saved->reason) < 0)
+        return -ENOMEM;
+    if (saved->state == COPY_BACKOFF || saved->state == COPY_DEAD) {
+        copy_place(copy, saved->state, saved->until_ns);
+        copy->carried = carried && saved->state == COPY_BACKOFF;
+    } else if (leased && (copy->overtaken || copy->attempts >= group->settings.max_attempts)) {
+        copy_place(copy, COPY_DEAD, 0);
+        copy->overtaken = false; /* it died of the crash, and takes no other's place */
+        message_broker(message)->host->copy_died(message_broker(message), copy);
+    }
+    return 0;
+}
+
+static int restore_copies(struct message *message, const struct saved_message *saved)
+{
+    int r = 0;
+
+    for (size_t i = 0; i < saved->copy_count && r == 0; i++) {
+        struct group *group = find_group(message_looper(message), &saved->copies[i]);
+        if (group)
+            r = restore_copy(message, group, &saved->copies[i], saved->carried);
+    }
+    message_review(message, saved->progress.handed_over ? OUTCOME_DELIVERED : OUTCOME_DROPPED);
+    return r;
+}
+
+static enum place place_of(const struct message *message, const struct progress_view *progress)
+{
+    if (message->flags & MESSAGE_AT)
+        return progress->placed ? PLACE_DUE : PLACE_WALL;
+    return message->due_ns <= message_broker(message)->now_ns ? PLACE_DUE : PLACE_FUTURE;
+}
+
+/* Gives a message from message_alloc() its rank and its place. */
+static int reinstate(struct message *message, const struct progress_view *progress, bool out)
+{
+    int64_t expiry_ns = ns_add(message->due_ns, message_term(message, TERM_TTL));
+
+    if (message->flags & MESSAGE_AT && progress->placed) {
+        message->due_ns = progress->rank.time;
+        message_at(message)->seq = progress->rank.seq;
+        expiry_ns = progress->expiry_ns;
+    }
+    if (!progress->handed_over)
+        message->state |= MESSAGE_PENDING;
+    message->place = (uint8_t)(out ? PLACE_OUT : place_of(message, progress));
+    return message_reinstate(message, expiry_ns);
+}
+
+int restore_message(struct broker *broker, const struct saved_message *saved)
+{
+    const struct draft *draft = &saved->draft;
+    struct looper *looper = looper_find(broker, address_looper(draft->to));
+
+    if (!looper || looper->id != saved->looper_id)
+        return RESTORE_OBSOLETE;
+    const bool out = saved->progress.out && has_copies(looper, saved);
+    /* A pending repeat that has lost its takers waits for others, or its series would end. */
+    if (saved->progress.out && !out &&
+        (saved->progress.handed_over || !terms_have(&draft->terms, TERM_EVERY)))
+        return RESTORE_OBSOLETE;
+
+    struct account *account = account_obtain(&broker->ledger, draft->uid);
+    struct message *message = account ? message_alloc(&broker->pool, draft) : NULL;
+    if (!message)
+        return -ENOMEM;
+    message->topic = topic_obtain(looper, draft->to, NULL, account);
+    if (!message->topic) {
+        message_dealloc(&broker->pool, message);
+        return -ENOMEM;
+    }
+    if (reinstate(message, &saved->progress, out) < 0) {
+        message_abandon(message);
+        return -ENOMEM;
+    }
+
+    /* So that a watch's message never names a watch of this run. */
+    broker->next_handle_id =
+        MAX(broker->next_handle_id, (uint64_t)terms_number(&draft->terms, TERM_WATCH) + 1);
+    return out ? restore_copies(message, saved) : 0;
+}
+
+static int shift(struct message *message, int64_t by_ns)
+{
+    struct looper *looper = message_looper(message);
+    struct at_part *at = message_part(message, MESSAGE_AT);
+    const int64_t wall_ns = ns_add(at->wall_ns, by_ns);
+
+    if (message->place == PLACE_WALL) {
+        if (queue_reserve(&looper->wall, (struct rank){ wall_ns, at->seq }) < 0)
+            return -ENOMEM;
+        queue_remove(&looper->wall, message);
+        message->due_ns = wall_ns;
+        queue_push(&looper->wall, message);
+        looper_wake(looper);
+    }
+    at->wall_ns = wall_ns;
+    return 0;
+}
+
+int restore_shift(struct broker *broker, int64_t by_ns)
+{
+    int r = 0;
+
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
+        for (struct message *message = NULL; (message = topics_next_message(looper, message));)
+            if (message->flags & MESSAGE_CARRIED && shift(message, by_ns) < 0)
+                r = -ENOMEM;
+    return r;
+}
+
+/* Returns whether it is armed. */
+static bool hasten(struct looper *looper, struct timer *timer, int64_t by_ns)
+{
+    if (!tree_contains(&looper->timers, &timer->node))
+        return false;
+    looper_arm(looper, timer, ns_add(timer_deadline(timer), -by_ns), timer->fire);
+    return true;
+}
+
+static void credit(struct message *message, struct rank before, int64_t down_ns)
+{
+    struct looper *looper = message_looper(message);
+    bool changed = false;
+
+    if (message->id >= before.seq)
+        return;
+    if (message->flags & MESSAGE_EXPIRY &&
+        (message->flags & MESSAGE_CARRIED || message->due_ns <= before.time))
+        changed = hasten(looper, message_expiry_timer(message), down_ns);
+    if (message->progress)
+        LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message)
+            changed |= copy->carried && hasten(looper, &copy->timer, down_ns);
+    if (changed)
+        message_changed(message, CHANGE_PROGRESS);
+}
+
+void restore_credit(struct broker *broker, struct rank before, int64_t down_ns)
+{
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
+        for (struct message *message = NULL; (message = topics_next_message(looper, message));)
+            credit(message, before, down_ns);
+        TREE_FOR_EACH(barrier, &looper->barriers, struct barrier, by_rank)
+            if (barrier->handle.id < before.seq && hasten(looper, &barrier->timeout, down_ns))
+                barrier_changed(barrier, CHANGE_MADE);
+    }
+}
