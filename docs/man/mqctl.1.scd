@@ -186,7 +186,9 @@ standard error and retried until the group gives the message up as dead.
 
 _CMD_ gets the body on standard input, as *sub* prints it, and need not read it.
 It runs in a process group of its own, with *MQD_TO*, *MQD_MSG*, *MQD_ATTEMPT*,
-*MQD_WHAT*, *MQD_TAG* and *MQD_KEY* set from the message.
+*MQD_WHAT*, *MQD_TAG* and *MQD_KEY* set from the message, *MQD_WHEN* to the time
+when that was due, in Unix milliseconds, and *MQD_MISSED* to the number of
+occurrences that a repeat has passed over, or 0.
 
 It has no controlling terminal, so a prompt on _/dev/tty_, as for a password,
 fails at once.
@@ -197,9 +199,9 @@ parent of each _CMD_, and sees to it that no job outlives its attempt:
 
 - When _CMD_ succeeds, what it left in the background runs on. When it fails,
   that gets a quarter of a second to end, and then SIGKILL.
-- If the lease is lost, as when the daemon restarts or the looper quits, or if
-  *--job-timeout* passes, the job gets SIGTERM, and SIGKILL when _CMD_ has ended
-  or after 5 seconds.
+- If the lease is lost, as when the daemon restarts or the looper quits, if
+  *--job-timeout* passes, or at *remove --interrupt*, the job gets SIGTERM, and
+  SIGKILL when _CMD_ has ended or after 5 seconds.
 - If *work* is killed, the job gets SIGKILL.
 - If *work* is stopped, so is the job: at once by Ctrl-Z, and within 2 seconds
   by SIGSTOP. It goes on when *work* does, if the lease has lasted. After
@@ -230,6 +232,15 @@ processes or descriptors only fails the attempt.
 	Sends _CMD_'s output to the poster as the result, by the rule for bodies.
 	Output that breaks that rule, or is too large for the daemon, fails the
 	attempt.
+
+*--keep-stderr*
+	Keeps the last 4 KiB of a failed job's standard error, which *dead*, *dump*
+	and *history* show. All of it still reaches *work*'s own, but through a pipe,
+	so it may lag behind standard output. *mqd-worker@.service* gives this
+	option, and *--no-keep-stderr* in its *OPTIONS* takes it back.
+
+*--dead-on* _STATUS_[,_STATUS_...]
+	Gives the message up as dead at once if _CMD_ exits with one of these.
 
 *--max-attempts* _N_, *--backoff* _D_, *--max-backoff* _D_
 	Change the group's settings.

@@ -3,5 +3,5 @@ PACKAGES += inotify-tools tmux zsh
 CI_PACKAGES += prometheus
 
 $(BUILD)/tests/mqctl/test-text: $(addprefix $(BUILD)/obj/src/mqctl/,text/body.o text/escape.o text/times.o text/words.o)
-$(BUILD)/tests/mqctl/test-options: $(filter-out %/main.o,$(call objects,src/mqctl))
+$(BUILD)/tests/mqctl/test-options: $(filter-out %/main.o,$(call objects,src/mqctl)) $(BUILD)/obj/libmqd.o
 $(BUILD)/tests/mqctl/test-options: TEST_LIBS += ncursesw

@@ -2,6 +2,7 @@
 #include "mqctl/commands/all.h"
 #include "mqctl/run.h"
 #include "proto/field.h"
+#include "schema/settings.h"
 
 static void for_each_option(void (*check)(const struct command *, const struct option *))
 {
@@ -45,10 +46,12 @@ static void check_field(UNUSED const struct command *command, const struct optio
 {
     char room[OPTION_NAME_MAX + 1];
     const char *field = option_field(option, room);
-    bool known = !field;
+    bool known = !field || field_named(&term_fields, span_of(field)) >= 0 ||
+                 field_named(&looper_fields, span_of(field)) >= 0 ||
+                 field_named(&group_fields, span_of(field)) >= 0;
 
     for (size_t i = 0; i < FIELDS && !known; i++)
-        known = strcmp(field_rules[i].name, field) == 0;
+        known = strcmp(request_fields[i].name, field) == 0;
     ck_assert_msg(known, "--%s would send the unknown field %s", option->name, field);
 }
 

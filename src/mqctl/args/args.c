@@ -280,6 +280,8 @@ static const char *operand_problem(struct args *args, enum operand_kind kind, co
         return NULL;
     if (text.size == 0)
         return "it is empty";
+    if (kind == OPERAND_FILE)
+        return NULL;
     if (utf8_valid_size(text) < text.size)
         return "it is not UTF-8";
     if (kind == OPERAND_GROUP)
@@ -297,7 +299,8 @@ static void check_operands(struct args *args)
 {
     static const char *const nouns[] = {
         [OPERAND_LOOPER] = "LOOPER", [OPERAND_ADDRESS] = "ADDRESS", [OPERAND_PATTERN] = "PATTERN",
-        [OPERAND_TOKEN] = "TOKEN",   [OPERAND_GROUP] = "GROUP",     [OPERAND_BODY] = NULL,
+        [OPERAND_TOKEN] = "TOKEN",   [OPERAND_GROUP] = "GROUP",     [OPERAND_FILE] = "FILE",
+        [OPERAND_BODY] = NULL,
     };
     const struct command *command = args->command;
     size_t count = args->operand_count;

@@ -9,6 +9,7 @@ enum operand_kind {
     OPERAND_PATTERN,
     OPERAND_TOKEN,
     OPERAND_GROUP,
+    OPERAND_FILE,
     OPERAND_BODY,
 };
 

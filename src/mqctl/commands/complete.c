@@ -1,5 +1,6 @@
 #include "mqctl/commands/complete.h"
 
+#include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -66,6 +67,19 @@ static void offer_live(const struct args *args, const char *typed, const char *l
     mqd_close(mq);
 }
 
+static void offer_files(const char *typed)
+{
+    char pattern[512];
+    glob_t found;
+
+    snprintf(pattern, sizeof(pattern), "%s*", typed);
+    if (glob(pattern, GLOB_MARK, NULL, &found) != 0)
+        return;
+    for (char **path = found.gl_pathv; *path; path++)
+        offer(typed, NULL, "%s", *path);
+    globfree(&found);
+}
+
 static void offer_operands(const struct args *args, const char *typed)
 {
     enum operand_kind kind = args_operand_kind(args, args->operand_count);
@@ -74,6 +88,8 @@ static void offer_operands(const struct args *args, const char *typed)
         offer_live(args, typed, NULL, kind == OPERAND_ADDRESS ? "/" : "");
     else if (kind == OPERAND_GROUP)
         offer_live(args, typed, args->operands[0], "");
+    else if (kind == OPERAND_FILE)
+        offer_files(typed);
     else if (kind == OPERAND_NONE)
         offer_options(args, typed);
 }

@@ -38,9 +38,25 @@ static int64_t join_group(struct connection *conn)
     return request;
 }
 
+static void read_dead_on(const struct args *args, struct worker_plan *plan)
+{
+    static const struct option status = { .kind = VALUE_INTEGER, .min = 1, .max = 255 };
+    const char *list = args_text(args, "dead-on");
+    CLEANUP(freep) char *copy = list ? must(strdup(list)) : NULL;
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        int64_t number;
+
+        if (option_parse(&status, word, &number))
+            usage_error(args, "--dead-on '%.200s': expected statuses from 1 to 255, as in 64,65",
+                        list);
+        plan->dead_on[number] = true;
+    }
+}
+
 static int run_work(const struct args *args)
 {
-    const struct worker_plan plan = {
+    struct worker_plan plan = {
         .join = join_group,
         .program = args->program,
         .max_jobs = (size_t)args_number(args, "jobs", 1),
@@ -48,7 +64,10 @@ static int run_work(const struct args *args)
         .lease_ns = args_number(args, "lease-time", LEASE_TIME_NS),
         .job_timeout_ns = args_number(args, "job-timeout", NS_NEVER),
         .replies = args_has(args, "reply"),
+        .keeps_stderr = args_number(args, "keep-stderr", false),
     };
+
+    read_dead_on(args, &plan);
     int r = child_check(args->program[0]);
 
     if (r < 0) {
@@ -68,6 +87,10 @@ static const struct option work_options[] = {
     { "job-timeout", VALUE_DURATION, .help = "terminate a job that runs longer", .min = NS_PER_MS,
       .local = true },
     { "reply", VALUE_FLAG, .help = "send CMD's output to the poster as the result", .local = true },
+    { "keep-stderr", VALUE_SWITCH, .help = "keep the end of CMD's standard error with a failure",
+      .local = true },
+    { "dead-on", VALUE_TEXT, .help = "give a message up at once if CMD exits with one of these",
+      .value = "STATUS,...", .local = true },
     { "max-attempts", VALUE_INTEGER, .help = "the group gives a message up after N (10)", .min = 1,
       .max = INT32_MAX },
     { "backoff", VALUE_DURATION, .help = "its wait before the first retry, then doubled (1s)" },
@@ -82,9 +105,9 @@ const struct command command_work = {
     .usage = "PATTERN -- CMD...",
     .summary = "run a command for each message, with retries",
     .about = "CMD gets the body on standard input, and MQD_TO, MQD_MSG, MQD_ATTEMPT,\n"
-             "MQD_WHAT, MQD_TAG and MQD_KEY in its environment. Exit 0 acknowledges the\n"
-             "message; anything else fails the attempt. On SIGTERM the running jobs finish\n"
-             "and no more start.",
+             "MQD_WHAT, MQD_TAG, MQD_KEY, MQD_WHEN and MQD_MISSED in its environment. Exit 0\n"
+             "acknowledges the message; anything else fails the attempt. On SIGTERM the\n"
+             "running jobs finish and no more start.",
     .examples = "mqctl work site/build -- make\n"
                 "mqctl work mail --jobs 4 --job-timeout 1m -- sendmail -t\n"
                 "mqctl work math/eval --reply -- bc",

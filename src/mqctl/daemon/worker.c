@@ -25,12 +25,15 @@
 struct lease {
     struct list link;
     int64_t id; /* 0 once it is lost */
-    int64_t msg, attempt, what;
-    char *to, *tag, *key;
-    struct buffer body; /* until the job starts */
+    int64_t msg, attempt;
+    char *to;
+    char *reason;          /* of its failure */
+    struct buffer message; /* its line, until the job starts */
     struct job job;
     int64_t touch, report;    /* the requests that await their replies, or 0 */
     bool reported, succeeded; /* what the daemon has been told */
+    bool interrupted;         /* by a `remove` */
+    bool hopeless;            /* its failure gives the message up */
 };
 
 struct worker {
@@ -54,25 +57,20 @@ static void lease_new(struct worker *worker, const struct mqd_event *message)
         .id = mqd_get_int(message, "lease"),
         .msg = mqd_get_int(message, "msg"),
         .attempt = mqd_get_int(message, "attempt"),
-        .what = mqd_get_int(message, "what"),
         .to = must(strdup(event_text(message, "to"))),
-        .tag = must(strdup(event_text(message, "tag"))),
-        .key = must(strdup(event_text(message, "key"))),
     };
     job_init(&lease->job);
-    buffer_append(&lease->body, event_body(message, "body"));
-    buffer_append(&lease->body, SPAN("\n"));
+    buffer_append(&lease->message, event_line(message));
     list_append(&worker->leases, &lease->link);
 }
 
 static void lease_free(struct lease *lease)
 {
     list_unlink(&lease->link);
-    buffer_deinit(&lease->job.output);
-    buffer_deinit(&lease->body);
+    job_deinit(&lease->job);
+    buffer_deinit(&lease->message);
     free(lease->to);
-    free(lease->tag);
-    free(lease->key);
+    free(lease->reason);
     free(lease);
 }
 
@@ -103,16 +101,30 @@ static void release_ended(struct worker *worker, struct lease *lease, const char
     release(worker, lease);
 }
 
-static void fail(struct worker *worker, struct lease *lease, const char *what, const char *detail)
+static void send_failure(struct worker *worker, struct lease *lease)
+{
+    CLEANUP(buffer_deinit) struct buffer detail = { 0 };
+    struct mqd *mq = worker->conn->mq;
+
+    tap_text(&lease->job.errors, &detail);
+    mqd_begin(mq, "nack");
+    mqd_add_text(mq, "reason", lease->reason);
+    if (must_span(&detail).size)
+        mqd_add_text_n(mq, "detail", buffer_span(&detail).data, buffer_size(&detail));
+    if (lease->hopeless)
+        mqd_add_bool(mq, "dead", true);
+    send_report(worker, lease, false);
+}
+
+static void fail(struct worker *worker, struct lease *lease, const char *what, const char *cause)
 {
     char reason[512];
 
-    snprintf(reason, sizeof(reason), "%s%s", what, detail);
-    say("message %" PRId64 " to %s failed attempt %" PRId64 ": %s", lease->msg, lease->to,
-        lease->attempt, reason);
-    mqd_begin(worker->conn->mq, "nack");
-    mqd_add_text_n(worker->conn->mq, "reason", reason, utf8_valid_size(span_of(reason)));
-    send_report(worker, lease, false);
+    snprintf(reason, sizeof(reason), "%s%s", what, cause);
+    say("message %" PRId64 " to %s failed attempt %" PRId64 "%s: %s", lease->msg, lease->to,
+        lease->attempt, lease->hopeless ? " and is given up" : "", reason);
+    lease->reason = must(strndup(reason, utf8_valid_size(span_of(reason))));
+    send_failure(worker, lease);
 }
 
 static void acknowledge(struct worker *worker, struct lease *lease)
@@ -161,55 +173,99 @@ static void stop(struct worker *worker, int status)
     mqd_unsubscribe(worker->conn->mq, worker->subscription);
 }
 
-static const char *decimal(char room[static FORMAT_INT_MAX], int64_t number)
+/* Returns the job's variables, followed by the task's @own, for the caller to free. The numbers
+ * last until the next call. */
+static const char **make_environment(const struct worker *worker, const struct record *message,
+                                     const char *const *own)
 {
-    *format_int(room, number) = '\0';
-    return room;
+    static const char *const texts[][2] = { { "MQD_TO", "to" },
+                                            { "MQD_TAG", "tag" },
+                                            { "MQD_KEY", "key" } };
+    static const char *const numbers[][2] = {
+        { "MQD_MSG", "msg" },   { "MQD_ATTEMPT", "attempt" }, { "MQD_WHAT", "what" },
+        { "MQD_WHEN", "when" }, { "MQD_MISSED", "missed" },
+    };
+    static char digits[ARRAY_LEN(numbers)][FORMAT_INT_MAX];
+    size_t count = 0;
+
+    while (own && own[count])
+        count++;
+    const char **pairs =
+        must(calloc(2 * (ARRAY_LEN(texts) + ARRAY_LEN(numbers) + 1) + count + 1, sizeof(*pairs)));
+    const char **at = pairs;
+
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        *at++ = texts[i][0];
+        *at++ = record_text(message, texts[i][1]);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        *format_int(digits[i], record_int(message, numbers[i][1])) = '\0';
+        *at++ = numbers[i][0];
+        *at++ = digits[i];
+    }
+    *at++ = "MQD_SOCKET";
+    *at++ = worker->conn->full_path;
+    for (size_t i = 0; i < count; i++)
+        *at++ = own[i];
+    return pairs;
 }
 
-static int start_job(const struct worker *worker, struct lease *lease)
+static void start_task(struct worker *worker, struct lease *lease, const struct record *message,
+                       const struct worker_task *task)
 {
     const struct worker_plan *plan = worker->plan;
-    char msg[FORMAT_INT_MAX], attempt[FORMAT_INT_MAX], what[FORMAT_INT_MAX];
-    /* clang-format off */
-    const char *environment[] = {
-        "MQD_TO", lease->to,
-        "MQD_MSG", decimal(msg, lease->msg),
-        "MQD_ATTEMPT", decimal(attempt, lease->attempt),
-        "MQD_WHAT", decimal(what, lease->what),
-        "MQD_TAG", lease->tag,
-        "MQD_KEY", lease->key,
-        "MQD_SOCKET", worker->conn->full_path,
-        NULL,
-    };
-    /* clang-format on */
+    CLEANUP(freep) const char **environment = make_environment(worker, message, task->environment);
     const struct job_plan job_plan = {
-        .argv = plan->program,
+        .argv = task->program,
         .environment = environment,
-        .input = must_span(&lease->body),
+        .directory = task->directory,
+        .input = task->input,
+        .taps_errors = plan->keeps_stderr,
         .collects_output = plan->replies,
         .deadline_ns = ns_add(now_ns(), plan->job_timeout_ns),
         .patience = { 2 * touch_interval_ns(worker), MAX(plan->lease_ns, SILENCE_MIN_NS) },
     };
+    int r = job_start(&lease->job, &job_plan);
 
-    return job_start(&lease->job, &job_plan);
+    if (r == 0) {
+        worker->running++;
+    } else if (!plan->program || r == -EAGAIN || r == -ENOMEM || r == -EMFILE || r == -ENFILE ||
+               r == -ETXTBSY) {
+        fail(worker, lease, "cannot start the command: ", strerror(-r));
+    } else {
+        /* Every message would fail alike, and none is to blame. */
+        child_report(plan->program[0], r);
+        stop(worker, STATUS_USAGE);
+        release(worker, lease);
+    }
 }
 
 static void start(struct worker *worker, struct lease *lease)
 {
-    int r = start_job(worker, lease);
+    const struct worker_plan *plan = worker->plan;
+    CLEANUP(buffer_deinit) struct buffer input = { 0 }, scratch = { 0 };
+    struct record message;
 
-    buffer_deinit(&lease->body);
-    if (r == 0) {
-        worker->running++;
-    } else if (r == -EAGAIN || r == -ENOMEM || r == -EMFILE || r == -ENFILE || r == -ETXTBSY) {
-        fail(worker, lease, "cannot start the command: ", strerror(-r));
-    } else {
-        /* Every message would fail alike, and none is to blame. */
-        child_report(worker->plan->program[0], r);
-        stop(worker, STATUS_USAGE);
-        release(worker, lease);
-    }
+    record_parse(&message, must_span(&lease->message));
+    buffer_append(&input, body_text(record_value(&message, "body"), &scratch));
+    buffer_append(&input, SPAN("\n"));
+    must_span(&scratch);
+
+    struct worker_task task = { plan->program, .input = must_span(&input) };
+    const char *refusal = plan->choose ? plan->choose(plan->context, &message, &task) : NULL;
+
+    lease->hopeless = refusal;
+    if (refusal)
+        fail(worker, lease, "", refusal);
+    else
+        start_task(worker, lease, &message, &task);
+    buffer_deinit(&lease->message);
+}
+
+static bool has_room(const struct worker *worker)
+{
+    return worker->running < worker->plan->max_jobs && !output_is_backed_up() &&
+           !(worker->plan->keeps_stderr && output_errors_are_backed_up());
 }
 
 /* An attempt whose lease was lost may take a while to die. */
@@ -226,15 +282,22 @@ static void start_waiting(struct worker *worker)
     LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link) {
         if (job_is_running(&lease->job) || lease->reported)
             continue;
-        if (worker->stopping) {
+        if (lease->interrupted) {
+            fail(worker, lease, "", "interrupted");
+        } else if (worker->stopping) {
             release(worker, lease);
-        } else if (worker->running < worker->plan->max_jobs && !output_is_backed_up() &&
-                   !runs_already(worker, lease->msg)) {
+        } else if (has_room(worker) && !runs_already(worker, lease->msg)) {
             start(worker, lease);
             if (now_ns() >= worker->touch_ns)
                 return; /* the leases come first */
         }
     }
+}
+
+static void fail_by_status(struct worker *worker, struct lease *lease, int wait_status)
+{
+    lease->hopeless = WIFEXITED(wait_status) && worker->plan->dead_on[WEXITSTATUS(wait_status)];
+    fail(worker, lease, "", child_describe(wait_status).text);
 }
 
 static void finish(struct worker *worker, struct lease *lease, int wait_status)
@@ -243,6 +306,8 @@ static void finish(struct worker *worker, struct lease *lease, int wait_status)
     worker->running--;
     if (!lease->id)
         lease_free(lease);
+    else if (lease->interrupted)
+        fail(worker, lease, "", "interrupted");
     else if (lease->job.timed_out)
         fail(worker, lease, "timed out after ",
              words_duration(worker->plan->job_timeout_ns / NS_PER_MS).text);
@@ -251,7 +316,7 @@ static void finish(struct worker *worker, struct lease *lease, int wait_status)
     else if (wait_status != 0 && job_was_signalled(&lease->job, wait_status))
         release_ended(worker, lease, child_describe(wait_status).text);
     else if (wait_status != 0)
-        fail(worker, lease, "", child_describe(wait_status).text);
+        fail_by_status(worker, lease, wait_status);
     else
         acknowledge(worker, lease);
 }
@@ -295,6 +360,8 @@ static void on_signal(struct worker *worker, int number)
         reap(worker);
     } else if (number == SIGTSTP) {
         suspend(worker);
+    } else if (number == SIGHUP && worker->plan->on_hangup) {
+        worker->plan->on_hangup(worker->plan->context);
     } else if (number == SIGPIPE) {
         stop(worker, STATUS_DONE);
     } else if (number == SIGTERM && !worker->sigterm_ns) {
@@ -324,9 +391,22 @@ static void on_reply(struct worker *worker, const struct mqd_event *reply)
             guard_order(&lease->job.guard, GUARD_RESUME);
         } else if (*error && lease->succeeded) {
             fail(worker, lease, "the result was refused: ", event_text(reply, "detail"));
+        } else if (*error && lease->reason && buffer_size(&lease->job.errors.end)) {
+            buffer_deinit(&lease->job.errors.end); /* it may be too long for `max_line` */
+            send_failure(worker, lease);
         } else {
             lease_free(lease);
         }
+    }
+}
+
+static void interrupt(struct worker *worker, int64_t id)
+{
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
+        if (lease->id != id)
+            continue;
+        lease->interrupted = true;
+        guard_order(&lease->job.guard, GUARD_TERMINATE);
     }
 }
 
@@ -356,7 +436,11 @@ static void on_event(struct worker *worker, const struct mqd_event *event)
     } else if (kind == MQD_ENDED) {
         event_say_refusal(event);
         stop(worker, STATUS_REFUSED);
+    } else if (strcmp(event_text(event, "event"), "interrupt") == 0) {
+        interrupt(worker, mqd_get_int(event, "lease"));
     }
+    if (worker->plan->on_event)
+        worker->plan->on_event(worker->plan->context, event);
 }
 
 static void keep_leases(struct worker *worker)
@@ -380,17 +464,25 @@ static void wait_turn(struct worker *worker, struct pollfd *fds)
     int64_t now = now_ns(), until_ns = NS_NEVER;
     size_t count = CONNECTION_FDS;
 
+    output_flush();
+    const bool taps = !output_errors_are_backed_up();
+
     LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
         job_enforce(&lease->job, now);
         until_ns = MIN(until_ns, MIN(lease->job.deadline_ns, worker->touch_ns));
         if (lease->job.output_fd >= 0)
             fds[count++] = (struct pollfd){ lease->job.output_fd, POLLIN, 0 };
+        if (lease->job.errors.fd >= 0 && taps)
+            fds[count++] = (struct pollfd){ lease->job.errors.fd, POLLIN, 0 };
     }
     connection_wait(worker->conn, fds, count, until_ns);
     count = CONNECTION_FDS;
-    LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
+    LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
         if (lease->job.output_fd >= 0 && fds[count++].revents)
             job_read(&lease->job);
+        if (lease->job.errors.fd >= 0 && taps && fds[count++].revents)
+            tap_read(&lease->job.errors);
+    }
 }
 
 /* Jobs that write to a closed pipe would fail one message after another. */
@@ -402,7 +494,8 @@ static void on_closed_output(void)
 int worker_run(struct connection *conn, const struct worker_plan *plan)
 {
     struct worker worker = { conn, plan, .remaining = plan->count };
-    CLEANUP(freep) struct pollfd *fds = must(calloc(CONNECTION_FDS + plan->max_jobs, sizeof(*fds)));
+    CLEANUP(freep)
+    struct pollfd *fds = must(calloc(CONNECTION_FDS + 2 * plan->max_jobs, sizeof(*fds)));
 
     list_init(&worker.leases);
     signals_catch(

@@ -22,7 +22,7 @@ static struct {
     bool terminal, colour, pipe, closed, progress_shown;
     void (*on_close)(void);
     struct buffer scratch;
-    bool spooled, hurried;
+    bool spooled, hurried, relays;
     struct spool out, errors;
     size_t dropped; /* lines of standard error, since that was last said */
 } output = { .out.fd = STDOUT_FILENO, .errors.fd = STDERR_FILENO };
@@ -81,8 +81,10 @@ static void finish(void)
 {
     fflush(stdout);
     erase_progress();
+
+    const int64_t patience_ns = output.hurried ? EXIT_PATIENCE_NS : NS_NEVER;
     if (output.spooled && !output.out.queue.failed)
-        write_spools(output.hurried ? EXIT_PATIENCE_NS : NS_NEVER, EXIT_PATIENCE_NS);
+        write_spools(patience_ns, output.relays ? patience_ns : EXIT_PATIENCE_NS);
 }
 
 void output_init(void)
@@ -226,6 +228,17 @@ void output_hurry(void)
 bool output_is_backed_up(void)
 {
     return buffer_size(&output.out.queue) > SPOOL_MAX;
+}
+
+void output_relay_errors(struct span bytes)
+{
+    buffer_append(&output.errors.queue, bytes);
+    output.relays |= bytes.size > 0;
+}
+
+bool output_errors_are_backed_up(void)
+{
+    return buffer_size(&output.errors.queue) > SPOOL_MAX / 4;
 }
 
 void output_before_poll(struct pollfd fds[static OUTPUT_FDS])

@@ -53,6 +53,10 @@ void output_never_block(void);
 void output_hurry(void);
 /* Whether so much waits for standard output that the caller should take on no more work. */
 bool output_is_backed_up(void);
+/* After output_never_block(): writes a child's @bytes to standard error as they are. None are
+ * dropped, so the caller takes no more from the child while the second returns true. */
+void output_relay_errors(struct span bytes);
+bool output_errors_are_backed_up(void);
 
 #define OUTPUT_FDS 2
 /* Flushes, and fills in @fds for poll(), to learn of a closed pipe and of room to write. */

@@ -46,7 +46,9 @@ static void become(const struct child_plan *plan, const sigset_t *mask)
     if (plan->prepare && plan->prepare(plan->context) < 0)
         return;
     if ((plan->input && dup2(plan->input, STDIN_FILENO) < 0) ||
-        (plan->output && dup2(plan->output, STDOUT_FILENO) < 0))
+        (plan->output && dup2(plan->output, STDOUT_FILENO) < 0) ||
+        (plan->errors && dup2(plan->errors, STDERR_FILENO) < 0) ||
+        (plan->directory && chdir(plan->directory) < 0))
         return;
     /* Only here: setenv() never frees a value, so a long-lived parent would grow. */
     for (const char *const *pair = plan->environment; *pair; pair += 2)

@@ -7,7 +7,8 @@
 struct child_plan {
     char *const *argv;
     const char *const *environment; /* name, value, name, value, NULL: added to ours */
-    int input, output;              /* descriptors for it, or 0 to share ours */
+    int input, output, errors;      /* descriptors for it, or 0 to share ours */
+    const char *directory;          /* or NULL for ours */
     /* If set, runs first in the new process, with all signals blocked. Returns 0, or -1 and errno.
      */
     int (*prepare)(void *context);

@@ -13,7 +13,13 @@
 
 void job_init(struct job *job)
 {
-    *job = (struct job){ .output_fd = -1, .deadline_ns = NS_NEVER };
+    *job = (struct job){ .output_fd = -1, .errors.fd = -1, .deadline_ns = NS_NEVER };
+}
+
+void job_deinit(struct job *job)
+{
+    buffer_deinit(&job->output);
+    buffer_deinit(&job->errors.end);
 }
 
 static void close_fd(int *fd)
@@ -42,27 +48,37 @@ static int open_input(struct span body)
     return fd;
 }
 
+static int open_pipe(int *ours, int *theirs)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *ours = ends[0];
+    *theirs = ends[1];
+    return 0;
+}
+
 int job_start(struct job *job, const struct job_plan *plan)
 {
     CLEANUP(close_fd) int input = open_input(plan->input);
     CLEANUP(close_fd) int output = -1;
-    int ends[2];
+    CLEANUP(close_fd) int errors = -1;
+    int r = MIN(input, 0);
 
-    if (input < 0)
-        return input;
-    if (plan->collects_output) {
-        if (pipe2(ends, O_CLOEXEC) < 0)
-            return -errno;
-        job->output_fd = ends[0];
-        output = ends[1];
-        fcntl(job->output_fd, F_SETFL, O_NONBLOCK);
-    }
-    int r = guard_start(
-        &job->guard,
-        (struct child_plan){ plan->argv, plan->environment, input, .output = MAX(output, 0) },
-        plan->patience);
+    if (r == 0 && plan->collects_output)
+        r = open_pipe(&job->output_fd, &output);
+    if (r == 0 && plan->taps_errors)
+        r = open_pipe(&job->errors.fd, &errors);
+    if (r == 0)
+        r = guard_start(&job->guard,
+                        (struct child_plan){ plan->argv, plan->environment, input, MAX(output, 0),
+                                             MAX(errors, 0), .directory = plan->directory },
+                        plan->patience);
     if (r < 0) {
         close_fd(&job->output_fd);
+        close_fd(&job->errors.fd);
         return r;
     }
     job->deadline_ns = plan->deadline_ns;
@@ -118,5 +134,6 @@ int job_ended(struct job *job, int wait_status)
     for (size_t size = 1; unread > 0 && size; unread -= (int)size)
         size = job_read(job);
     close_fd(&job->output_fd);
+    tap_close(&job->errors);
     return guard_finish(&job->guard, wait_status);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "mqctl/run/guard.h"
+#include "mqctl/run/tap.h"
 
 /* The most of a command's output that is collected. */
 #define JOB_OUTPUT_MAX (32 * MIB)
@@ -9,7 +10,9 @@
 struct job_plan {
     char *const *argv;
     const char *const *environment; /* as in struct child_plan */
+    const char *directory;          /* or NULL */
     struct span input;
+    bool taps_errors;
     bool collects_output; /* or else that goes to our own */
     int64_t deadline_ns;  /* on the clock of job_enforce() */
     struct guard_patience patience;
@@ -17,14 +20,17 @@ struct job_plan {
 
 struct job {
     struct guard guard;
-    int output_fd;        /* -1 unless its output is being collected */
-    struct buffer output; /* for the job's owner to free */
+    int output_fd; /* -1 unless its output is being collected */
+    struct buffer output;
+    struct tap errors;
     bool overflowed, timed_out;
     int64_t deadline_ns;
     uint32_t signals; /* a bit for each that was passed on to it */
 };
 
 void job_init(struct job *job);
+/* Frees what it has collected. */
+void job_deinit(struct job *job);
 
 /* Returns 0 or a negative errno. */
 int job_start(struct job *job, const struct job_plan *plan);

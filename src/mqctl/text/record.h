@@ -14,7 +14,7 @@ struct record {
         struct json_value value;
         const char *text; /* of a string, unless it is a body or a result */
     } fields[RECORD_FIELDS_MAX];
-    char texts[16 * KIB];
+    char texts[48 * KIB]; /* a failure's `detail` may be 24 KiB of escapes */
 };
 
 /* Returns false if @json is not an object. */
