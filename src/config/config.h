@@ -37,19 +37,26 @@ struct config_group {
     struct group_settings settings;
 };
 
+enum on_store_error {
+    ON_STORE_ERROR_REFUSE,
+    ON_STORE_ERROR_SET_ASIDE,
+};
+
 /* Every value is filled in: what the file leaves out has its default. */
 struct config {
     char *socket, *state_dir; /* or NULL */
     mode_t socket_mode;
     gid_t socket_group; /* or (gid_t)-1 */
     int log_level;      /* as in syslog.h */
-    int64_t barrier_warning_ns, stop_grace_ns;
+    int64_t barrier_warning_ns, stop_grace_ns, commit_delay_ns;
+    int64_t on_store_error;
 
     uint64_t max_line, max_messages, max_bytes, max_backlog;
-    uint64_t max_memory, max_memory_per_user;
+    uint64_t max_memory, max_memory_per_user, max_history;
     uint64_t max_clients, max_clients_per_user, max_loopers, max_handles_per_user;
 
-    struct rights default_rights;  /* of [looper *] */
+    struct rights default_rights; /* these two are of [looper *] */
+    struct looper_settings default_settings;
     struct config_looper *loopers; /* sorted by name */
     size_t looper_count;
     struct config_group *groups; /* sorted by looper */

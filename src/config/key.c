@@ -98,6 +98,22 @@ static const char *parse_flag(struct span text, int64_t *on)
     return "expected yes or no";
 }
 
+static int read_choice(const struct config_place *place, const struct config_key *key,
+                       struct span value, int64_t *number)
+{
+    char word[64], problem[128];
+    struct span rest = span_of(key->field.choices);
+
+    for (*number = 0; rest.data; ++*number) {
+        const struct span choice = span_split(&rest, '|');
+        snprintf(word, sizeof(word), "%.*s", SPAN_ARGS(choice));
+        if (config_word_is(value, word))
+            return 0;
+    }
+    snprintf(problem, sizeof(problem), "expected one of %s", key->field.choices);
+    return refuse(place, key, value, problem);
+}
+
 /* Returns NULL, or what is wrong with @text. */
 static const char *parse_number(const struct field *field, struct span text, int64_t *number)
 {
@@ -108,6 +124,10 @@ static const char *parse_number(const struct field *field, struct span text, int
         return parse_flag(text, number);
     if (field->kind == KIND_DURATION)
         return duration_parse(text, 0, number);
+    if (field->kind == KIND_RATE)
+        return rate_parse(text, number, number + 1);
+    if (field->kind == KIND_SHARE)
+        return share_parse(text, number);
     if (field->kind == KIND_SIZE)
         problem = size_parse(text, &count);
     else
@@ -129,10 +149,12 @@ static int read_number(const struct config_place *place, const struct config_key
     int64_t *number = target;
     char range[64];
 
+    if (field->kind == KIND_CHOICE)
+        return read_choice(place, key, value, number);
     const char *problem = parse_number(field, value, number);
     if (problem)
         return refuse(place, key, value, problem);
-    if (is_duration && duration_has_capital_m(value))
+    if ((is_duration || field->kind == KIND_RATE) && duration_has_capital_m(value))
         config_warn(place, "%s = %.*s: " DURATION_CAPITAL_M, field->name,
                     SPAN_ARGS(config_excerpt(value)));
     if (*number >= min && *number <= max)
@@ -291,6 +313,9 @@ const struct config_key config_daemon_keys[] = {
     DAEMON(log_level, read_log_level, "log_level", KIND_TEXT)
     DAEMON(barrier_warning_ns, read_number, "barrier_warning", KIND_DURATION)
     DAEMON(stop_grace_ns, read_number, "stop_grace", KIND_DURATION)
+    DAEMON(commit_delay_ns, read_number, "commit_delay", KIND_DURATION)
+    DAEMON(on_store_error, read_number, "on_store_error", KIND_CHOICE, .choices = "refuse|set_aside")
+    DAEMON(max_history, read_number, "max_history", KIND_SIZE, .min = 1)
     DAEMON(max_line, read_number, "max_line", KIND_SIZE, .min = KIB, .max = 1024 * MIB)
     DAEMON(max_messages, read_number, "max_messages", KIND_INTEGER, .min = 1)
     DAEMON(max_bytes, read_number, "max_bytes", KIND_SIZE, .min = 1)

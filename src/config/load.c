@@ -193,10 +193,13 @@ static int read_setting(struct parser *parser, const struct config_line *line)
     *key_line = parser->place.line;
 
     void *field = field_of(parser, section, key);
-    if (is_looper(section, "*") && field != &section->looper.rights)
+    struct looper_settings *settings = &section->looper.settings;
+    if (is_looper(section, "*") && (field == &settings->paused || field == &settings->quit_allowed))
         return config_fail(&parser->place,
-                           "[looper *] takes only post, subscribe and admin, not %s",
+                           "[looper *] does not take %s; set it for a looper by name",
                            key->field.name);
+    if (section->kind == SECTION_LOOPER && key - keys < (ptrdiff_t)looper_fields.count)
+        settings->pinned |= UINT64_C(1) << (key - keys);
     if (key->field.has_auto && config_word_is(line->rest, "auto"))
         return 0;
     int r = key->read(&parser->place, key, line->rest, field);
@@ -275,6 +278,8 @@ static void move_section(struct config *config, struct section *section)
 {
     if (is_looper(section, "*")) {
         config->default_rights = section->looper.rights;
+        config->default_settings = section->looper.settings;
+        config->default_settings.quit_allowed = true;
         free(section->looper.name);
     } else if (section->kind == SECTION_LOOPER) {
         config->loopers[config->looper_count++] = section->looper;
@@ -316,14 +321,17 @@ static struct config *config_new(void)
         .max_line = MIB,
         .max_messages = 10000000,
         .max_bytes = 1024 * MIB,
+        .max_history = 256 * MIB,
         .max_clients = 16384,
         .max_clients_per_user = 8192,
         .max_loopers = 10000,
         .max_handles_per_user = 100000,
     };
     struct config *config = malloc(sizeof(*config));
-    if (config)
+    if (config) {
         *config = defaults;
+        config->default_settings = looper_settings_initial();
+    }
     return config;
 }
 

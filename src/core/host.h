@@ -53,6 +53,9 @@ struct trace {
         TRACE_BARRIER,
         TRACE_UNBARRIER,
         TRACE_QUIT,
+        TRACE_RETRY,
+        TRACE_PURGE,
+        TRACE_RESCHEDULE,
         TRACE_KINDS,
     } kind;
     const struct looper *looper;
@@ -62,7 +65,9 @@ struct trace {
     const struct client *taker;
     const struct handle *barrier;
     enum outcome outcome;
-    struct span reason;
+    struct span reason, detail;
+    struct span result; /* of an ack; it is for the history alone */
+    bool release;
 };
 
 /* A change that a store has to follow. What has ended is freed after the call. */
@@ -79,6 +84,15 @@ struct host {
     void (*notify)(struct client *client, const struct notice *notice);
     bool (*may_monitor)(const struct client *client, const struct looper *looper);
     void (*trace)(struct client *client, uint64_t sub, const struct trace *trace);
+    /* Each trace of a looper that keeps a history. May be NULL. */
+    void (*record)(struct broker *broker, const struct trace *trace);
+
+    /* For messages with a `cron` @rule, in a @zone that may be empty; times are on the wall clock.
+     * The first time after @after_ns, or NS_NEVER; and how many lie after it, up to @until_ns. */
+    int64_t (*rule_next)(struct broker *broker, struct span rule, struct span zone,
+                         int64_t after_ns);
+    int64_t (*rule_count)(struct broker *broker, struct span rule, struct span zone,
+                          int64_t after_ns, int64_t until_ns);
 
     /* Only for durable messages and detached barriers. */
     void (*message_changed)(struct broker *broker, const struct message *message,

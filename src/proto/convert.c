@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define NS_DIGITS 6
+#define SHARE_DIGITS 6
 #define CHOICE_MAX 64
 
 COLD int convert_refuse(struct wire_error *error, const struct field *field, const char *complaint)
@@ -47,6 +49,37 @@ static int convert_text(const struct field *field, const struct json_value *raw,
     if (raw->type != JSON_STRING || raw->escaped || size == 0 || size > (size_t)field->max)
         return decode_text(field, raw, text, scratch, error);
     *text = (struct span){ raw->text.data + 1, size };
+    return 0;
+}
+
+static NOINLINE int convert_tail(const struct field *field, const struct json_value *raw,
+                                 struct span *text, struct scratch *scratch,
+                                 struct wire_error *error)
+{
+    if (raw->type != JSON_STRING)
+        return convert_refuse(error, field, "must be a string");
+    CLEANUP(freep) char *whole = malloc(raw->text.size);
+    if (!whole)
+        return wire_refuse(error, WIRE_FULL, "there is no memory for \"%s\"", field->name);
+
+    struct span tail = json_to_excerpt(raw, whole, raw->text.size);
+    tail = span_skip(tail, tail.size - MIN(tail.size, (size_t)field->max));
+    while (tail.size && (tail.data[0] & 0xc0) == 0x80)
+        tail = span_skip(tail, 1);
+    assert(scratch->used + tail.size <= sizeof(scratch->bytes));
+    char *room = scratch->bytes + scratch->used;
+    *text = span_between(room, span_copy(room, tail));
+    scratch->used += tail.size;
+    return 0;
+}
+
+static NOINLINE int convert_share(const struct field *field, const struct json_value *raw,
+                                  int64_t *share, struct wire_error *error)
+{
+    if (raw->type == JSON_NUMBER)
+        json_to_scaled(raw, SHARE_DIGITS, share);
+    if (raw->type != JSON_NUMBER || *share < 0 || *share > SHARE_WHOLE)
+        return convert_refuse(error, field, "must be a number from 0 to 1");
     return 0;
 }
 
@@ -133,7 +166,12 @@ int convert_value(const struct field *field, const struct json_value *raw, union
                    : convert_refuse(error, field, "must be true or false");
     case KIND_INTEGER:
     case KIND_SIZE:
+    case KIND_RATE:
         return convert_integer(field, raw, &value->number, error);
+    case KIND_SHARE:
+        return convert_share(field, raw, &value->number, error);
+    case KIND_TAIL:
+        return convert_tail(field, raw, &value->text, scratch, error);
     case KIND_DURATION:
     case KIND_DELAY:
     case KIND_TIME:

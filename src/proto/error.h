@@ -18,7 +18,8 @@
     X(STALE, "stale")               \
     X(NO_STORE, "no_store")         \
     X(STORE_FAILED, "store_failed") \
-    X(BAD_CONFIG, "bad_config")
+    X(BAD_CONFIG, "bad_config")     \
+    X(UPGRADE_FAILED, "upgrade_failed")
 
 #define WIRE_NAME(name, ...) WIRE_##name,
 

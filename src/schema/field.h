@@ -8,17 +8,21 @@
 /* The latest time that may be named: the start of the year 2200. */
 #define TIME_MAX_NS (INT64_C(7258118400) * NS_PER_SEC)
 #define FIELD_SET_MAX 64
+#define SHARE_WHOLE 1000000
 
 enum field_kind {
     KIND_FLAG,
     KIND_INTEGER,
     KIND_SIZE,     /* an integer that people may write as `64M` */
+    KIND_RATE,     /* an integer that people may write as `10/1s`, which sets the next row too */
+    KIND_SHARE,    /* a number from 0 to 1, in parts of SHARE_WHOLE */
     KIND_DURATION, /* in nanoseconds, like the next two */
     KIND_DELAY,    /* a duration that counts as 0 if it is negative */
     KIND_TIME,
     KIND_CHOICE, /* a word of `choices`, kept as its position there */
     KIND_TEXT,
     KIND_EXCERPT, /* a text that is cut to size and never refused, as it reports a failure */
+    KIND_TAIL,    /* the same, but its end is kept */
     KIND_ADDRESS,
     KIND_ID,
     KIND_LIST,
@@ -74,3 +78,8 @@ int field_named(const struct field_set *set, struct span name);
 int field_tagged(const struct field_set *set, uint64_t tag);
 int field_choose(const struct field *field, struct span word);
 struct span field_choice(const struct field *field, int64_t number);
+
+/* These read what people write, and return NULL or what is wrong with it. A rate is `10`, `10/1s`
+ * or `100/m`; the first leaves *@per_ns alone. */
+const char *rate_parse(struct span text, int64_t *rate, int64_t *per_ns);
+const char *share_parse(struct span text, int64_t *share);

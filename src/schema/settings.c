@@ -26,7 +26,7 @@ static void set_initial(const struct field_set *set, int64_t *by_row)
 
 struct looper_settings looper_settings_initial(void)
 {
-    struct looper_settings settings;
+    struct looper_settings settings = { .pinned = 0 };
 
     set_initial(&looper_fields, settings.by_row);
     return settings;

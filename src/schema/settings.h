@@ -27,6 +27,8 @@ struct looper_settings {
         };
         int64_t by_row[0 LOOPER_ROWS(SETTING_COUNT)];
     };
+    /* A setting that has its initial value follows the daemon's default, unless its bit is here. */
+    uint64_t pinned;
 };
 
 struct group_settings {

@@ -51,7 +51,7 @@ static uint64_t tagged_terms(const struct terms *terms)
         const unsigned term = rows_take(&rest);
         tagged |= term_fields.rows[term].tag ? TERM_BIT(term) : 0;
     }
-    return tagged;
+    return terms_have(terms, TERM_EVERY) ? tagged & ~TERM_BIT(TERM_MISSED) : tagged;
 }
 
 static unsigned message_flags(const struct draft *draft)

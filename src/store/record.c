@@ -93,6 +93,8 @@ void record_pack_group(struct packer *out, const struct group *group)
     pack_uint(out, (uint64_t)view.settings.backoff_ns);
     pack_uint(out, (uint64_t)view.settings.max_backoff_ns);
     pack_settings(out, &group_fields, view.settings.by_row);
+    if (!view.settings.max_attempts) /* to format 1 that would mean none */
+        out->format = MAX(out->format, 2);
 }
 
 int record_unpack_group(struct unpacker *in, uint64_t id, struct group_view *out)

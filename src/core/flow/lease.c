@@ -137,8 +137,7 @@ static void fail(struct copy *copy, const struct nack *nack)
     copy->attempts -= !counts;
     if (copy->removed) {
         copy_drop(copy, OUTCOME_REMOVED);
-    } else if (nack->kind == NACK_DEAD ||
-               (counts && copy->attempts >= copy->group->settings.max_attempts)) {
+    } else if (nack->kind == NACK_DEAD || (counts && copy_is_spent(copy))) {
         die(copy, false);
     } else if (copy->overtaken && copy->attempts) {
         die(copy, true);

@@ -51,3 +51,10 @@ static inline bool copy_is_queued(const struct copy *copy)
 {
     return copy->state == COPY_READY || copy->state == COPY_BACKOFF;
 }
+
+/* Whether it has had all its attempts. */
+static inline bool copy_is_spent(const struct copy *copy)
+{
+    const int64_t max = copy->group->settings.max_attempts;
+    return max && copy->attempts >= max;
+}

@@ -119,7 +119,7 @@ static int restore_copy(struct message *message, struct group *group, const stru
     if (saved->state == COPY_BACKOFF || saved->state == COPY_DEAD) {
         copy_place(copy, saved->state, saved->until_ns);
         copy->carried = carried && saved->state == COPY_BACKOFF;
-    } else if (leased && (copy->overtaken || copy->attempts >= group->settings.max_attempts)) {
+    } else if (leased && (copy->overtaken || copy_is_spent(copy))) {
         copy_place(copy, COPY_DEAD, 0);
         copy->overtaken = false; /* it died of the crash, and takes no other's place */
         message_broker(message)->host->copy_died(message_broker(message), copy);

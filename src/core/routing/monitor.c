@@ -145,6 +145,10 @@ NOINLINE void monitor_show(const struct trace *trace)
     /* TRACE_QUIT stands for all that an exit drops. */
     if (trace->looper->exited && trace->kind != TRACE_QUIT)
         return;
+    if (trace->looper->settings.history_ns && broker->host->record)
+        broker->host->record(broker, trace);
+    if (list_is_empty(&broker->monitors))
+        return;
     show_to_named(SPAN(""), trace);
     if (!trace->message)
         show_to_named(name, trace);

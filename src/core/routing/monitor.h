@@ -17,10 +17,10 @@ void monitor_show(const struct trace *trace);
 
 static inline bool looper_is_traced(const struct looper *looper)
 {
-    return !list_is_empty(&looper->broker->monitors);
+    return !list_is_empty(&looper->broker->monitors) || looper->settings.history_ns;
 }
 
-/* Shows the monitors a `struct trace` with these fields. With no monitor it costs one test. */
+/* Shows the monitors and the history a `struct trace` with these fields, if there are any. */
 #define MONITOR_TRACE(of, ...)                                            \
     do {                                                                  \
         if (looper_is_traced(of))                                         \

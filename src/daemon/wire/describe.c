@@ -28,7 +28,7 @@ static void describe_value(struct buffer *out, const struct field *field, union 
 {
     if (field->kind == KIND_FLAG)
         encode_bool(out, field->name, value.number);
-    else if (field->kind == KIND_DURATION)
+    else if (field->kind == KIND_DURATION || field->kind == KIND_SHARE) /* both are in millionths */
         encode_duration(out, field->name, value.number);
     else if (field->kind == KIND_CHOICE)
         encode_text(out, field->name, field_choice(field, value.number));
@@ -162,15 +162,25 @@ void describe_looper(struct buffer *out, const struct broker *broker, const stru
     encode_uint(out, "posted", counts->posted);
     encode_uint(out, "delivered", counts->delivered);
     encode_uint(out, "dropped", counts->dropped);
+    encode_duration(out, "history", looper_settings(looper)->history_ns);
 }
 
 void describe_trace(struct buffer *out, const struct broker *broker, const struct trace *trace)
 {
     static const char *const kinds[TRACE_KINDS] = {
-        [TRACE_POST] = "post",     [TRACE_DELIVER] = "deliver", [TRACE_REMOVE] = "remove",
-        [TRACE_EXPIRE] = "expire", [TRACE_ACK] = "ack",         [TRACE_NACK] = "nack",
-        [TRACE_DEAD] = "dead",     [TRACE_BARRIER] = "barrier", [TRACE_UNBARRIER] = "unbarrier",
+        [TRACE_POST] = "post",
+        [TRACE_DELIVER] = "deliver",
+        [TRACE_REMOVE] = "remove",
+        [TRACE_EXPIRE] = "expire",
+        [TRACE_ACK] = "ack",
+        [TRACE_NACK] = "nack",
+        [TRACE_DEAD] = "dead",
+        [TRACE_BARRIER] = "barrier",
+        [TRACE_UNBARRIER] = "unbarrier",
         [TRACE_QUIT] = "quit",
+        [TRACE_RETRY] = "retry",
+        [TRACE_PURGE] = "purge",
+        [TRACE_RESCHEDULE] = "reschedule",
     };
 
     encode_text(out, "kind", span_of(kinds[trace->kind]));
@@ -191,6 +201,10 @@ void describe_trace(struct buffer *out, const struct broker *broker, const struc
     }
     if (trace->reason.data)
         encode_text(out, "reason", trace->reason);
+    if (trace->detail.data)
+        encode_text(out, "detail", trace->detail);
+    if (trace->release)
+        encode_bool(out, "release", true);
     if (trace->kind == TRACE_REMOVE || trace->kind == TRACE_EXPIRE)
         encode_text(out, "outcome", span_of(outcome_name(trace->outcome)));
     if (trace->kind == TRACE_QUIT)
