@@ -21,7 +21,7 @@ PACKAGES_coverage = gcovr
 # it. So the counts go to a temporary folder, whose files are made beforehand and open to all.
 COVERED = $(abspath $(BUILD))/coverage/obj
 coverage:
-	rm -f $(COVERED)/src/*/*.gcda $(COVERED)/src/*/*/*.gcda
+	rm -f $(call below,$(COVERED)/src,*.gcda)
 	counts=$$(mktemp -d) && trap 'rm -rf $$counts' EXIT && chmod 755 $$counts && \
 	(umask 022 && mkdir -p $(addprefix $$counts$(COVERED)/,$(sort $(dir $(call sources,src/*)))) && umask 0 && \
 		for file in $(call sources,src/*); do touch $$counts$(COVERED)/$${file%.c}.gcda; done) && \

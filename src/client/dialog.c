@@ -63,7 +63,6 @@ static int queue_plain(struct dialog *dialog, struct channel *channel, struct pe
 
     if (!pending.quiet || text.size + sizeof(tail) > QUIET_LINE_MAX)
         return queue_pending(dialog, channel, pending, SPAN("{"), text, outgoing->fd);
-    /* What changes goes last: the daemon skips what a line's start shares with the one before. */
     char *end =
         span_copy(format_int(span_copy(tail, SPAN(",\"id\":")), pending.request), SPAN("}"));
     return channel_queue(channel, SPAN("{\"quiet\":true,"),

@@ -1,4 +1,4 @@
-/* Sending the outgoing: pipelined, or as a call that waits for its reply. */
+/* Sending the request that was built: pipelined, or as a call that waits for its reply. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ static COLD int explain(struct mqd *mq, int error)
     }
 }
 
-static int finish_draft(struct mqd *mq)
+static int finish_request(struct mqd *mq)
 {
     int r = outgoing_finish(&mq->outgoing);
     return r < 0 ? connection_fail(mq, r, "%s", mq->outgoing.detail) : 0;
@@ -58,11 +58,11 @@ static int64_t submit(struct mqd *mq, bool quiet)
     return request;
 }
 
-static int64_t send_draft(struct mqd *mq, unsigned flags)
+static int64_t send_request(struct mqd *mq, unsigned flags)
 {
     if (flags & ~MQD_QUIET)
         return connection_fail(mq, -EINVAL, "unknown flags %#x", flags);
-    int r = finish_draft(mq);
+    int r = finish_request(mq);
     if (r < 0)
         return r;
     if (mqd_unsent(mq) >= UNSENT_MAX)
@@ -79,7 +79,7 @@ static int64_t send_draft(struct mqd *mq, unsigned flags)
 FLATTEN int64_t mqd_send(struct mqd *mq, unsigned flags)
 {
     bool was_writing = mqd_unsent(mq);
-    int64_t request = send_draft(mq, flags);
+    int64_t request = send_request(mq, flags);
 
     outgoing_clear(&mq->outgoing);
     /* Of all that mqd_fd() shows, sending can change only whether there is output. */
@@ -210,7 +210,7 @@ static int refused(struct mqd *mq)
 
 int mqd_call(struct mqd *mq, const struct mqd_event **reply)
 {
-    int r = finish_draft(mq);
+    int r = finish_request(mq);
 
     if (r == 0 && (r = call(mq)) < 0)
         explain(mq, r);

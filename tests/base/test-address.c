@@ -2,8 +2,7 @@
 #include <stdio.h>
 
 #include "base/expect.h"
-#include "core/broker.h"
-#include "core/trie.h"
+#include "core/looper/trie.h"
 
 #define DEPTH 4
 #define NAMES_MAX 512
@@ -118,7 +117,7 @@ struct search {
     size_t found;
 };
 
-static void on_route(struct route *route, void *context)
+static void on_route(void *route, void *context)
 {
     struct search *search = context;
 
@@ -126,24 +125,24 @@ static void on_route(struct route *route, void *context)
     search->found++;
 }
 
-static void check_routes(struct broker *broker, const struct node *node)
+static void check_routes(struct forest *forest, const struct node *node)
 {
     struct search search = { (const char *)node->topic, 0 };
     size_t wanted = 0;
 
-    trie_match(broker, node, on_route, &search);
+    trie_match(forest, node, on_route, &search);
     for (size_t p = 0; p < patterns.count; p++)
         wanted += naive_matches(patterns.texts[p], search.address);
     EXPECT(search.found == wanted, "%s", search.address);
 }
 
-static void check_topics(const struct broker *broker, const struct node *root, const char *text)
+static void check_topics(const struct forest *forest, const struct node *root, const char *text)
 {
     struct trie_pattern pattern;
     size_t found = 0, wanted = 0;
 
     trie_pattern_init(&pattern, span_of(text));
-    for (const struct node *node = root; node; node = trie_next(broker, &pattern, node)) {
+    for (const struct node *node = root; node; node = trie_next(forest, &pattern, node)) {
         const char *address = (const char *)trie_topic(&pattern, node);
         EXPECT(!address || naive_matches(text, address), "%s", text);
         found += address != NULL;
@@ -157,30 +156,33 @@ START_TEST(the_trie_matches_both_ways)
 {
     static struct node *topics[NAMES_MAX], *routes[NAMES_MAX];
     struct node *root = trie_new();
-    struct broker broker;
+    uint64_t work = 0;
+    struct forest forest = { .seed = 1, .work = &work };
 
     enumerate_all();
-    broker_init(&broker, NULL, 1, 0, 0);
+    hash_init(&forest.nodes, hash_of_entry);
+    hash_init(&forest.namesakes, hash_of_entry);
     for (size_t a = 0; a < addresses.count; a++) {
-        topics[a] = trie_obtain(&broker, root, span_of(addresses.texts[a]));
+        topics[a] = trie_obtain(&forest, root, span_of(addresses.texts[a]));
         topics[a]->topic = (void *)addresses.texts[a];
     }
     for (size_t p = 0; p < patterns.count; p++) {
-        routes[p] = trie_obtain(&broker, root, span_of(patterns.texts[p]));
-        routes[p]->route = (void *)patterns.texts[p];
+        routes[p] = trie_obtain(&forest, root, span_of(patterns.texts[p]));
+        routes[p]->takers = (void *)patterns.texts[p];
     }
     for (size_t a = 0; a < addresses.count; a++)
-        check_routes(&broker, topics[a]);
+        check_routes(&forest, topics[a]);
     for (size_t p = 0; p < patterns.count; p++)
-        check_topics(&broker, root, patterns.texts[p]);
+        check_topics(&forest, root, patterns.texts[p]);
 
     for (size_t i = 0; i < NAMES_MAX; i++) {
-        trie_release(&broker, topics[i]);
-        trie_release(&broker, routes[i]);
+        trie_release(&forest, topics[i]);
+        trie_release(&forest, routes[i]);
     }
-    ck_assert_uint_eq(broker.nodes.count, 0);
-    trie_release(&broker, root);
-    broker_deinit(&broker);
+    ck_assert_uint_eq(forest.nodes.count, 0);
+    trie_release(&forest, root);
+    hash_deinit(&forest.nodes);
+    hash_deinit(&forest.namesakes);
 }
 END_TEST
 

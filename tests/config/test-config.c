@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "config/key.h"
+#include "config/load.h"
 #include "support/suite.h"
 
 #define GIB (UINT64_C(1) << 30)
@@ -63,6 +63,9 @@ static void expect_defaults(const struct config *config)
     ck_assert_int_eq(config->log_level, LOG_INFO);
     ck_assert_int_eq(config->barrier_warning_ns, 60 * NS_PER_SEC);
     ck_assert_int_eq(config->stop_grace_ns, 5 * NS_PER_SEC);
+    ck_assert_int_eq(config->commit_delay_ns, 0);
+    ck_assert_int_eq(config->on_store_error, ON_STORE_ERROR_REFUSE);
+    ck_assert_uint_eq(config->max_history, 256 * MIB);
     ck_assert_uint_eq(config->max_line, MIB);
     ck_assert_uint_eq(config->max_messages, 10000000);
     ck_assert_uint_eq(config->max_bytes, GIB);
@@ -83,12 +86,15 @@ static void expect_default_sections(const struct config *config)
     ck_assert(!looper->paused && !looper->quit_allowed && !looper->is_volatile && !looper->durable);
     ck_assert(!looper->max_messages && !looper->max_bytes && !looper->max_in_flight);
     ck_assert_int_eq(looper->ttl_ns, 0);
+    ck_assert(!looper->history_ns && looper->when_full == WHEN_FULL_REFUSE);
     ck_assert(!config->loopers[0].rights.listed);
 
     ck_assert_uint_eq(config->group_count, 1);
     ck_assert_uint_eq(config->groups[0].settings.max_attempts, 10);
     ck_assert_int_eq(config->groups[0].settings.backoff_ns, NS_PER_SEC);
     ck_assert_int_eq(config->groups[0].settings.max_backoff_ns, 3600 * NS_PER_SEC);
+    const struct group_settings initial = group_settings_initial();
+    ck_assert_mem_eq(&config->groups[0].settings, &initial, sizeof(initial));
 }
 
 START_TEST(what_is_left_out_has_its_default)
@@ -121,13 +127,13 @@ static void expect_keys_shown(const char *text, const char *section, const struc
     ck_assert_ptr_nonnull(begin);
     const char *end = strstr(begin + 1, "\n[");
 
-    for (char wanted[64]; key->name; key++) {
+    for (char wanted[64]; key->field.name; key++) {
         /* No list stands for "everyone", so rights can only be shown as examples. */
         bool is_right =
             key->offset == offsetof(struct config_looper, rights) && strstr(section, "looper");
-        snprintf(wanted, sizeof(wanted), "\n%s%s =", is_right ? "#   " : "", key->name);
+        snprintf(wanted, sizeof(wanted), "\n%s%s =", is_right ? "#   " : "", key->field.name);
         const char *found = strstr(begin, wanted);
-        ck_assert_msg(found && (!end || found < end), SHIPPED " lacks %s", key->name);
+        ck_assert_msg(found && (!end || found < end), SHIPPED " lacks %s", key->field.name);
     }
 }
 
@@ -339,7 +345,7 @@ START_TEST(an_error_gives_the_line_and_the_cause)
         { "[group q]\n[group q/**]", "f:2: ", "on line 1" },
         { "[group q/a n]\n[group qq/a n]\n[group q/b n]", "f:3: ", "on line 1" },
         { "[looper q]\npost = root\nPOST = root", "f:3: ", "already set on line 2" },
-        { "[looper *]\ndurable = yes", "f:2: ", "not durable" },
+        { "[looper *]\npaused = yes", "f:2: ", "paused" },
         { "[looper main]\nquit_allowed = yes", "f:2: ", "never quits" },
         { "[looper q]\n\nmax_bytes = 2G\nttl = 1s", "f:3: ", "max_bytes is above" },
         { "[looper q]\nmax_messages = 6\n[daemon]\nmax_messages = 5", "f:2: ", "own, 5" },
@@ -347,7 +353,8 @@ START_TEST(an_error_gives_the_line_and_the_cause)
         { "[looper q]\ndurable =", "f:2: ", "yes or no" },
         { "[looper q]\nttl = 30", "f:2: ", "needs a unit" },
         { "[looper q]\npost = @ staff", "f:2: ", "after the '@'" },
-        { "[group q]\nmax_attempts = 0", "f:2: ", "at least 1" },
+        { "[group q]\nrate = 1000001/1s", "f:2: ", "at most" },
+        { "[daemon]\non_store_error = ignore", "f:2: ", "refuse|set_aside" },
         { "[group q]\nmax_attempts = 4294967297", "f:2: ", "at most" },
         { "[daemon]\nmax_clients = 10,000", "f:2: ", "plain digits" },
         { "[daemon]\nmax_clients = -1", "f:2: ", "plain digits" },

@@ -1,6 +1,7 @@
-/* A request keeps the start of the last line. That must never show. */
+/* One struct request reads line after line. Nothing of an earlier line may show. */
 #include "base/buffer.h"
 #include "proto/request.h"
+#include "schema/settings.h"
 #include "support/random.h"
 #include "support/suite.h"
 
@@ -8,25 +9,19 @@
 #define TEXTS (F(OP) | F(TO) | F(TAG) | F(BODY))
 
 static const char *const members[] = {
-    "\"op\":\"post\"",      "\"op\":\"posts\"",
-    "\"to\":\"a/b\"",       "\"to\":\"a/bc\"",
-    "\"t\\u006f\":\"a/b\"", "\"delay\":1",
-    "\"delay\":12",         "\"delay\":1.5",
-    "\"delay\":null",       "\"delay\":\"1\"",
-    "\"what\":-7",          "\"quiet\":true",
-    "\"quiet\":false",      "\"async\":false",
-    "\"async\":true",       "\"tag\":\"\"",
-    "\"tag\":\"x\\n\"",     "\"tag\":null",
-    " \"tag\" : \"x\" ",    "\"id\":5",
-    "\"id\":\"five\"",      "\"body\":[1,2]",
-    "\"body\":null",        "\"body\":{\"a\":1",
-    "\"window\":1",         "\"window\":null",
-    "\"nonsense\":1",       "\"body\":\"long enough to end past what is kept of a line\"",
+    "\"op\":\"post\"",      "\"op\":\"posts\"", "\"to\":\"a/b\"",    "\"to\":\"a/bc\"",
+    "\"t\\u006f\":\"a/b\"", "\"delay\":1",      "\"delay\":12",      "\"delay\":1.5",
+    "\"delay\":null",       "\"delay\":\"1\"",  "\"what\":-7",       "\"quiet\":true",
+    "\"quiet\":false",      "\"async\":false",  "\"async\":true",    "\"tag\":\"\"",
+    "\"tag\":\"x\\n\"",     "\"tag\":null",     " \"tag\" : \"x\" ", "\"id\":5",
+    "\"id\":\"five\"",      "\"body\":[1,2]",   "\"body\":null",     "\"body\":{\"a\":1",
+    "\"window\":1",         "\"window\":null",  "\"nonsense\":1",    "\"ttl\":3",
+    "\"priority\":-1",
 };
 
 static const struct request_shape shapes[] = {
-    { F(TO), NUMBERS | TEXTS | F(ASYNC), 0 },
-    { 0, NUMBERS | TEXTS | F(WINDOW), F(TAG) | F(WHAT) },
+    { F(TO), NUMBERS | TEXTS | F(ASYNC), 0, &term_fields },
+    { 0, NUMBERS | TEXTS | F(WINDOW), F(TAG) | F(WHAT), NULL },
 };
 
 static int parse(struct request *request, struct span line, const struct request_shape *shape)
@@ -37,9 +32,10 @@ static int parse(struct request *request, struct span line, const struct request
 
 static bool same_fields(const struct request *a, const struct request *b)
 {
-    bool same = a->op == b->op && a->present == b->present && a->given == b->given;
+    bool same = a->op == b->op && a->present == b->present && a->given == b->given &&
+                a->rows_given == b->rows_given;
 
-    for (enum field field = 0; field < FIELDS; field++) {
+    for (enum field_id field = 0; field < FIELDS; field++) {
         if (NUMBERS >> field & 1)
             same = same && request_number(a, field, 0) == request_number(b, field, 0);
         if (TEXTS >> field & 1)
@@ -73,7 +69,8 @@ START_TEST(a_line_reads_the_same_whatever_came_before)
         names_add(&fresh.ops, 1, "post");
         int r = parse(&fresh, buffer_span(&line), shape);
         bool same = parse(&used, buffer_span(&line), shape) == r && span_equal(used.id, fresh.id) &&
-                    (r == 0 ? same_fields(&used, &fresh) : strcmp(used.detail, fresh.detail) == 0);
+                    (r == 0 ? same_fields(&used, &fresh)
+                            : strcmp(used.error.detail, fresh.error.detail) == 0);
         if (!same)
             ck_abort_msg("step %u: %.*s", step, SPAN_ARGS(buffer_span(&line)));
         accepted += r == 0;

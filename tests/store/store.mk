@@ -2,7 +2,7 @@
 RIG = $(BUILD)/tests/store/rig/mqd
 STORE_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/store/test-*.c))
 
-$(RIG): $(call objects,$(addprefix src/,daemon config store core proto base) tests/store/rig)
+$(RIG): $(call objects,$(addprefix src/,daemon config store core proto schema base) tests/store/rig)
 	@mkdir -p $(@D)
 	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(call libs,libsystemd sqlite3)
 

@@ -1,6 +1,8 @@
 /* Batches against a model, and the fields of records. */
+#include <errno.h>
+
 #include "store/batch.h"
-#include "store/codec.h"
+#include "store/pack.h"
 #include "support/random.h"
 #include "support/suite.h"
 
@@ -72,28 +74,30 @@ START_TEST(fields_read_back_and_fail_when_cut_short)
     static const int64_t values[] = { 0, -1, 63, 64, -65, INT32_MIN, INT64_MAX, INT64_MIN };
 
     for (size_t i = 0; i < ARRAY_LEN(values); i++) {
-        CLEANUP(buffer_deinit) struct buffer out = { 0 };
-        encode_int(&out, values[i]);
-        encode_text(&out, SPAN("text"));
-        for (size_t size = 0; size <= buffer_size(&out); size++) {
-            struct decoder in = { .rest = { buffer_span(&out).data, size } };
-            const int64_t value = decode_int(&in);
-            const struct span text = decode_text(&in, 4);
-            ck_assert_int_eq(in.failed, size < buffer_size(&out));
-            ck_assert(in.failed || (value == values[i] && span_equal(text, SPAN("text"))));
+        struct packer out = { 0 };
+        pack_int(&out, values[i]);
+        pack_text(&out, SPAN("text"));
+        const struct span whole = buffer_span(&out.bytes);
+        for (size_t size = 0; size <= whole.size; size++) {
+            struct unpacker in = { .rest = { whole.data, size } };
+            const int64_t value = unpack_int(&in);
+            const struct span text = unpack_text(&in, 4);
+            ck_assert_int_eq(in.error, size < whole.size ? -EINVAL : 0);
+            ck_assert(in.error || (value == values[i] && span_equal(text, SPAN("text"))));
         }
+        buffer_deinit(&out.bytes);
     }
 }
 END_TEST
 
 START_TEST(a_field_past_its_limit_fails)
 {
-    struct decoder in = { .rest = SPAN("\x80\x01\x80\x01") };
+    struct unpacker in = { .rest = SPAN("\x80\x01\x80\x01") };
 
-    ck_assert_uint_eq(decode_uint(&in, 128), 128);
-    ck_assert(!in.failed);
-    ck_assert_uint_eq(decode_uint(&in, 127), 0);
-    ck_assert(in.failed);
+    ck_assert_uint_eq(unpack_uint(&in, 128), 128);
+    ck_assert_int_eq(in.error, 0);
+    ck_assert_uint_eq(unpack_uint(&in, 127), 0);
+    ck_assert_int_eq(in.error, -EINVAL);
 }
 END_TEST
 
