@@ -110,17 +110,50 @@ Posts a message and prints its id. *-* reads the body from standard input.
 *--key* _KEY_
 	At most one message with this address and key is pending.
 
-*--if-pending* *replace*|*keep*|*update*
+*--if-pending* *replace*|*keep*|*update*|*declare*
 	With *--key*: the new message takes over (the default; debouncing), the
 	old one stays, or the old one keeps its time and takes the new body.
+	*declare* is for a repeat that is posted at every start: the old one takes
+	all that is new, and keeps its time if the interval or rule is the same.
 
 *--max-delay* _D_
 	With *--key*: however often it is replaced, it is due no later than this
 	long after the first.
 
 *--every* _D_
-	With *--key*: it repeats until it is removed, or replaced by a post without
-	*--every*. That post warns, if you have the right to *dump* the looper.
+	With *--key*: it repeats until it is removed, or replaced by a post that does
+	not repeat. That post warns.
+
+*--cron* _RULE_, *--tz* _ZONE_
+	With *--key*: it repeats by a rule in *crontab*(5)'s notation, such as
+	*'30 3 \* \* \*'*. The zone is _ZONE_, else *$TZ* if that is a zone's name,
+	else the daemon's. A rule implies *--if-pending declare*, *--exclusive* and,
+	given a state directory, *--durable*; each can be overridden.
+
+*--priority* _N_
+	From -128 to 127, and 0 by default. Workers get higher ones first.
+
+*--exclusive*
+	With *--key*: no group runs it beside, or before, an earlier job with the same
+	address and key.
+
+*--unique* _D_
+	With *--key*: further posts with *--unique*, this address and this key are
+	discarded until the message is finished and _D_ has passed since it was
+	posted. They print its id, and with *--wait* share its outcome.
+
+*--after-tag* _TAG_
+	It is held back while any message with that tag in its looper is unfinished or
+	dead. If there is none it goes at once, so post it last.
+
+*--retain*
+	After going to the subscribers that there are, it stays as its address's
+	current value. See CURRENT VALUES.
+
+*--on-close* *post*|*remove*
+	It is posted only when *mqctl* ends, or is removed then. So with *--wait*,
+	*remove* cancels a job whose poster is killed, and with *--lines* both last
+	as long as standard input does.
 
 *--lines*
 	Posts each non-empty line of standard input as it arrives, without
@@ -129,10 +162,15 @@ Posts a message and prints its id. *-* reads the body from standard input.
 	line and says how many were posted. Lines that were already on their way
 	behind a refused one may be among those; *--json* shows each reply.
 
+*--addressed*
+	With *--lines*: each line is an address, then a space and the body if it has
+	one, as *sub --verbose* and *mosquitto_sub -v* print them. _ADDRESS_ is then
+	left out, or is a prefix that one slash joins to each address.
+
 *--wait*
 	Returns when every message is finished, and prints the workers' results,
-	in the order of posting, in place of ids. Unless all were acknowledged or
-	delivered, it gives the reasons and exits 1. A message that a later one
+	in the order of posting, in place of ids. Unless all were acknowledged,
+	delivered or retained, it gives the reasons and exits 1. A message that a later one
 	replaces counts as not delivered.
 
 *--timeout* _D_
@@ -156,6 +194,9 @@ reader 2 seconds for that. A closed pipe loses it: to take one message, use
 *--timeout* _D_
 	Ends the run after that long, with status 5.
 
+*--retained*, *--no-retained*
+	Whether the current values come first, as they do by default.
+
 *--verbose*
 	Puts the address and a space before each body.
 
@@ -164,8 +205,14 @@ reader 2 seconds for that. A closed pipe loses it: to take one message, use
 
 ## remove PATTERN SELECTOR...
 
-Cancels pending messages and prints how many. A job that is running goes on, but
-is not retried.
+Cancels pending messages, clears current values, and prints how many. A job that
+is running is not retried. It goes on, unless *--interrupt* has its worker end it.
+
+## reschedule PATTERN SELECTOR... (--delay D | --at TIME)
+
+Gives pending messages a new time, and prints how many. A job that waits for a
+retry is moved too, so *--delay 0* retries it now. Of a repeat, only the next
+occurrence moves.
 
 ## has PATTERN [SELECTOR...]
 
@@ -175,6 +222,26 @@ Exits 0 if such a message is pending, and 1 if none is.
 
 Has the daemon post once, when the process exits or the descriptor is readable,
 and returns at once. A watch ends if the daemon stops.
+
+# CURRENT VALUES
+
+The latest message that was posted to an address with *--retain* is its current
+value, until *remove* clears it or its *--ttl* passes.
+
+## get PATTERN
+
+Prints the current values, oldest first, as *sub* would, and takes *--verbose* and
+*--null* as that does. It consumes nothing, and exits 1 if there is none.
+
+## announce ADDRESS -- CMD...
+
+Makes *up* the current value, runs _CMD_, and exits as that did. The daemon makes
+it *down* when *mqctl* has ended, however that happens; with *--delay* _D_, only if
+nobody announces the address again within that long. After a restart of the daemon
+it says *up* again.
+
+SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are passed to _CMD_, which
+also gets SIGTERM if *mqctl* is killed.
 
 # WORK QUEUES
 
@@ -242,12 +309,29 @@ processes or descriptors only fails the attempt.
 *--dead-on* _STATUS_[,_STATUS_...]
 	Gives the message up as dead at once if _CMD_ exits with one of these.
 
-*--max-attempts* _N_, *--backoff* _D_, *--max-backoff* _D_
-	Change the group's settings.
-
 *--lease-time* _D_
 	How long the daemon waits for a sign of life from *work* before it gives
 	the job to another: 30 seconds by default.
+
+These change the group's settings, and so hold for all its workers, and stay
+after *work* has ended. For each limit, 0 is none.
+
+*--max-attempts* _N_, *--backoff* _D_, *--max-backoff* _D_, *--jitter* _SHARE_
+	How often a job is tried (10), the wait before its first retry (1s), which
+	doubles up to the most (1h), and the share of itself, from 0 to 1, by which
+	each wait may be lengthened at random (0).
+
+*--max-in-flight* _N_
+	The most jobs that run at once.
+
+*--max-per-topic* _N_, *--ordered*
+	The most jobs of one address that are under way, be it in a backoff.
+	Addresses take turns. *--ordered* makes it 1, so each address's jobs finish
+	in order.
+
+*--rate* _N_/_D_
+	The most jobs that start in any such stretch of time, as in *10/1s* or
+	*100/m*. The time may also be given apart, as *--per* _D_.
 
 [[ *Signal*
 :[ *Effect*
@@ -271,7 +355,8 @@ Lists the groups, with their workers, backlogs and settings.
 
 List dead messages with their reasons, give them fresh attempts, or delete them.
 All take the selectors, of which *purge* needs one, and *--group* _NAME_. *retry*
-and *purge* print a count. *dead* takes *--limit* _N_.
+and *purge* print a count. *dead* takes *--limit* _N_, and below its table shows
+what *work --keep-stderr* has kept.
 
 ## ungroup LOOPER GROUP
 
@@ -316,10 +401,27 @@ the run; *--timeout 0* asks whether it is idle now.
 
 ## create LOOPER
 
-Makes a looper, or changes the settings that are given: *--paused*,
-*--quit-allowed*, *--max-messages* _N_, *--max-bytes* _SIZE_ (such as *64M* or *1.5G*),
-*--max-in-flight* _N_, and the defaults for its posts, *--ttl* _D_, *--volatile*
-and *--durable*. Each of those without a value also has a *--no-* form.
+Makes a looper, or changes the settings that are given. Each of those without a
+value also has a *--no-* form.
+
+*--paused*, *--quit-allowed*
+	Whether it delivers nothing, and whether *quit* may end it.
+
+*--max-messages* _N_, *--max-bytes* _SIZE_
+	The most that it holds; a size is such as *64M* or *1.5G*. 0 stands for the
+	daemon's limit.
+
+*--when-full* *refuse*|*drop_oldest*
+	Whether a post past those is refused, or drops the oldest that are due.
+
+*--max-in-flight* _N_
+	The most jobs that each group runs at once; 0 for any number.
+
+*--ttl* _D_, *--volatile*, *--durable*
+	The defaults for its posts.
+
+*--history* _D_
+	How long what happens in it is kept on record; 0 for no record.
 
 ## quit LOOPER
 
@@ -339,9 +441,15 @@ nobody subscribes), *busy* and *idle*.
 
 ## dump PATTERN [SELECTOR...]
 
-Says why each message has not arrived, who holds each barrier and pause, and who
-is listening. *--bodies* adds the bodies, and *--limit* _N_ raises the limit of
-100 for each list, to at most 10000.
+Says why each message has not arrived, who holds each barrier, pause and last
+will, and who is listening. *--bodies* adds the bodies, and *--limit* _N_ raises
+the limit of 100 for each list, to at most 10000.
+
+## scan PATTERN [SELECTOR...]
+
+Prints a line of JSON for every message that is unfinished or has a dead copy, in
+order of id, with its copies and with its body byte for byte. It has no limit, and
+consumes nothing.
 
 ## monitor [PATTERN]
 
@@ -373,6 +481,12 @@ Prints the daemon's version and protocol. *--timeout* _D_ bounds the wait.
 
 Has the daemon reread *mqd.conf*(5), and returns when that is in force.
 
+## upgrade
+
+Has the daemon run the program that is now at its path, with no client
+disconnected, and prints the new version. If that fails, the old one goes on, and
+the status is 4. See *mqd*(8).
+
 ## clock [--advance D | --set TIME]
 
 Prints the daemon's time in Unix milliseconds. The options move the clock of
@@ -380,7 +494,7 @@ Prints the daemon's time in Unix milliseconds. The options move the clock of
 
 # RESTARTS
 
-*sub*, *work*, *monitor* and *top* fail at once if the daemon is not there at
+*sub*, *work*, *announce*, *monitor* and *top* fail at once if the daemon is not there at
 first. After that they reconnect by themselves. *sub* and *work* exit 0 when
 their loopers quit, and so does *work* when its group is removed.
 
@@ -390,12 +504,13 @@ Output is flushed whenever *mqctl* would wait. A closed pipe ends it at once and
 quietly, with status 0; but *work* first finishes its running jobs, and
 *post --lines* and *post --wait*, being unfinished, die of SIGPIPE.
 
-A reader that does not read holds up neither *work*, nor *barrier* or *pause*
-with a command. Up to 4 MiB wait for each stream; past that, *work* starts no job
+A reader that does not read holds up neither *work*, nor *barrier*, *pause* or
+*announce* with a command. Up to 4 MiB wait for each stream; past that, *work* starts no job
 until standard output is read, and drops lines of standard error, saying how
 many. At the end they wait 2 seconds for standard error, and for standard output
 as long as it takes, or 2 seconds after a signal. The command's own writes block
-as usual.
+as usual. With *--keep-stderr* they do so once 1 MiB waits, no job starts
+meanwhile, and at the end standard error is waited for like standard output.
 
 Tables, *monitor* and error messages show control characters as escapes. On a
 terminal so do bodies and results, and also:
@@ -421,7 +536,7 @@ terminal so do bodies and results, and also:
 |  5
 :  Timed out: *--timeout* passed, or no reply came in 30 seconds
 
-*barrier* and *pause* with a command exit as a shell would: with its status, 128
+*announce*, *barrier* and *pause* with a command exit as a shell would: with its status, 128
 plus its signal, 126 if it cannot be executed or 127 if it is not found.
 
 However short *--timeout* is, the daemon gets a second to answer a request.
@@ -437,7 +552,7 @@ However short *--timeout* is, the daemon gets a second to answer a request.
 	If set and not empty, there is no colour.
 
 *TZ*
-	The zone of local times.
+	The zone of local times, and of *post --cron*.
 
 # EXAMPLES
 

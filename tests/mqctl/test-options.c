@@ -22,6 +22,16 @@ static const struct option *first_called(const char *name)
     return option;
 }
 
+static bool takes(const struct command *command, const char *name)
+{
+    const struct option *option;
+
+    for (size_t i = 0; (option = command_option(command, i)); i++)
+        if (option_answers_to(option, span_of(name)))
+            return true;
+    return false;
+}
+
 static void check_row(const struct command *command, const struct option *option)
 {
     const char *name = option->name;
@@ -33,8 +43,7 @@ static void check_row(const struct command *command, const struct option *option
     ck_assert_msg(first_called(name)->kind == option->kind, "--%s has two kinds", name);
     ck_assert_msg(option->kind != VALUE_INTEGER || option->min < option->max, "--%s", name);
     for (char *other; (other = strsep(&others, " "));)
-        ck_assert_msg(!*other || command_find_option(command, span_of(other)), "%s has no --%s",
-                      command->name, other);
+        ck_assert_msg(!*other || takes(command, other), "%s has no --%s", command->name, other);
 }
 
 START_TEST(every_row_is_whole_and_agrees_with_the_others)
@@ -60,6 +69,22 @@ START_TEST(every_field_that_is_sent_is_the_protocols)
     for_each_option(check_field);
 }
 
+START_TEST(every_row_of_the_schema_has_its_option)
+{
+    const struct field_set *sets[] = { &term_fields, &looper_fields, &group_fields };
+
+    for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
+        const struct command_entry *entry = all_commands;
+
+        while (entry->command && entry->command->rows != sets[i])
+            entry++;
+        ck_assert_ptr_nonnull(entry->command);
+        for (const struct field *row = sets[i]->rows; row < sets[i]->rows + sets[i]->count; row++)
+            ck_assert_msg(takes(entry->command, row->name) != row->internal, "%s", row->name);
+    }
+    ck_assert_str_eq(first_called("if-pending")->value, request_fields[FIELD_IF_PENDING].choices);
+}
+
 START_TEST(the_source_asks_only_for_options_that_exist)
 {
     const char *search = "grep -rhozP 'args_(has|text|number)\\([^,;]+,\\s+\"\\K[^\"]+' src/mqctl";
@@ -72,4 +97,5 @@ START_TEST(the_source_asks_only_for_options_that_exist)
 }
 
 TEST_SUITE("options", every_row_is_whole_and_agrees_with_the_others,
-           every_field_that_is_sent_is_the_protocols, the_source_asks_only_for_options_that_exist)
+           every_field_that_is_sent_is_the_protocols, every_row_of_the_schema_has_its_option,
+           the_source_asks_only_for_options_that_exist)

@@ -247,11 +247,11 @@ START_TEST(ending_a_repeat_is_warned_of)
     ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k", "--if-pending", "update"), "");
     ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k", "--every", "1h"), "");
     ck_assert_str_eq(WARNINGS("post", "q/u", "--key", "k"), "");
-    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k"), "'k' repeated every 1h");
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k"), "'k' repeated, and");
     ck_assert_str_eq(WARNINGS("post", "q/t", "--key", "k"), "");
 
     OK(peer, "%s", repeat);
-    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--lines"), "repeated every 1m");
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--lines"), "'k' repeated, and");
 }
 
 TEST_SUITE("post", a_capital_m_is_warned_of, ending_a_repeat_is_warned_of,

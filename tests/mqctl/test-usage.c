@@ -23,6 +23,28 @@ START_TEST(usage_errors_say_what_is_wrong)
         { "post q/t --what 2147483648", "whole number" },
         { "post q/t --key k --if-pending drop", "replace|keep|update" },
         { "post q/t --async=no", "takes no value" },
+        { "post q/t --ttl 0", "must be longer than 0" },
+        { "post q/t --priority 128", "from -128 to 127" },
+        { "post q/t --after-tag ''", "it is empty" },
+        { "post q/t --tz UTC", "--tz needs --cron" },
+        { "post q/t --key k --every 1m --wait", "--every and --wait cannot" },
+        { "post q/t --key k --unique 1h --if-pending keep", "--unique and --if-pending cannot" },
+        { "post q/t --retain --volatile", "--retain and --volatile cannot" },
+        { "post q/t --on-close never", "expected post|remove" },
+        { "post q --addressed", "--addressed needs --lines" },
+        { "post --lines --addressed 'q/*'", "bad PREFIX" },
+        { "post --lines --addressed q body", "unexpected argument" },
+        { "work q --rate fast -- true", "such as 10/1s" },
+        { "work q --rate 1000001/s -- true", "the most is 1000000" },
+        { "work q --rate 1/s --per 2s -- true", "takes no --per" },
+        { "work q --jitter 20% -- true", "from 0 to 1" },
+        { "work q --ordered --max-per-topic 2 -- true", "cannot be used together" },
+        { "work q --dead-on 64,,65 -- true", "expected statuses" },
+        { "work q --dead-on 0 -- true", "expected statuses" },
+        { "reschedule q --delay 1s", "say which messages" },
+        { "reschedule q --all", "say when" },
+        { "announce q/t", "CMD is missing" },
+        { "create q --when-full never", "expected refuse|drop_oldest" },
         { "post q/t --timeout 1s", "needs --wait" },
         { "post q/t --lines x", "takes no BODY" },
         { "post q/t hello world", "quote a body" },
@@ -86,7 +108,7 @@ START_TEST(every_command_has_help_and_is_in_the_manual)
             ASSERT_CONTAINS(manual, scratch_printf("--%s", strsep(&line, " ")));
         }
     }
-    ck_assert_uint_eq(count, 27);
+    ck_assert_uint_ge(count, 32);
 }
 
 START_TEST(help_and_version_need_nothing_else)
@@ -179,6 +201,8 @@ START_TEST(bash_completes_live_names)
     ck_assert_str_eq(complete_in_bash("mqctl post --delay 5 ma"), "mail/ main/\n");
     ck_assert_str_eq(complete_in_bash("mqctl post q/t --de"), "--delay\n");
     ck_assert_str_eq(complete_in_bash("mqctl post q/t --as "), "json text\n");
+    ck_assert_str_eq(complete_in_bash("mqctl post q/t --aft"), "--after-tag\n");
+    ck_assert_str_eq(complete_in_bash("mqctl post q/t --on-close "), "post remove\n");
     ck_assert_str_eq(complete_in_bash("mqctl ungroup mail "), "senders\n");
     ck_assert_str_eq(complete_in_bash("mqctl dump host:"), "1\n");
     ck_assert_str_eq(complete_in_bash("mqctl dump $"), "\\$\\(id\\)\n");

@@ -198,31 +198,41 @@ static void check_value(const struct args *args, struct given *given)
 
     if (problem)
         usage_error(args, "--%s '%.200s': %s", option->name, given->text, problem);
-    if (option->kind == VALUE_DURATION && duration_has_capital_m(span_of(given->text)))
+    if ((option->kind == VALUE_DURATION || option->kind == VALUE_RATE) &&
+        duration_has_capital_m(span_of(given->text)))
         say("warning: --%s '%s': " DURATION_CAPITAL_M, option->name, given->text);
 }
 
-/* Returns the first of @names, a list as in struct option, that is @given or is not. */
-static struct span first_that_is(const struct args *args, const char *names, bool given)
+/* A switch that is turned off needs and excludes nothing. */
+static bool is_in_use(const struct args *args, const struct option *option)
+{
+    const struct given *given = find(args, span_of(option->name));
+    return given && (option->kind != VALUE_SWITCH || given->number);
+}
+
+/* Returns the first of @names, a list as in struct option, that is @in_use or is not; or NULL. */
+static const struct option *first_that_is(const struct args *args, const char *names, bool in_use)
 {
     for (struct span rest = span_of(names ? names : ""); rest.size;) {
         struct span name = span_split(&rest, ' ');
-        if ((find(args, name) != NULL) == given)
-            return name;
+        const struct option *option;
+
+        for (size_t i = 0; (option = command_option(args->command, i)); i++)
+            if (option_answers_to(option, name) && is_in_use(args, option) == in_use)
+                return option;
     }
-    return SPAN("");
+    return NULL;
 }
 
 static void check_company(const struct args *args, const struct option *option)
 {
-    struct span excluded = first_that_is(args, option->excludes, true);
-    struct span missing = first_that_is(args, option->needs, false);
+    const struct option *excluded = first_that_is(args, option->excludes, true);
+    const struct option *missing = first_that_is(args, option->needs, false);
 
-    if (excluded.size)
-        usage_error(args, "--%s and --%.*s cannot be used together", option->name,
-                    SPAN_ARGS(excluded));
-    if (missing.size)
-        usage_error(args, "--%s needs --%.*s", option->name, SPAN_ARGS(missing));
+    if (excluded)
+        usage_error(args, "--%s and --%s cannot be used together", option->name, excluded->name);
+    if (missing)
+        usage_error(args, "--%s needs --%s", option->name, missing->name);
 }
 
 /* Points each given option at the command's own row, and forgets those that count as not given. */
@@ -251,10 +261,11 @@ static void check_options(struct args *args)
                     option_value_name(args->valueless));
     if (args->repeated)
         usage_error(args, "--%s is given twice", args->repeated->name);
-    for (size_t i = 0; i < args->given_count; i++) {
+    for (size_t i = 0; i < args->given_count; i++)
         check_value(args, &args->given[i]);
-        check_company(args, args->given[i].option);
-    }
+    for (size_t i = 0; i < args->given_count; i++)
+        if (is_in_use(args, args->given[i].option))
+            check_company(args, args->given[i].option);
     while (selector->name && !args_has(args, selector->name))
         selector++;
     if ((args->command->flags & COMMAND_MUST_SELECT) && !selector->name)
@@ -266,6 +277,8 @@ enum operand_kind args_operand_kind(const struct args *args, size_t index)
 {
     const struct command *command = args->command;
 
+    if (command->prefix_option && args_has(args, command->prefix_option))
+        return index ? OPERAND_NONE : OPERAND_PREFIX;
     if (command->flags & COMMAND_OPERAND_REPEATS)
         return command->operands[0];
     return index < ARRAY_LEN(command->operands) ? command->operands[index] : OPERAND_NONE;
@@ -286,6 +299,10 @@ static const char *operand_problem(struct args *args, enum operand_kind kind, co
         return "it is not UTF-8";
     if (kind == OPERAND_GROUP)
         return NULL;
+    if (kind == OPERAND_PREFIX) {
+        text.size -= text.data[text.size - 1] == '/';
+        kind = memchr(text.data, '/', text.size) ? OPERAND_ADDRESS : OPERAND_LOOPER;
+    }
     if (kind == OPERAND_TOKEN)
         return option_parse(&token, operand, &args->token)
                    ? "expected the number that 'mqctl barrier' printed"
@@ -300,7 +317,7 @@ static void check_operands(struct args *args)
     static const char *const nouns[] = {
         [OPERAND_LOOPER] = "LOOPER", [OPERAND_ADDRESS] = "ADDRESS", [OPERAND_PATTERN] = "PATTERN",
         [OPERAND_TOKEN] = "TOKEN",   [OPERAND_GROUP] = "GROUP",     [OPERAND_FILE] = "FILE",
-        [OPERAND_BODY] = NULL,
+        [OPERAND_PREFIX] = "PREFIX", [OPERAND_BODY] = NULL,
     };
     const struct command *command = args->command;
     size_t count = args->operand_count;
@@ -309,13 +326,15 @@ static void check_operands(struct args *args)
         enum operand_kind kind = args_operand_kind(args, i);
         if (!kind)
             usage_error(args, "unexpected argument '%.200s'%s", args->operands[i],
-                        command->operands[1] == OPERAND_BODY ? "; quote a body that has spaces"
-                                                             : dashes_hint(args));
+                        args_operand_kind(args, 1) == OPERAND_BODY
+                            ? "; quote a body that has spaces"
+                            : dashes_hint(args));
         const char *problem = operand_problem(args, kind, args->operands[i]);
         if (problem)
             usage_error(args, "bad %s '%.300s': %s", nouns[kind], args->operands[i], problem);
     }
-    const char *missing = count < 2 ? nouns[command->operands[count]] : NULL;
+    const bool prefixed = args_operand_kind(args, 0) == OPERAND_PREFIX;
+    const char *missing = count < 2 && !prefixed ? nouns[command->operands[count]] : NULL;
     if (!missing && (args->program ? !*args->program : command->flags & COMMAND_MUST_RUN))
         missing = "CMD";
     if (missing && !(command->flags & COMMAND_OPERAND_OPTIONAL))

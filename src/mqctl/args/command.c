@@ -25,11 +25,32 @@ const struct option selector_options[] = {
     { 0 },
 };
 
+/* Makes a table of the options that @set stands for, once. */
+static const struct option *options_of(const struct field_set *set)
+{
+    static struct made {
+        const struct field_set *set;
+        struct option options[FIELD_SET_MAX + 1];
+        char names[FIELD_SET_MAX][OPTION_NAME_MAX + 1];
+    } tables[3]; /* terms, and the settings of loopers and of groups */
+    struct made *made = tables;
+
+    for (; made->set; made++)
+        if (made->set == set)
+            return made->options;
+    made->set = set;
+    for (unsigned row = 0, count = 0; row < set->count; row++)
+        if (!set->rows[row].internal)
+            made->options[count++] = option_from_row(&set->rows[row], made->names[row]);
+    return made->options;
+}
+
 const struct option *command_option(const struct command *command, size_t index)
 {
     const struct option *tables[] = {
         command && (command->flags & COMMAND_SELECTS) ? selector_options : NULL,
         command ? command->options : NULL,
+        command && command->rows ? options_of(command->rows) : NULL,
         common_options,
     };
 

@@ -6,6 +6,7 @@ enum operand_kind {
     OPERAND_NONE,
     OPERAND_LOOPER,
     OPERAND_ADDRESS,
+    OPERAND_PREFIX, /* of addresses: a looper or an address, and perhaps a slash */
     OPERAND_PATTERN,
     OPERAND_TOKEN,
     OPERAND_GROUP,
@@ -30,6 +31,8 @@ struct command {
     enum operand_kind operands[2];
     unsigned flags;
     const struct option *options;
+    const struct field_set *rows; /* of schema/table.h, each of which is an option too */
+    const char *prefix_option;    /* with this option, its only operand is an optional PREFIX */
     int (*run)(const struct args *args); /* returns the exit status */
     const char *prints;                  /* the field of the reply that run_request() prints */
 };

@@ -1,15 +1,41 @@
 #include "mqctl/args/help.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "mqctl/print/output.h"
+#include "mqctl/text/words.h"
 
 #define HELP_COLUMN 22
+#define HELP_WIDTH 80
 
 static void print_heading(const char *heading)
 {
     putchar('\n');
     output_sentence(STYLE_BOLD, "%s:", heading);
+}
+
+/* Prints what @option does in the second column, on a line that is already @width wide. */
+static void print_meaning(const struct option *option, int width)
+{
+    CLEANUP(buffer_deinit) struct buffer text = { 0 };
+
+    buffer_printf(&text, "%s", option->help);
+    if (option->initial > 0 && option->kind == VALUE_INTEGER)
+        buffer_printf(&text, " (%" PRId64 ")", option->initial);
+    if (option->initial > 0 && option->kind == VALUE_DURATION)
+        buffer_printf(&text, " (%s)", words_duration(option->initial / NS_PER_MS).text);
+
+    for (struct span rest = must_span(&text); rest.data;) {
+        struct span word = span_split(&rest, ' ');
+
+        if (width + 1 + (int)word.size > HELP_WIDTH) {
+            putchar('\n');
+            width = 0;
+        }
+        width += printf("%*s%.*s", MAX(HELP_COLUMN - width, 1), "", SPAN_ARGS(word));
+    }
+    putchar('\n');
 }
 
 static void print_options(const struct command *command)
@@ -25,7 +51,7 @@ static void print_options(const struct command *command)
             putchar('\n');
             width = 0;
         }
-        printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+        print_meaning(option, width);
     }
 }
 
@@ -40,7 +66,9 @@ static void print_examples(const char *examples)
 
 static bool takes_kind(const struct command *command, enum value_kind kind)
 {
-    for (const struct option *option = command->options; option && option->name; option++)
+    const struct option *option;
+
+    for (size_t i = 0; (option = command_option(command, i)); i++)
         if (option->kind == kind)
             return true;
     return false;
@@ -72,7 +100,7 @@ void help_print_overview(const struct command_entry *commands)
     for (const struct command_entry *entry = commands; entry->command; entry++) {
         if (entry->heading)
             print_heading(entry->heading);
-        printf("  %-11s%s\n", entry->command->name, entry->command->summary);
+        printf("  %-12s%s\n", entry->command->name, entry->command->summary);
     }
     print_options(NULL);
     print_examples("mqctl post --delay 500ms queue/topic hello\n"

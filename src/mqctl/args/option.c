@@ -1,5 +1,6 @@
 #include "mqctl/args/option.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,15 +9,58 @@
 #include <time.h>
 
 #include "base/duration.h"
+#include "base/macros.h"
 #include "base/size.h"
 #include "base/utf8.h"
 #include "mqctl/text/times.h"
 
+static void copy_name(char room[static OPTION_NAME_MAX + 1], const char *name, char from, char to)
+{
+    snprintf(room, OPTION_NAME_MAX + 1, "%s", name);
+    for (char *at = room; (at = strchr(at, from));)
+        *at = to;
+}
+
+struct option option_from_row(const struct field *row, char room[static OPTION_NAME_MAX + 1])
+{
+    static const enum value_kind kinds[] = {
+        [KIND_FLAG] = VALUE_SWITCH,    [KIND_INTEGER] = VALUE_INTEGER,
+        [KIND_SIZE] = VALUE_SIZE,      [KIND_RATE] = VALUE_RATE,
+        [KIND_SHARE] = VALUE_SHARE,    [KIND_DURATION] = VALUE_DURATION,
+        [KIND_DELAY] = VALUE_DURATION, [KIND_TIME] = VALUE_TIME,
+        [KIND_CHOICE] = VALUE_CHOICE,  [KIND_TEXT] = VALUE_TEXT,
+    };
+
+    assert(row->kind < ARRAY_LEN(kinds));
+    copy_name(room, row->name, '_', '-');
+    return (struct option){
+        .name = room,
+        .kind = kinds[row->kind],
+        .help = row->help,
+        /* An empty first choice stands for the field's absence. */
+        .value = row->choices ? row->choices + (*row->choices == '|') : NULL,
+        .min = row->min,
+        .max = MIN(field_max(row), ID_MAX),
+        .initial = row->initial,
+        .needs = row->needs,
+        .excludes = row->excludes,
+    };
+}
+
+bool option_answers_to(const struct option *option, struct span name)
+{
+    char room[OPTION_NAME_MAX + 1];
+    const char *field = option_field(option, room);
+
+    return span_equal(span_of(option->name), name) || (field && span_equal(span_of(field), name));
+}
+
 const char *option_value_name(const struct option *option)
 {
     static const char *const usual[] = {
-        [VALUE_PATH] = "PATH", [VALUE_TEXT] = "TEXT",  [VALUE_INTEGER] = "N",
-        [VALUE_SIZE] = "SIZE", [VALUE_DURATION] = "D", [VALUE_TIME] = "TIME",
+        [VALUE_PATH] = "PATH", [VALUE_TEXT] = "TEXT",   [VALUE_INTEGER] = "N",
+        [VALUE_SIZE] = "SIZE", [VALUE_DURATION] = "D",  [VALUE_TIME] = "TIME",
+        [VALUE_RATE] = "N/D",  [VALUE_SHARE] = "SHARE",
     };
 
     return option->value ? option->value : usual[option->kind];
@@ -26,9 +70,7 @@ const char *option_field(const struct option *option, char room[static OPTION_NA
 {
     if (option->local || option->field)
         return option->field;
-    for (size_t i = 0; (room[i] = option->name[i]); i++)
-        if (room[i] == '-')
-            room[i] = '_';
+    copy_name(room, option->name, '-', '_');
     return room;
 }
 
@@ -83,7 +125,9 @@ static const char *parse_size(const char *text, int64_t *bytes)
 static const char *parse_duration(const struct option *option, const char *text, int64_t *ns)
 {
     const char *problem = duration_parse(span_of(text), option->bare_unit_ns, ns);
-    return !problem && *ns < option->min ? "it must be at least 1ms" : problem;
+    if (problem || *ns >= option->min)
+        return problem;
+    return option->min == 1 ? "it must be longer than 0" : "it must be at least 1ms";
 }
 
 /* An empty value is most likely an unset variable, and must not pass for an absent option. */
@@ -97,6 +141,7 @@ static const char *check_text(enum value_kind kind, struct span text)
 const char *option_parse(const struct option *option, const char *text, int64_t *number)
 {
     static char expected[160];
+    const char *problem;
 
     switch (option->kind) {
     case VALUE_FLAG:
@@ -113,6 +158,12 @@ const char *option_parse(const struct option *option, const char *text, int64_t 
         return parse_integer(option, text, number) ? NULL : expected;
     case VALUE_SIZE:
         return parse_size(text, number);
+    case VALUE_RATE:
+        snprintf(expected, sizeof(expected), "the most is %" PRId64, option->max);
+        problem = rate_parse(span_of(text), number, &(int64_t){ 0 });
+        return !problem && *number > option->max ? expected : problem;
+    case VALUE_SHARE:
+        return share_parse(span_of(text), number);
     case VALUE_DURATION:
         return parse_duration(option, text, number);
     case VALUE_TIME:

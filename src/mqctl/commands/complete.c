@@ -84,7 +84,8 @@ static void offer_operands(const struct args *args, const char *typed)
 {
     enum operand_kind kind = args_operand_kind(args, args->operand_count);
 
-    if (kind == OPERAND_LOOPER || kind == OPERAND_PATTERN || kind == OPERAND_ADDRESS)
+    if (kind == OPERAND_LOOPER || kind == OPERAND_PATTERN || kind == OPERAND_ADDRESS ||
+        kind == OPERAND_PREFIX)
         offer_live(args, typed, NULL, kind == OPERAND_ADDRESS ? "/" : "");
     else if (kind == OPERAND_GROUP)
         offer_live(args, typed, args->operands[0], "");

@@ -1,11 +1,21 @@
 /* `mqctl dump`: says what holds each message up, and who is listening. */
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
 
+#include "base/address.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/print/describe.h"
 
+/* What explains why a group's copies wait. */
+struct group {
+    char name[GROUP_NAME_MAX + 1];
+    int64_t members, max_per_topic, rate, per_ms;
+    int64_t top_priority; /* among the listed copies that wait only for a worker */
+};
+
 struct dump {
+    void *groups; /* a search.h tree, by name */
     struct record reply;
     const char *looper;
     int64_t now_ms;
@@ -70,20 +80,35 @@ static void print_barrier(const struct dump *dump, const struct record *barrier)
                     SPAN_ARGS(must_span(&ends)));
 }
 
+static enum style explain_blocked(const struct record *message, struct buffer *why)
+{
+    const int64_t dead = record_int(message, "dead");
+
+    phrase_add(why, "blocked by its after_tag: %" PRId64 " unfinished",
+               record_int(message, "unfinished"));
+    if (dead)
+        phrase_add(why, "%" PRId64 " dead (retry or purge them)", dead);
+    return dead ? STYLE_BAD : STYLE_WARNING;
+}
+
 static enum style explain_message(const struct record *message, struct buffer *why)
 {
     int64_t takers = record_int(message, "takers");
 
     if (record_is(message, "state", "future")) {
-        phrase_add(why, "not due yet");
+        phrase_add(why, record_has(message, "when") ? "not due yet" : "the clock is not set");
         return STYLE_PLAIN;
     }
+    if (record_is(message, "state", "blocked"))
+        return explain_blocked(message, why);
     if (record_is(message, "state", "held"))
         phrase_add(why, "held by barrier %" PRId64, record_int(message, "held_by"));
     else if (record_is(message, "state", "paused"))
         phrase_add(why, "the looper is paused");
     else if (!record_is(message, "state", "waiting"))
         phrase_add(why, "%s", record_text(message, "state"));
+    else if (record_is(message, "limited_by", "memory"))
+        phrase_add(why, "waiting: there is no memory for its copies yet");
     else if (takers == 0)
         phrase_add(why, "waiting: nobody subscribes to it");
     else
@@ -96,7 +121,7 @@ static void add_message(struct table *table, const struct dump *dump, const stru
 {
     table_number(table, record_int(message, "msg"));
     table_text(table, record_text(message, "to"));
-    table_text(table, relative(dump, message, "when").text);
+    table_text(table, record_has(message, "when") ? relative(dump, message, "when").text : "-");
 }
 
 static void print_queue(const struct dump *dump)
@@ -115,36 +140,92 @@ static void print_queue(const struct dump *dump)
         table_traits(&table, &item);
         table_body(&table, &item);
     }
-    if (table_is_empty(&table) && !has_items(dump, "copies"))
-        puts("No matching message is queued. Any that was posted has gone out, expired or been "
-             "removed.");
+    if (table_is_empty(&table) && !has_items(dump, "copies") && !has_items(dump, "wills"))
+        output_sentence(STYLE_PLAIN,
+                        "No matching message is queued. Any that was posted has gone out, expired "
+                        "or been removed; 'mqctl history %s' says which, if the looper keeps one.",
+                        dump->looper);
     print_section(&table);
 }
 
-/* Returns -1 if the group was cut from the list. */
-static int64_t members_of(const struct dump *dump, const char *name)
+static int compare_names(const void *a, const void *b)
 {
-    struct record group;
+    return strcmp(a, b);
+}
 
-    for (struct json_reader list = record_list(&dump->reply, "groups"); record_next(&list, &group);)
-        if (record_is(&group, "group", name))
-            return record_int(&group, "members");
-    return -1;
+/* Returns NULL if the group was cut from the list. */
+static struct group *group_of(const struct dump *dump, const struct record *copy)
+{
+    struct group **found = tfind(record_text(copy, "group"), &dump->groups, compare_names);
+    return found ? *found : NULL;
+}
+
+static void index_groups(struct dump *dump)
+{
+    struct record item;
+
+    for (struct json_reader list = record_list(&dump->reply, "groups");
+         record_next(&list, &item);) {
+        struct group *group = must(malloc(sizeof(*group)));
+
+        *group = (struct group){
+            .members = record_int(&item, "members"),
+            .max_per_topic = record_int(&item, "max_per_topic"),
+            .rate = record_int(&item, "rate"),
+            .per_ms = record_int(&item, "per"),
+            .top_priority = INT64_MIN,
+        };
+        snprintf(group->name, sizeof(group->name), "%s", record_text(&item, "group"));
+        must(tsearch(group, &dump->groups, compare_names));
+    }
+    for (struct json_reader list = record_list(&dump->reply, "copies");
+         record_next(&list, &item);) {
+        struct group *group = group_of(dump, &item);
+
+        if (group && record_is(&item, "state", "ready") && !record_has(&item, "limited_by"))
+            group->top_priority = MAX(group->top_priority, record_int(&item, "priority"));
+    }
+}
+
+static void explain_limit(const struct record *copy, const struct group *group, struct buffer *why)
+{
+    if (record_is(copy, "limited_by", "exclusive"))
+        phrase_add(why, "ready, but exclusive, and an earlier job with its key is running");
+    else if (group && record_is(copy, "limited_by", "max_per_topic"))
+        phrase_add(why, "ready, but its address may have only %s under way",
+                   words_count(group->max_per_topic, "job", "jobs").text);
+    else if (group && record_is(copy, "limited_by", "rate"))
+        phrase_add(why, "ready, but the group may start only %" PRId64 " in %s", group->rate,
+                   words_duration(group->per_ms).text);
+    else if (record_is(copy, "limited_by", "max_in_flight"))
+        phrase_add(why, "ready, but the group runs as many jobs as max_in_flight allows");
+    else
+        phrase_add(why, "ready, but limited by %s", record_text(copy, "limited_by"));
 }
 
 static enum style explain_copy(const struct dump *dump, const struct record *copy,
                                struct buffer *why)
 {
+    const struct group *group = group_of(dump, copy);
+
     if (record_is(copy, "state", "leased")) {
         phrase_add(why, "being worked on by %s", words_process(record_int(copy, "pid")).text);
         return STYLE_GOOD;
     }
     if (record_is(copy, "state", "backoff"))
-        phrase_add(why, "failed, and is tried again %s", relative(dump, copy, "until").text);
+        phrase_add(why, "%s %s",
+                   record_int(copy, "attempts") ? "failed, and is tried again"
+                                                : "rescheduled, and is tried",
+                   relative(dump, copy, "until").text);
     else if (dump->paused)
         phrase_add(why, "ready, but the looper is paused");
-    else if (members_of(dump, record_text(copy, "group")) == 0)
+    else if (group && group->members == 0)
         phrase_add(why, "ready, but the group has no worker");
+    else if (record_has(copy, "limited_by"))
+        explain_limit(copy, group, why);
+    else if (group && record_int(copy, "priority") < group->top_priority &&
+             !record_flag(copy, "front"))
+        phrase_add(why, "ready, but behind jobs of priority %" PRId64, group->top_priority);
     else
         phrase_add(why, "ready, and waits for a worker to be free");
     return STYLE_WARNING;
@@ -167,6 +248,22 @@ static void print_copies(const struct dump *dump)
         table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
         table_traits(&table, &copy);
         table_body(&table, &copy);
+    }
+    print_section(&table);
+    print_details(record_list(&dump->reply, "copies"));
+}
+
+static void print_wills(const struct dump *dump)
+{
+    struct table table = { .headings = ">WILL|TO|POSTED WHEN THIS DISCONNECTS|POSTED WITH|BODY" };
+    struct record will;
+
+    for (struct json_reader list = record_list(&dump->reply, "wills"); record_next(&list, &will);) {
+        table_number(&table, record_int(&will, "msg"));
+        table_text(&table, record_text(&will, "to"));
+        table_owner(&table, &will);
+        table_traits(&table, &will);
+        table_body(&table, &will);
     }
     print_section(&table);
 }
@@ -232,7 +329,7 @@ static void print_owned(const struct dump *dump, const char *name, const char *i
 static int run_dump(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    struct dump dump;
+    struct dump dump = { 0 };
 
     if (!connection_ask_record(&conn, "dump", &dump.reply))
         return STATUS_DONE;
@@ -243,7 +340,10 @@ static int run_dump(const struct args *args)
     print_headline(&dump);
     print_dead(&dump);
     print_queue(&dump);
+    index_groups(&dump);
     print_copies(&dump);
+    tdestroy(dump.groups, free);
+    print_wills(&dump);
     if (has_items(&dump, "groups"))
         putchar('\n');
     print_groups(record_list(&dump.reply, "groups"));
@@ -251,7 +351,8 @@ static int run_dump(const struct args *args)
     print_owned(&dump, "idlers", "idle", ">IDLE HANDLER||OWNER|STATE", explain_idler);
     print_owned(&dump, "watches", "watch", ">WATCH|POSTS TO|OWNER|STATE", explain_watch);
     if (record_flag(&dump.reply, "more"))
-        puts("\nThere is more: raise --limit, or narrow it by pattern or selector.");
+        puts("\nThere is more: raise --limit, narrow it by pattern or selector, or use 'mqctl "
+             "scan'.");
     return STATUS_DONE;
 }
 

@@ -1,14 +1,9 @@
 /* `barrier` and `pause`, alone or held while a command runs. A held one belongs to the connection,
  * so it ends with mqctl however that ends. */
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 
-#include "mqctl/daemon/connection.h"
-#include "mqctl/run/child.h"
-#include "mqctl/run/signals.h"
+#include "mqctl/daemon/wrapper.h"
 
 /* Lifting gets the usual time for a reply, as --timeout bounds the wait alone. */
 #define LIFT_TIMEOUT_MS 30000
@@ -19,13 +14,6 @@ struct hold {
     int64_t barrier; /* 0 for a pause */
     bool lost;
 };
-
-/* With the statuses that a shell gives. */
-noreturn static void die_cannot_run(const char *name, int error)
-{
-    child_report(name, error);
-    exit(error == -ENOENT ? 127 : 126);
-}
 
 /* Returns how @event ends the hold, or NULL if it doesn't. */
 static const char *loss_of(const struct mqd_event *event)
@@ -70,30 +58,9 @@ static void await_earlier_work(struct hold *hold)
             loss_of(event));
 }
 
-static void check_hold(struct hold *hold)
+static void on_event(void *hold, const struct mqd_event *event)
 {
-    for (const struct mqd_event *event; !hold->lost && (event = connection_take(hold->conn));)
-        lose(hold, loss_of(event));
-}
-
-/* Returns the wait status. A terminal sends its SIGINT and SIGQUIT to the command by itself. */
-static int supervise(struct hold *hold, pid_t pid)
-{
-    int status;
-
-    for (check_hold(hold); waitpid(pid, &status, WNOHANG) != pid; check_hold(hold)) {
-        struct pollfd fds[CONNECTION_FDS];
-        connection_wait(hold->conn, fds, CONNECTION_FDS, NS_NEVER);
-        for (int number; (number = signals_take());) {
-            if (number == SIGCHLD)
-                continue;
-            output_hurry();
-            if (!signals_from_terminal(number))
-                kill(pid, number);
-        }
-    }
-    signals_uncatch();
-    return status;
+    lose(hold, loss_of(event));
 }
 
 static void lift(struct hold *hold)
@@ -110,49 +77,20 @@ static void lift(struct hold *hold)
         lose(hold, mqd_error_detail(mq));
 }
 
-/* Standard output is the command's, and so is the decision what to do when it closes. */
-static void leave_output_to_command(void)
-{
-}
-
 static int run_held(struct hold *hold)
 {
-    struct connection *conn = hold->conn;
-    char **program = conn->args->program;
-
-    output_on_close(leave_output_to_command);
-    output_never_block();
     await_earlier_work(hold);
-    conn->silent = true;
-    signals_catch((const int[]){ SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0 });
-    pid_t pid = child_start(&(struct child_plan){
-        .argv = program, .environment = (const char *[]){ "MQD_SOCKET", conn->full_path, NULL } });
-    if (pid < 0)
-        die_cannot_run(program[0], pid);
+    hold->conn->silent = true;
 
-    int status = supervise(hold, pid);
+    int status = wrapper_run(&(struct wrapper){ hold->conn, on_event, .context = hold });
     if (!hold->lost)
         lift(hold);
-    if (hold->lost)
-        return STATUS_REFUSED;
-    /* A shell stops its loop only if its child died of the interrupt. */
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-        die_of_signal(SIGINT);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-/* A misspelt command should not hold the looper first. */
-static void check_program(const struct args *args)
-{
-    int r = args->program ? child_check(args->program[0]) : 0;
-
-    if (r < 0)
-        die_cannot_run(args->program[0], r);
+    return hold->lost ? STATUS_REFUSED : wrapper_exit_status(status);
 }
 
 static int run_barrier(const struct args *args)
 {
-    check_program(args);
+    wrapper_prepare(args);
     CONNECTION conn = connection_open(args, 0);
 
     connection_begin(&conn, "barrier");
@@ -172,7 +110,7 @@ static int run_pause(const struct args *args)
 {
     if (!args->program && args_has(args, "timeout"))
         usage_error(args, "--timeout needs a command: a plain pause lasts until 'mqctl resume'");
-    check_program(args);
+    wrapper_prepare(args);
     CONNECTION conn = connection_open(args, 0);
 
     if (!args->program) {

@@ -1,4 +1,4 @@
-/* `list`, `status`, `stats`, `groups` and `dead`. */
+/* `list`, `status`, `stats`, `groups`, `dead` and `scan`. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -172,7 +172,7 @@ static int run_dead(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
     int64_t now_ms = connection_clock(&conn);
-    struct table table = { .headings = ">MSG|TO|GROUP|DUE|>ATTEMPTS|REASON|POSTED WITH|BODY" };
+    struct table table = { .headings = ">MSG|TO|GROUP|DUE|DIED|>ATTEMPTS|REASON|POSTED WITH|BODY" };
     struct record reply, copy;
 
     if (!connection_ask_record(&conn, "dead", &reply))
@@ -182,6 +182,9 @@ static int run_dead(const struct args *args)
         table_text(&table, record_text(&copy, "to"));
         table_text(&table, record_text(&copy, "group"));
         table_text(&table, words_relative(record_int(&copy, "when"), now_ms).text);
+        table_text(&table, record_has(&copy, "died_at")
+                               ? words_relative(record_int(&copy, "died_at"), now_ms).text
+                               : "");
         table_number(&table, record_int(&copy, "attempts"));
         table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
         table_traits(&table, &copy);
@@ -190,10 +193,39 @@ static int run_dead(const struct args *args)
     if (table_is_empty(&table) && output_is_terminal())
         say("no dead messages match");
     table_print(&table);
+    print_details(record_list(&reply, "messages"));
     if (record_flag(&reply, "more"))
-        say("there are more: raise --limit, or narrow the pattern");
+        say("there are more: raise --limit, narrow the pattern, or use 'mqctl scan'");
     return STATUS_DONE;
 }
+
+static int run_scan(const struct args *args)
+{
+    CONNECTION conn = connection_open(args, 0);
+    struct json_value message;
+
+    for (struct page page = { "scan", .wants_bodies = true }; connection_ask_page(&conn, &page);) {
+        struct json_reader list = event_list(page.reply, "messages");
+
+        if (!connection_echo(&conn, page.reply))
+            while (json_read_element(&list, &message) > 0)
+                output_line(message.text, '\n');
+    }
+    return STATUS_DONE;
+}
+
+const struct command command_scan = {
+    .name = "scan",
+    .usage = "PATTERN",
+    .summary = "print every unfinished or dead message as JSON",
+    .about = "Prints a line for each, with its body and its copies, however many there are.\n"
+             "It consumes nothing.",
+    .examples = "mqctl scan mail >mail.jsonl\n"
+                "mqctl scan img --tag album7 | jq -r .body",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_SELECTS,
+    .run = run_scan,
+};
 
 const struct command command_groups = {
     .name = "groups",
@@ -252,7 +284,7 @@ const struct command command_stats = {
     .summary = "show the daemon's figures",
     .about = "Shows its version, uptime, clients and memory, and each looper's totals.",
     .examples = "mqctl stats\n"
-                "mqctl stats --prometheus > mqd.prom",
+                "mqctl stats --prometheus >mqd.prom.new && mv mqd.prom.new mqd.prom",
     .options = stats_options,
     .run = run_stats,
 };

@@ -1,16 +1,18 @@
 /* `mqctl post`: one message, or one for each line of input, and with --wait their outcomes. */
-#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/utf8.h"
 #include "mqctl/args/input.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/daemon/outcomes.h"
+#include "mqctl/text/times.h"
 #include "mqctl/text/words.h"
+#include "schema/settings.h"
 
 /* How far posting may run ahead of the daemon's replies. */
 #define WINDOW 4096
@@ -21,13 +23,14 @@ struct poster {
     struct connection *conn;
     struct outcomes outcomes;
     struct buffer input, json;
-    size_t searched; /* bytes of `input` that are known to hold no line end */
-    bool more_input; /* standard input has not ended */
-    bool stopped;    /* by an error: no more lines are posted */
+    struct buffer to; /* of an addressed line */
+    const char *zone; /* for a rule that is given none, or NULL */
+    size_t searched;  /* bytes of `input` that are known to hold no line end */
+    bool more_input;  /* standard input has not ended */
+    bool stopped;     /* by an error: no more lines are posted */
     uint64_t line, sent, answered, refused;
     uint64_t lines[WINDOW]; /* of the requests in flight, by their count */
     int status;
-    int64_t repeat_ms;   /* the interval of the repeat that a post would end, or 0 */
     int64_t progress_ns; /* when to show it next */
 };
 
@@ -35,50 +38,43 @@ static void say_when_due(const struct args *args, const struct mqd_event *reply,
 {
     int64_t when_ms = mqd_get_int(reply, "when");
     bool kept = mqd_get_bool(reply, "existed") && args_number(args, "if-pending", 0) > 1;
-    bool timed =
-        kept || args_number(args, "delay", 0) || args_has(args, "at") || args_has(args, "every");
+    bool timed = kept || args_number(args, "delay", 0) || args_has(args, "at") ||
+                 args_has(args, "every") || args_has(args, "cron");
     const char *prefix = kept ? "already pending, and " : "";
 
-    if (!timed || when_ms <= now_ms)
+    if (mqd_get_bool(reply, "existed") && args_has(args, "unique"))
+        say("already posted, so this one is discarded");
+    else if (args_number(args, "on-close", 0) == ON_CLOSE_POST)
+        say("to be posted as mqctl exits");
+    else if (args_has(args, "cron") && !when_ms)
+        say("due by its rule, once the daemon's clock is set");
+    else if (args_has(args, "after-tag") && (!timed || when_ms <= now_ms))
+        say("due once all with the tag '%s' are finished", args_text(args, "after-tag"));
+    else if (!timed || when_ms <= now_ms)
         say("%sdue now", prefix);
     else
         say("%sdue %s, at %s", prefix, words_relative(when_ms, now_ms).text,
             words_time(when_ms, when_ms - now_ms < 12 * 3600 * 1000 ? "%T" : "%F %T").text);
 }
 
-/* Returns the interval of the repeat that this post would replace with a single message, or 0. The
- * reply to a post does not tell, and a user who may only post cannot find out. */
-static int64_t find_repeat(struct connection *conn)
+static void warn_of_ended_repeat(const struct args *args, const struct mqd_event *reply)
 {
-    static const char *const lists[] = { "queue", "copies" };
-    const struct args *args = conn->args;
-    const struct mqd_event *reply;
-    struct record item;
-
-    if (!args_has(args, "key") || args_has(args, "every") || args_number(args, "if-pending", 0) > 1)
-        return 0;
-    mqd_begin(conn->mq, "dump");
-    mqd_add_text(conn->mq, "to", args->operands[0]);
-    mqd_add_text(conn->mq, "key", args_text(args, "key"));
-    int r = mqd_call(conn->mq, &reply);
-    if (r == -EREMOTEIO)
-        return 0;
-    connection_check(conn, r, reply);
-    /* The pending occurrence may already lie, untried, in a group's queue. */
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        for (struct json_reader list = event_list(reply, lists[i]); record_next(&list, &item);)
-            if (record_has(&item, "every") && record_int(&item, "attempts") == 0)
-                return record_int(&item, "every");
-    return 0;
+    if (mqd_get_bool(reply, "ended_repeat"))
+        say("warning: the key '%s' repeated, and this post has ended that; give --every or --cron "
+            "to go on repeating",
+            args_text(args, "key"));
 }
 
-static void warn_of_ended_repeat(struct poster *poster, const struct mqd_event *reply)
+static void begin_post(struct poster *poster)
 {
-    if (poster->repeat_ms && mqd_get_bool(reply, "existed"))
-        say("warning: the key '%s' repeated every %s, and this post has ended that; give --every "
-            "to go on repeating",
-            args_text(poster->conn->args, "key"), words_duration(poster->repeat_ms).text);
-    poster->repeat_ms = 0;
+    struct connection *conn = poster->conn;
+    struct span to = must_span(&poster->to);
+
+    connection_begin(conn, "post");
+    if (to.size)
+        mqd_add_text_n(conn->mq, "to", to.data, to.size);
+    mqd_add_text(conn->mq, "tz", poster->zone);
+    connection_add_json(conn, "body", &poster->json);
 }
 
 static void post_one(struct poster *poster)
@@ -87,11 +83,10 @@ static void post_one(struct poster *poster)
     bool interactive = output_is_terminal() && !conn->json;
     int64_t now_ms = interactive ? connection_clock(conn) : 0;
 
-    connection_begin(conn, "post");
-    connection_add_json(conn, "body", &poster->json);
+    begin_post(poster);
     const struct mqd_event *reply = connection_call(conn);
     poster->sent = poster->answered = 1;
-    warn_of_ended_repeat(poster, reply);
+    warn_of_ended_repeat(conn->args, reply);
     if (args_has(conn->args, "wait"))
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), 0);
     else if (!connection_echo(conn, reply))
@@ -124,20 +119,49 @@ static bool take_line(struct poster *poster, struct span *line)
     return true;
 }
 
+/* Takes the address off @line, whose rest is absent if it has no body. Returns NULL, or what is
+ * wrong with the address. */
+static const char *take_address(struct poster *poster, struct span *line)
+{
+    const struct args *args = poster->conn->args;
+    struct span address = span_split(line, ' ');
+
+    buffer_truncate(&poster->to, 0);
+    if (args->operand_count) {
+        struct span prefix = span_of(args->operands[0]);
+
+        prefix.size -= prefix.data[prefix.size - 1] == '/';
+        buffer_printf(&poster->to, "%.*s/", SPAN_ARGS(prefix));
+        address = span_skip(address, span_starts_with(address, SPAN("/")));
+    }
+    buffer_append(&poster->to, address);
+    address = must_span(&poster->to);
+    return utf8_valid_size(address) < address.size ? "it is not UTF-8"
+                                                   : address_check(address, ADDRESS_TOPIC);
+}
+
 static void post_line(struct poster *poster, struct span line)
 {
     struct connection *conn = poster->conn;
     struct body_problem problem;
 
+    const char *fault = args_has(conn->args, "addressed") ? take_address(poster, &line) : NULL;
+    if (fault) {
+        struct span to = buffer_span(&poster->to);
+
+        say("line %" PRIu64 " has the bad address '%.*s': %s", poster->line,
+            (int)MIN(to.size, ADDRESS_MAX), to.data, fault);
+        stop(poster, STATUS_USAGE);
+        return;
+    }
     buffer_truncate(&poster->json, 0);
-    if (!body_encode(&poster->json, line, (enum body_form)args_number(conn->args, "as", 0),
-                     &problem)) {
+    if (line.data && !body_encode(&poster->json, line,
+                                  (enum body_form)args_number(conn->args, "as", 0), &problem)) {
         say("line %" PRIu64 " is %s", poster->line, problem.text);
         stop(poster, STATUS_USAGE);
         return;
     }
-    connection_begin(conn, "post");
-    connection_add_json(conn, "body", &poster->json);
+    begin_post(poster);
     if (connection_send(conn))
         poster->lines[poster->sent++ % WINDOW] = poster->line;
 }
@@ -169,7 +193,7 @@ static void on_reply(struct poster *poster, const struct mqd_event *reply)
     if (strcmp(error, "disconnected") == 0)
         return;
     uint64_t line = poster->lines[poster->answered++ % WINDOW];
-    warn_of_ended_repeat(poster, reply);
+    warn_of_ended_repeat(conn->args, reply);
     if (!*error && args_has(conn->args, "wait")) {
         outcomes_expect(&poster->outcomes, mqd_get_int(reply, "msg"), line);
         return;
@@ -292,8 +316,9 @@ static void check_usage(const struct args *args)
         usage_error(args, "--lines reads the bodies from standard input, so it takes no BODY");
     if (args_has(args, "timeout") && !args_has(args, "wait"))
         usage_error(args, "--timeout needs --wait; to have the message expire, use --ttl");
-    if (args_has(args, "ttl") && args_number(args, "ttl", 0) == 0)
-        usage_error(args, "--ttl must be longer than 0");
+    if (args_number(args, "on-close", 0) == ON_CLOSE_REMOVE && !args_has(args, "lines") &&
+        !args_has(args, "wait"))
+        say("warning: mqctl exits at once, and so removes the message; --wait and --lines stay");
 }
 
 static int run_post(const struct args *args)
@@ -308,7 +333,7 @@ static int run_post(const struct args *args)
     CONNECTION conn = connection_open(args, 0);
     conn.silent = true;
     poster.conn = &conn;
-    poster.repeat_ms = find_repeat(&conn);
+    poster.zone = args_has(args, "cron") && !args_has(args, "tz") ? time_own_zone() : NULL;
     outcomes_init(&poster.outcomes);
     if (lines || args_has(args, "wait"))
         output_on_close(on_closed_output);
@@ -323,6 +348,7 @@ static int run_post(const struct args *args)
         summarise(&poster);
     buffer_deinit(&poster.input);
     buffer_deinit(&poster.json);
+    buffer_deinit(&poster.to);
     return poster.status ? poster.status : poster.outcomes.failed ? STATUS_NO : STATUS_DONE;
 }
 
@@ -335,18 +361,19 @@ static const struct option post_options[] = {
     { "what", VALUE_INTEGER, .help = "a number to select it by", .min = INT32_MIN,
       .max = INT32_MAX },
     { "tag", VALUE_TEXT, .help = "a text to select it by", .value = "TAG", .may_be_empty = true },
-    { "ttl", VALUE_DURATION, .help = "drop it if nobody has taken it this long after it is due" },
     { "volatile", VALUE_SWITCH, .help = "drop it if nobody subscribes when it is due" },
     { "key", VALUE_TEXT, .help = "keep at most one message pending with this key", .value = "KEY" },
-    { "if-pending", VALUE_CHOICE, .help = "what becomes of one already pending (replace)",
-      .value = "replace|keep|update", .needs = "key" },
+    { "if-pending", VALUE_CHOICE,
+      .help = "what becomes of one already pending (replace, or with --cron declare)",
+      .value = "replace|keep|update|declare", .needs = "key" },
     { "max-delay", VALUE_DURATION, .help = "however often replaced, be due within this long",
       .needs = "key" },
-    { "every", VALUE_DURATION, .help = "repeat until removed; needs --key", .min = NS_PER_MS,
-      .needs = "key", .excludes = "front wait" },
     { "durable", VALUE_SWITCH, .help = "survive a crash or a power cut" },
     OPTION_AS,
     { "lines", VALUE_FLAG, .help = "post each non-empty line of standard input", .local = true },
+    { "addressed", VALUE_FLAG,
+      .help = "each line is an address, a space and a body; ADDRESS is left out, or is a prefix",
+      .needs = "lines", .local = true },
     { "wait", VALUE_FLAG, .help = "wait for the outcome, and print the result", .field = "notify" },
     { "timeout", VALUE_DURATION, .help = "with --wait: give up after this long, and exit 5",
       .local = true },
@@ -362,8 +389,12 @@ const struct command command_post = {
              "reads the body from standard input.",
     .examples = "mqctl post --delay 500ms queue/topic hello\n"
                 "mqctl post mail/remind --key user7 --at 18:00 '{\"user\":7}'\n"
+                "mqctl post ops/backup --key nightly --cron '30 3 * * *'\n"
+                "mqctl post power/battery --retain 81\n"
                 "seq 100 | mqctl post batch/job --lines --wait",
     .operands = { OPERAND_ADDRESS, OPERAND_BODY },
     .options = post_options,
+    .rows = &term_fields,
+    .prefix_option = "addressed",
     .run = run_post,
 };

@@ -9,6 +9,7 @@
 #include "mqctl/args/input.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/text/words.h"
+#include "schema/settings.h"
 
 static void print_field(const struct mqd_event *event, const char *name)
 {
@@ -35,8 +36,26 @@ static int run_remove(const struct args *args)
     print_field(reply, "removed");
     int64_t leased = mqd_get_int(reply, "leased");
     if (leased)
-        say("%s being worked on, and will not be retried",
-            words_count(leased, "copy is", "copies are").text);
+        say("%s being %s, and will not be retried",
+            words_count(leased, "copy is", "copies are").text,
+            args_has(args, "interrupt") ? "interrupted" : "worked on");
+    return STATUS_DONE;
+}
+
+static int run_reschedule(const struct args *args)
+{
+    if (!args_has(args, "delay") && !args_has(args, "at"))
+        usage_error(args, "say when they are due: --delay D or --at TIME");
+    return run_request(args);
+}
+
+static int run_upgrade(const struct args *args)
+{
+    CONNECTION conn = connection_open(args, 0);
+    const struct mqd_event *reply = connection_ask(&conn, "upgrade");
+
+    if (reply)
+        output_sentence(STYLE_PLAIN, "mqd %s", event_text(reply, "version"));
     return STATUS_DONE;
 }
 
@@ -142,17 +161,45 @@ static int run_watch(const struct args *args)
     return STATUS_DONE;
 }
 
+static const struct option remove_options[] = {
+    { "interrupt", VALUE_FLAG, .help = "also have workers end the jobs that are running" },
+    { 0 },
+};
+
 const struct command command_remove = {
     .name = "remove",
     .usage = "PATTERN (--msg | --what | --tag | --key | --all)",
     .summary = "cancel pending messages",
-    .about = "Prints how many were removed. A job that is running goes on, but is not\n"
-             "retried.",
+    .about = "Prints how many were removed, retained values included. A job that is running\n"
+             "is not retried, and goes on unless it is interrupted.",
     .examples = "mqctl remove mail/remind --key user7\n"
                 "mqctl remove mail --all",
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS | COMMAND_MUST_SELECT,
+    .options = remove_options,
     .run = run_remove,
+};
+
+static const struct option reschedule_options[] = {
+    { "delay", VALUE_DURATION, .help = "due after this long; a bare number is milliseconds",
+      .excludes = "at", .bare_unit_ns = NS_PER_MS },
+    { "at", VALUE_TIME, .help = "due at this time" },
+    { 0 },
+};
+
+const struct command command_reschedule = {
+    .name = "reschedule",
+    .usage = "PATTERN SELECTOR... (--delay D | --at TIME)",
+    .summary = "change when pending messages are due",
+    .about = "Prints how many were moved. A job that waits for a retry is moved too, and of a\n"
+             "repeat only the next occurrence.",
+    .examples = "mqctl reschedule mail/remind --key user7 --at 18:00\n"
+                "mqctl reschedule hooks --all --delay 0",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_SELECTS | COMMAND_MUST_SELECT,
+    .options = reschedule_options,
+    .run = run_reschedule,
+    .prints = "moved",
 };
 
 const struct command command_has = {
@@ -274,20 +321,6 @@ const struct command command_idle = {
     .run = run_idle,
 };
 
-static const struct option create_options[] = {
-    { "paused", VALUE_SWITCH, .help = "whether it is paused" },
-    { "quit-allowed", VALUE_SWITCH, .help = "whether quit may end it" },
-    { "max-messages", VALUE_INTEGER, .help = "refuse posts past this many messages", .min = 1,
-      .max = ID_MAX },
-    { "max-bytes", VALUE_SIZE, .help = "refuse posts past this size, such as 64M" },
-    { "max-in-flight", VALUE_INTEGER, .help = "jobs at a time in each group; 0 for any number",
-      .max = INT32_MAX },
-    { "ttl", VALUE_DURATION, .help = "the default for its posts; 0 for none" },
-    { "volatile", VALUE_SWITCH, .help = "the default for its posts" },
-    { "durable", VALUE_SWITCH, .help = "the default for its posts" },
-    { 0 },
-};
-
 const struct command command_create = {
     .name = "create",
     .usage = "LOOPER",
@@ -297,7 +330,7 @@ const struct command command_create = {
     .examples = "mqctl create mail --durable --max-messages 10000\n"
                 "mqctl create deploy --max-in-flight 1 --no-quit-allowed",
     .operands = { OPERAND_LOOPER },
-    .options = create_options,
+    .rows = &looper_fields,
     .run = run_request,
 };
 
@@ -341,6 +374,15 @@ const struct command command_reload = {
     .about = "Returns when it is in force. After an error the old one stays.",
     .examples = "sudo mqctl reload",
     .run = run_request,
+};
+
+const struct command command_upgrade = {
+    .name = "upgrade",
+    .summary = "have the daemon run its new program, keeping its clients",
+    .about = "The daemon executes the file that is now at the path it was started from, and\n"
+             "this prints the new version. After a failure the old program goes on.",
+    .examples = "sudo make install && sudo mqctl upgrade",
+    .run = run_upgrade,
 };
 
 static const struct option clock_options[] = {

@@ -1,4 +1,4 @@
-/* `mqctl sub`: takes messages and prints them. */
+/* `sub`, which takes messages and prints them, and `get`, which prints retained values alike. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/run/signals.h"
+#include "mqctl/text/body.h"
 #include "mqctl/text/words.h"
 
 /* How long after a signal the messages already on their way may take to be printed. */
@@ -19,13 +20,12 @@ struct subscriber {
     int status;
 };
 
-static void print_message(const struct args *args, const struct mqd_event *message)
+static void print_message(const struct args *args, const char *to, struct span body)
 {
-    struct span body = event_body(message, "body");
     bool verbose = args_has(args, "verbose");
 
     if (verbose || (!body.data && output_is_terminal())) {
-        output_styled(STYLE_DIM, span_of(event_text(message, "to")));
+        output_styled(STYLE_DIM, span_of(to));
         output_text(body.data ? SPAN(" ") : SPAN(""));
     }
     output_line(body.data ? body : SPAN(""), args_has(args, "null") ? '\0' : '\n');
@@ -41,7 +41,8 @@ static void on_message(struct subscriber *subscriber, const struct mqd_event *me
     subscriber->last_request = request;
     subscriber->remaining--;
     if (!connection_echo(subscriber->conn, message) && !again)
-        print_message(subscriber->conn->args, message);
+        print_message(subscriber->conn->args, event_text(message, "to"),
+                      event_body(message, "body"));
 }
 
 static void on_quit(struct subscriber *subscriber, struct span looper)
@@ -144,12 +145,44 @@ static int run_sub(const struct args *args)
     return STATUS_TIMED_OUT;
 }
 
+static void print_value(const struct args *args, const struct record *value)
+{
+    CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
+    const struct json_value *body = record_value(value, "body");
+
+    print_message(args, record_text(value, "to"),
+                  body ? body_text(body, &scratch) : (struct span){ 0 });
+}
+
+static int run_get(const struct args *args)
+{
+    CONNECTION conn = connection_open(args, 0);
+    struct record value;
+    int status = STATUS_NO;
+
+    for (struct page page = { .op = "get" }; connection_ask_page(&conn, &page);) {
+        const bool echoed = connection_echo(&conn, page.reply);
+
+        for (struct json_reader list = event_list(page.reply, "values"); record_next(&list, &value);
+             status = STATUS_DONE)
+            if (!echoed)
+                print_value(args, &value);
+    }
+    return status;
+}
+
+#define LINE_OPTIONS                                                                      \
+    { "verbose", VALUE_FLAG, .help = "put the address before each body", .local = true }, \
+    {                                                                                     \
+        "null", VALUE_FLAG, .help = "end each with NUL, not a newline", .local = true     \
+    }
+
 static const struct option sub_options[] = {
     { "count", VALUE_INTEGER, .help = "take exactly N messages; needs a single pattern", .min = 1,
       .max = ID_MAX },
     { "timeout", VALUE_DURATION, .help = "end the run after this long, and exit 5", .local = true },
-    { "verbose", VALUE_FLAG, .help = "put the address before each body", .local = true },
-    { "null", VALUE_FLAG, .help = "end each with NUL, not a newline", .local = true },
+    { "retained", VALUE_SWITCH, .help = "begin with the retained values (yes)" },
+    LINE_OPTIONS,
     { 0 },
 };
 
@@ -166,4 +199,19 @@ const struct command command_sub = {
     .flags = COMMAND_OPERAND_REPEATS,
     .options = sub_options,
     .run = run_sub,
+};
+
+static const struct option get_options[] = { LINE_OPTIONS, { 0 } };
+
+const struct command command_get = {
+    .name = "get",
+    .usage = "PATTERN",
+    .summary = "print the retained values",
+    .about = "Prints the latest body that was posted with --retain to each address, and exits\n"
+             "1 if there is none. It consumes nothing.",
+    .examples = "mqctl get power/battery\n"
+                "mqctl get --verbose 'up/*'",
+    .operands = { OPERAND_PATTERN },
+    .options = get_options,
+    .run = run_get,
 };

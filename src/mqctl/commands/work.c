@@ -2,6 +2,7 @@
 #include "base/address.h"
 #include "mqctl/daemon/worker.h"
 #include "mqctl/run/child.h"
+#include "schema/settings.h"
 
 #define LEASE_TIME_NS (30 * NS_PER_SEC)
 
@@ -29,6 +30,8 @@ static int64_t join_group(struct connection *conn)
     const char *group = args_text(conn->args, "group");
 
     connection_begin(conn, "subscribe");
+    if (args_has(conn->args, "ordered"))
+        mqd_add_int(conn->mq, "max_per_topic", 1);
     if (!group)
         mqd_add_text(conn->mq, "group", group = unnamed);
     const struct mqd_event *reply = connection_call(conn);
@@ -68,6 +71,9 @@ static int run_work(const struct args *args)
     };
 
     read_dead_on(args, &plan);
+    if (args_has(args, "per") && args_has(args, "rate") && strchr(args_text(args, "rate"), '/'))
+        usage_error(args, "--rate '%s' has its time, so it takes no --per",
+                    args_text(args, "rate"));
     int r = child_check(args->program[0]);
 
     if (r < 0) {
@@ -91,12 +97,10 @@ static const struct option work_options[] = {
       .local = true },
     { "dead-on", VALUE_TEXT, .help = "give a message up at once if CMD exits with one of these",
       .value = "STATUS,...", .local = true },
-    { "max-attempts", VALUE_INTEGER, .help = "the group gives a message up after N (10)", .min = 1,
-      .max = INT32_MAX },
-    { "backoff", VALUE_DURATION, .help = "its wait before the first retry, then doubled (1s)" },
-    { "max-backoff", VALUE_DURATION, .help = "its longest wait before a retry (1h)" },
-    { "lease-time", VALUE_DURATION, .help = "lose a job if mqctl freezes for this long (30s)",
-      .min = NS_PER_MS },
+    { "lease-time", VALUE_DURATION, .help = "lose a job if mqctl freezes for this long",
+      .min = NS_PER_MS, .initial = LEASE_TIME_NS },
+    { "ordered", VALUE_FLAG, .help = "finish each address's jobs in order: --max-per-topic 1",
+      .excludes = "max-per-topic", .local = true },
     { 0 },
 };
 
@@ -107,12 +111,15 @@ const struct command command_work = {
     .about = "CMD gets the body on standard input, and MQD_TO, MQD_MSG, MQD_ATTEMPT,\n"
              "MQD_WHAT, MQD_TAG, MQD_KEY, MQD_WHEN and MQD_MISSED in its environment. Exit 0\n"
              "acknowledges the message; anything else fails the attempt. On SIGTERM the\n"
-             "running jobs finish and no more start.",
+             "running jobs finish and no more start. The options from --ordered on change the\n"
+             "group's settings, and so hold for all its workers.",
     .examples = "mqctl work site/build -- make\n"
                 "mqctl work mail --jobs 4 --job-timeout 1m -- sendmail -t\n"
+                "mqctl work hooks --jobs 50 --ordered --rate 100/m -- ./deliver\n"
                 "mqctl work math/eval --reply -- bc",
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_MAY_RUN | COMMAND_MUST_RUN,
     .options = work_options,
+    .rows = &group_fields,
     .run = run_work,
 };

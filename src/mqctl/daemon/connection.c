@@ -12,6 +12,7 @@
 
 /* So that a flood of events can't starve signals, deadlines and the output. */
 #define EVENTS_PER_TURN 1024
+#define PAGE_ENTRIES 1000
 
 int64_t now_ns(void)
 {
@@ -94,6 +95,24 @@ void connection_drop(struct connection *conn)
     conn->mq = NULL;
 }
 
+static void add_rate(struct mqd *mq, const char *field, const char *text)
+{
+    int64_t rate, per_ns = 0;
+
+    rate_parse(span_of(text), &rate, &per_ns);
+    mqd_add_int(mq, field, rate);
+    if (per_ns)
+        mqd_add_ns(mq, "per", per_ns);
+}
+
+static void add_share(struct mqd *mq, const char *field, int64_t share)
+{
+    char json[32];
+
+    snprintf(json, sizeof(json), "%g", (double)share / SHARE_WHOLE);
+    mqd_add_json(mq, field, json);
+}
+
 static void add_option(struct mqd *mq, const struct given *given)
 {
     char room[OPTION_NAME_MAX + 1];
@@ -118,6 +137,12 @@ static void add_option(struct mqd *mq, const struct given *given)
     case VALUE_INTEGER:
     case VALUE_SIZE:
         mqd_add_int(mq, field, given->number);
+        break;
+    case VALUE_RATE:
+        add_rate(mq, field, given->text);
+        break;
+    case VALUE_SHARE:
+        add_share(mq, field, given->number);
         break;
     case VALUE_DURATION:
     case VALUE_TIME:
@@ -308,6 +333,23 @@ const struct mqd_event *connection_await(struct connection *conn, enum mqd_kind 
         mqd_begin(conn->mq, "sync");
         connection_call(conn);
     }
+}
+
+bool connection_ask_page(struct connection *conn, struct page *page)
+{
+    if (page->from < 0)
+        return false;
+    connection_begin(conn, page->op);
+    mqd_add_int(conn->mq, "limit", PAGE_ENTRIES);
+    if (page->from)
+        mqd_add_int(conn->mq, "from", page->from);
+    if (page->wants_bodies)
+        mqd_add_bool(conn->mq, "bodies", true);
+    page->reply = connection_call(conn);
+
+    const char *next = mqd_get_json(page->reply, "next", NULL);
+    page->from = next && strcmp(next, "null") != 0 ? mqd_get_int(page->reply, "next") : -1;
+    return true;
 }
 
 void request_groups(struct mqd *mq, struct span looper)

@@ -51,6 +51,16 @@ const struct mqd_event *connection_call(struct connection *conn);
 const struct mqd_event *connection_ask(struct connection *conn, const char *op);
 /* The same for a reply that has lists. With --json it returns false. */
 bool connection_ask_record(struct connection *conn, const char *op, struct record *reply);
+/* A listing that the daemon gives a page at a time. Set `op`, and leave `from` at 0. */
+struct page {
+    const char *op;
+    bool wants_bodies;
+    int64_t from; /* -1 after the last */
+    const struct mqd_event *reply;
+};
+
+/* Asks for the next page, or returns false if there is none. */
+bool connection_ask_page(struct connection *conn, struct page *page);
 /* Queues the request and returns its number; or 0 if the connection has been lost, which an event
  * will tell. */
 int64_t connection_send(struct connection *conn);

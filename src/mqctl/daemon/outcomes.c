@@ -77,7 +77,8 @@ static void judge(struct outcomes *outcomes, const struct awaited *awaited,
     const char *outcome = event_text(done, "outcome");
 
     outcomes->waiting--;
-    if (strcmp(outcome, "acked") == 0 || strcmp(outcome, "delivered") == 0) {
+    if (strcmp(outcome, "acked") == 0 || strcmp(outcome, "delivered") == 0 ||
+        strcmp(outcome, "retained") == 0) {
         outcomes->succeeded++;
     } else {
         outcomes->failed++;

@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "mqctl/text/body.h"
+#include "schema/settings.h"
 
 #define BODY_SHOWN 60
 
@@ -34,11 +35,35 @@ void phrase_add(struct buffer *phrase, const char *format, ...)
     buffer_printf(phrase, "%s%s", buffer_size(phrase) ? ", " : "", text);
 }
 
+void phrase_add_row(struct buffer *phrase, const struct field *row, const struct record *record)
+{
+    const struct json_value *value = record_value(record, row->name);
+    const int64_t number = record_int(record, row->name);
+    const int64_t initial =
+        row->kind == KIND_DURATION && row->initial > 0 ? row->initial / NS_PER_MS : row->initial;
+
+    if (!record_has(record, row->name) || value->type == JSON_FALSE ||
+        (value->type == JSON_NUMBER && number == initial))
+        return;
+    if (row->kind == KIND_FLAG)
+        phrase_add(phrase, "%s", row->name);
+    else if (row->kind == KIND_TEXT)
+        phrase_add(phrase, "%s \"%s\"", row->name, record_text(record, row->name));
+    else if (row->kind == KIND_CHOICE)
+        phrase_add(phrase, "%s %s", row->name, record_text(record, row->name));
+    else if (row->kind == KIND_DURATION)
+        phrase_add(phrase, "%s %s", row->name, words_duration(number).text);
+    else if (row->kind == KIND_RATE)
+        phrase_add(phrase, "%s %" PRId64 "/%s", row->name, number,
+                   words_duration(record_int(record, "per")).text);
+    else
+        phrase_add(phrase, "%s %.*s", row->name, SPAN_ARGS(value->text));
+}
+
 void phrase_add_traits(struct buffer *phrase, const struct record *message)
 {
     static const char *const numbers[] = { "what", "missed", "watch" };
     static const char *const texts[] = { "tag", "key" };
-    static const char *const durations[] = { "every", "ttl" };
     static const char *const flags[] = { "front", "async", "volatile", "durable" };
 
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
@@ -47,10 +72,9 @@ void phrase_add_traits(struct buffer *phrase, const struct record *message)
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         if (record_has(message, texts[i]))
             phrase_add(phrase, "%s \"%s\"", texts[i], record_text(message, texts[i]));
-    for (size_t i = 0; i < ARRAY_LEN(durations); i++)
-        if (record_int(message, durations[i]))
-            phrase_add(phrase, "%s %s", durations[i],
-                       words_duration(record_int(message, durations[i])).text);
+    for (unsigned i = 0; i < term_fields.count; i++)
+        if (!term_fields.rows[i].internal)
+            phrase_add_row(phrase, &term_fields.rows[i], message);
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (record_flag(message, flags[i]))
             phrase_add(phrase, "%s", flags[i]);
@@ -106,23 +130,69 @@ void table_body(struct table *table, const struct record *message)
     table_phrase(table, STYLE_PLAIN, &shown);
 }
 
+void print_details(struct json_reader copies)
+{
+    struct record copy;
+
+    while (record_next(&copies, &copy)) {
+        struct span rest = body_trim(span_of(record_text(&copy, "detail")));
+
+        if (rest.size == 0)
+            continue;
+        putchar('\n');
+        output_sentence(STYLE_BOLD, "Message %" PRId64 " failed in the group '%s' with:",
+                        record_int(&copy, "msg"), record_text(&copy, "group"));
+        while (rest.data) {
+            struct span line = span_split(&rest, '\n');
+
+            line.size -= line.size && line.data[line.size - 1] == '\r';
+            output_sentence(STYLE_PLAIN, "%s%.*s", line.size ? "    " : "", SPAN_ARGS(line));
+        }
+    }
+}
+
+static void add_attempts(struct table *table, const struct record *group)
+{
+    const int64_t backoff_ms = record_int(group, "backoff");
+    char attempts[24] = "any number";
+
+    if (record_int(group, "max_attempts"))
+        snprintf(attempts, sizeof(attempts), "%" PRId64, record_int(group, "max_attempts"));
+    table_styled(table, STYLE_PLAIN, "%s, %s to %s apart", attempts,
+                 words_duration(backoff_ms).text,
+                 words_duration(MAX(backoff_ms, record_int(group, "max_backoff"))).text);
+}
+
+static void add_other_settings(struct table *table, const struct record *group)
+{
+    static const char shown_elsewhere[] = " max_attempts backoff max_backoff per ";
+    struct buffer phrase = { 0 };
+
+    for (unsigned i = 0; i < group_fields.count; i++) {
+        char name[64];
+
+        snprintf(name, sizeof(name), " %s ", group_fields.rows[i].name);
+        if (!strstr(shown_elsewhere, name))
+            phrase_add_row(&phrase, &group_fields.rows[i], group);
+    }
+    table_phrase(table, STYLE_PLAIN, &phrase);
+}
+
 void print_groups(struct json_reader groups)
 {
     struct table table = {
-        .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|ATTEMPTS|ORIGIN"
+        .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|ATTEMPTS|SETTINGS|ORIGIN"
     };
     static const char *const counts[] = { "members", "ready", "backing_off", "leased", "dead" };
     struct record group;
 
     while (record_next(&groups, &group)) {
-        int64_t backoff_ms = record_int(&group, "backoff");
         table_text(&table, record_text(&group, "group"));
         table_text(&table, record_text(&group, "to"));
         for (size_t i = 0; i < ARRAY_LEN(counts); i++)
             table_number(&table, record_int(&group, counts[i]));
-        table_styled(&table, STYLE_PLAIN, "%" PRId64 ", %s to %s apart",
-                     record_int(&group, "max_attempts"), words_duration(backoff_ms).text,
-                     words_duration(MAX(backoff_ms, record_int(&group, "max_backoff"))).text);
+        add_attempts(&table, &group);
+        add_other_settings(&table, &group);
         table_text(&table, record_flag(&group, "configured") ? "configured" : "");
     }
     table_print(&table);

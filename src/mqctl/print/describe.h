@@ -3,6 +3,7 @@
 #include "mqctl/print/table.h"
 #include "mqctl/text/record.h"
 #include "mqctl/text/words.h"
+#include "schema/field.h"
 
 /* A looper's status in one word, and the style that goes with it. */
 const char *describe_state(const struct record *status, enum style *style);
@@ -11,6 +12,8 @@ const char *describe_state(const struct record *status, enum style *style);
 void phrase_add(struct buffer *phrase, const char *format, ...) PRINTF(2, 3);
 /* What a message was posted with, other than the defaults: `tag "a", every 5m`. */
 void phrase_add_traits(struct buffer *phrase, const struct record *message);
+/* The field of @row, if @record has it and it is not the default: `rate 10/1s`, `exclusive`. */
+void phrase_add_row(struct buffer *phrase, const struct field *row, const struct record *record);
 /* "pid 812 (backup) of root". */
 void phrase_add_owner(struct buffer *phrase, const struct record *thing);
 
@@ -21,5 +24,7 @@ void table_owner(struct table *table, const struct record *thing);
 /* The body; on a terminal only its beginning. */
 void table_body(struct table *table, const struct record *message);
 
+/* Prints the `detail` of each in @copies that has one, under a line that says whose it is. */
+void print_details(struct json_reader copies);
 /* Prints the `groups` of a dump as a table. */
 void print_groups(struct json_reader groups);

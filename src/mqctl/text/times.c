@@ -1,9 +1,11 @@
 #include "mqctl/text/times.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/nanos.h"
+#include "calendar/zone-load.h"
 
 /* Nanoseconds in 64 bits end in the year 2262. */
 #define SECONDS_MAX (INT64_MAX / NS_PER_SEC - 2)
@@ -218,4 +220,19 @@ const char *time_parse(struct span text, int64_t now_ns, int64_t *unix_ns)
     if (!problem)
         *unix_ns = seconds * NS_PER_SEC + extra_ns;
     return problem;
+}
+
+const char *time_own_zone(void)
+{
+    const char *name = getenv("TZ");
+    char cause[CAUSE_MAX];
+    struct zone *zone;
+
+    if (!name)
+        return NULL;
+    name += *name == ':';
+    if (zone_load(&zone, span_of(name), cause) < 0)
+        return NULL;
+    free(zone);
+    return name;
 }

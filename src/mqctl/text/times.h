@@ -8,3 +8,7 @@
  * zone, and one without a date is the first such after @now_ns; no clock is read. Returns NULL, or
  * what is wrong with @text. */
 const char *time_parse(struct span text, int64_t now_ns, int64_t *unix_ns);
+
+/* Returns $TZ, without any leading colon, if that names a zone of the system's database; or NULL.
+ */
+const char *time_own_zone(void);
