@@ -121,7 +121,8 @@ static void start_round(struct zones *zones)
     }
     if (!zones->wanted)
         return;
-    zones->wanted = zones->finished = false;
+    zones->wanted = false;
+    zones->finished = false;
 
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
