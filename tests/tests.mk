@@ -10,7 +10,7 @@ $(BUILD)/obj/tests/%.o: MQD_CPPFLAGS += -Itests
 $(filter-out $(BUILD)/obj/tests/bench/%,$(call objects,tests)): override CFLAGS += -fno-lto
 
 $(BUILD)/tests/libtest.a: $(filter-out %/src/daemon/main.o, \
-		$(call objects,tests/support $(addprefix src/,base schema proto core config store daemon client)))
+		$(call objects,tests/support $(addprefix src/,base schema proto core config store history daemon client)))
 	@mkdir -p $(@D)
 	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 

@@ -184,18 +184,12 @@ static int check_files(struct db *db, bool has_log)
     return has_log ? check_log(db) : 0;
 }
 
-int db_open(struct db *db, const char *directory, int (*tick)(void *context), void *context)
+/* Without @shared memory, SQLite keeps the index of the log on the heap and all others out. */
+static int attach_to_read(struct db *db, bool shared)
 {
-    *db = (struct db){ 0 };
-    int r = locate(db, directory);
-    if (r < 0)
-        return r;
-    if (!locks_tie_to_descriptors())
-        return sql_fail(db, -ENOSYS, "SQLite %s does not let its locks be made safe",
-                        sqlite3_libversion());
-
     const bool has_log = size_of(db, LOG_FILE) > 0;
-    r = check_files(db, has_log);
+
+    int r = check_files(db, has_log);
     if (r == 0)
         r = attach(db, db->path);
     if (r < 0)
@@ -203,11 +197,59 @@ int db_open(struct db *db, const char *directory, int (*tick)(void *context), vo
     /* Closing would copy a log into the database. Without one it only removes what opening made. */
     sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)has_log, NULL);
     sqlite3_busy_timeout(db->sqlite, BUSY_MS);
+    r = sql_run(db, "PRAGMA locking_mode = %s; PRAGMA query_only = ON",
+                shared ? "NORMAL" : "EXCLUSIVE");
+    return r < 0 ? r : check_version(db);
+}
+
+static int check(struct db *db, int (*tick)(void *context), void *context)
+{
     sqlite3_progress_handler(db->sqlite, TICK_STEPS, tick, context);
-    r = sql_run(db, "PRAGMA query_only = ON; PRAGMA mmap_size = %d", INT32_MAX);
-    if (r == 0)
-        r = check_version(db);
+    int r = sql_run(db, "PRAGMA mmap_size = %d", INT32_MAX);
     return r < 0 ? r : check_pages(db);
+}
+
+static int tie_locks(struct db *db)
+{
+    if (locks_tie_to_descriptors())
+        return 0;
+    return sql_fail(db, -ENOSYS, "SQLite %s does not let its locks be made safe",
+                    sqlite3_libversion());
+}
+
+int db_reopen(struct db *db, const char *path, int directory_fd)
+{
+    *db = (struct db){ .directory_fd = directory_fd, .path = strdup(path) };
+    int r = db->path ? tie_locks(db) : fail_errno(db, -ENOMEM);
+    if (r == 0)
+        r = attach(db, path);
+    if (r < 0)
+        return r;
+    sqlite3_busy_timeout(db->sqlite, BUSY_MS);
+    return check_version(db);
+}
+
+int db_open(struct db *db, const char *directory, int (*tick)(void *context), void *context)
+{
+    *db = (struct db){ 0 };
+    int r = locate(db, directory);
+    if (r == 0)
+        r = tie_locks(db);
+    if (r == 0)
+        r = attach_to_read(db, true);
+    return r < 0 ? r : check(db, tick, context);
+}
+
+int db_open_cramped(struct db *db, int (*tick)(void *context), void *context)
+{
+    detach(db);
+    db->provisional = true;
+    if (size_of(db, STORE_FILE) == -ENOENT) {
+        int r = attach(db, ":memory:");
+        return r < 0 ? r : write_schema(db);
+    }
+    int r = attach_to_read(db, false);
+    return r < 0 ? r : check(db, tick, context);
 }
 
 static int prepare_statements(struct db *db)
@@ -229,7 +271,7 @@ static int prepare_statements(struct db *db)
     return r < 0 ? r : sql_prepare(db, &db->free_count, "PRAGMA freelist_count");
 }
 
-int db_accept(struct db *db)
+static int allow_writing(struct db *db)
 {
     int chunk_bytes = CHUNK_BYTES;
 
@@ -245,6 +287,60 @@ int db_accept(struct db *db)
                     "PRAGMA journal_size_limit = %zu",
                     LOG_KEPT_BYTES);
     return r < 0 ? r : prepare_statements(db);
+}
+
+int db_accept(struct db *db)
+{
+    if (!db->provisional)
+        return allow_writing(db);
+    detach(db);
+    return 0;
+}
+
+static int attach_to_write(struct db *db)
+{
+    int r = attach_to_read(db, true);
+    if (r == 0)
+        r = allow_writing(db);
+    if (r < 0)
+        detach(db);
+    db->provisional = r < 0;
+    return r;
+}
+
+int db_begin(struct db *db)
+{
+    int r = db->provisional ? attach_to_write(db) : 0;
+    if (r == 0)
+        r = sql_step(db, db->begin, NULL);
+    if (r == 0 && db->clears_parked)
+        r = db_clear(db, TABLE_PARKED_MESSAGES);
+    return r == 0 && db->clears_parked ? db_clear(db, TABLE_PARKED_PROGRESS) : r;
+}
+
+/* The database goes first: without its log it could pass for whole. */
+int db_set_aside(struct db *db)
+{
+    static const char *const names[] = { STORE_FILE, LOG_FILE, STORE_FILE "-shm" };
+    const int here = db->directory_fd;
+
+    detach(db);
+    if (mkdirat(here, STORE_ASIDE, 0700) < 0 && errno != EEXIST)
+        return -errno;
+    const int aside = openat(here, STORE_ASIDE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int r = aside < 0 ? -errno : 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(names) && r == 0; i++)
+        if (unlinkat(aside, names[i], 0) < 0 && errno != ENOENT)
+            r = -errno;
+    for (size_t i = 0; i < ARRAY_LEN(names) && r == 0; i++)
+        if (renameat(here, names[i], aside, names[i]) < 0 && errno != ENOENT)
+            r = -errno;
+    if (r == 0 && (fsync(aside) < 0 || fsync(here) < 0))
+        r = -errno;
+    if (aside >= 0)
+        close(aside);
+    return r;
 }
 
 void db_close(struct db *db)

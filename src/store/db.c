@@ -115,11 +115,6 @@ void db_cursor_close(struct db_cursor *cursor)
     buffer_deinit(&cursor->joined);
 }
 
-int db_begin(struct db *db)
-{
-    return sql_step(db, db->begin, NULL);
-}
-
 static int put_row(struct db *db, enum table table, int64_t id, int32_t sum, struct span bytes)
 {
     sqlite3_stmt *put = db->put[table];
@@ -187,16 +182,20 @@ static int reserve(struct db *db)
 
 int db_end(struct db *db, int r)
 {
+    if (db->provisional)
+        return r;
     if (r == 0 && db->format_needed > db->format)
         r = sql_run(db, "PRAGMA user_version = %u", db->format_needed);
     if (r == 0)
         r = reserve(db);
     if (r == 0)
         r = sql_step(db, db->commit, NULL);
-    if (r < 0)
+    if (r < 0) {
         db->reserved_pages = 0;
-    else
+    } else {
         db->format = MAX(db->format, db->format_needed);
+        db->clears_parked = false;
+    }
     if (!sqlite3_get_autocommit(db->sqlite))
         sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
     return r;
@@ -204,7 +203,8 @@ int db_end(struct db *db, int r)
 
 void db_checkpoint(struct db *db)
 {
-    sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    if (!db->provisional)
+        sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
 
 bool db_shrink(struct db *db)

@@ -24,6 +24,9 @@ struct db {
     unsigned format;        /* on disk */
     unsigned format_needed; /* by the records that are being put; the commit raises it to that */
     bool has_tails;         /* a record that takes two rows has been read or written */
+    /* The disk was too full to open it for writing, which db_begin() goes on trying. */
+    bool provisional;
+    bool clears_parked; /* each transaction begins with that, until one is committed */
     char error[DB_ERROR_MAX];
 };
 
@@ -44,6 +47,11 @@ struct db_cursor {
 int db_open(struct db *db, const char *directory, int (*tick)(void *context), void *context);
 /* Ends the reading, and allows writing. */
 int db_accept(struct db *db);
+/* After db_open() has given -ENOSPC: reads the database without a byte of room, or an empty one if
+ * there is none. From db_accept() on it is `provisional`. */
+int db_open_cramped(struct db *db, int (*tick)(void *context), void *context);
+/* After -EBADMSG: moves the files to STORE_ASIDE, in place of those that are there. */
+int db_set_aside(struct db *db);
 void db_close(struct db *db);
 
 int db_count(struct db *db, enum table table, int64_t *out);

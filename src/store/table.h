@@ -5,6 +5,8 @@
 /* The latest format. A database's `user_version` is the first that has all that it has held. */
 #define STORE_FORMAT 2
 #define STORE_FILE "mqd.db"
+/* The folder, beside that, of the latest store that was found damaged. */
+#define STORE_ASIDE "damaged"
 
 enum table {
     TABLE_BOOTS,

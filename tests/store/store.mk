@@ -2,9 +2,9 @@
 RIG = $(BUILD)/tests/store/rig/mqd
 STORE_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/store/test-*.c))
 
-$(RIG): $(call objects,$(addprefix src/,daemon config store core proto schema base) tests/store/rig)
+$(RIG): $(call objects,$(addprefix src/,daemon config store history core proto schema base) tests/store/rig)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(call libs,libsystemd sqlite3)
+	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(call libs,libsystemd sqlite3 libcjson)
 
 $(addprefix $(BUILD)/tests/,$(STORE_TESTS)): $(BUILD)/obj/tests/store/helpers.o
 $(addprefix run-,$(STORE_TESTS)): $(RIG)

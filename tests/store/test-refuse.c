@@ -47,8 +47,8 @@ START_TEST(a_newer_store_is_refused)
     struct daemon *mqd = start_filled();
 
     daemon_stop(mqd);
-    store_query(store_path(mqd, ""), "PRAGMA user_version = 2");
-    expect_refusal(mqd, "newer mqd: its format has version 2");
+    store_query(store_path(mqd, ""), "PRAGMA user_version = 3");
+    expect_refusal(mqd, "newer mqd: its format has version 3");
 }
 END_TEST
 

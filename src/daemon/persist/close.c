@@ -165,7 +165,10 @@ int persist_close(struct persist *persist)
     in_step |= r == 0;
     if (r == 0)
         r = park(persist, &lost);
-    if (r < 0)
+    if (r < 0 && persist->db.clears_parked)
+        log_line(LOG_ERR, "cannot write %s: %s; it stays as it was before this run",
+                 persist->db.path, r == -ENOMEM ? strerror(-r) : persist->db.error);
+    else if (r < 0)
         log_line(LOG_ERR,
                  "cannot write %s: %s; %s%zu of the messages that are not durable are lost",
                  persist->db.path, r == -ENOMEM ? strerror(-r) : persist->db.error,

@@ -1,6 +1,7 @@
 /* Starting: reads the store into the broker, and records that a run has begun. */
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "daemon/persist/state.h"
@@ -10,6 +11,7 @@ struct load {
     struct broker *broker;
     struct buffer boots; /* of struct boot, by id */
     struct buffer copies;
+    sd_id128_t new_series;
 };
 
 /* A table of messages, read side by side with that of their progress. */
@@ -281,14 +283,25 @@ static int begin_run(struct persist *persist)
     struct db *db = &persist->db;
     struct span boot = persist_pack_boot(persist, persist->boot.next_id + IDS_RESERVED);
 
+    db->clears_parked = true;
     int r = persist->record.bytes.failed ? -ENOMEM : db_begin(db);
-    if (r == 0)
-        r = db_put(db, TABLE_BOOTS, persist->boot.first_id, boot);
-    if (r == 0)
-        r = db_clear(db, TABLE_PARKED_MESSAGES);
-    if (r == 0)
-        r = db_clear(db, TABLE_PARKED_PROGRESS);
-    return db_end(db, r);
+    return db_end(db, r < 0 ? r : db_put(db, TABLE_BOOTS, persist->boot.first_id, boot));
+}
+
+/* Leaves that to the writer's first commit. Until then a crash could repeat this run's ids, so they
+ * get a series of their own; and what is stored could go out twice, so it stays in. */
+static void postpone_run(struct load *load)
+{
+    struct persist *persist = load->persist;
+
+    log_line(LOG_ERR,
+             "cannot write %s: %s; until there is room, durable posts are refused and the loopers "
+             "with stored messages are paused",
+             persist->db.path, persist->db.error);
+    *persist->setup.series = load->new_series;
+    memcpy(persist->boot.series, load->new_series.bytes, BOOT_ID_SIZE);
+    persist->withholding = persist->refusing = persist->boot_stale = true;
+    /* restore_withhold(persist->broker, true); */
 }
 
 static int start_writer(struct persist *persist)
@@ -355,6 +368,11 @@ static int tick(void *supervisor)
     return 0;
 }
 
+static bool is_lenient(const struct persist_setup *setup)
+{
+    return setup->config && (*setup->config)->on_store_error == ON_STORE_ERROR_SET_ASIDE;
+}
+
 static int read_store(struct load *load, const char *directory)
 {
     struct persist *persist = load->persist;
@@ -362,6 +380,8 @@ static int read_store(struct load *load, const char *directory)
 
     sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bad_sector }, &before);
     int r = db_open(&persist->db, directory, tick, persist->setup.supervisor);
+    if (r == -ENOSPC && is_lenient(&persist->setup) && persist->db.path)
+        r = db_open_cramped(&persist->db, tick, persist->setup.supervisor);
     if (r == 0)
         r = load_all(load);
     if (r == 0)
@@ -376,11 +396,41 @@ static void load_deinit(struct load *load)
     buffer_deinit(&load->copies);
 }
 
-int persist_open(struct persist **out, const struct persist_setup *setup)
+/* Returns NULL if there is no such folder. */
+static char *find_aside(const struct db *db)
+{
+    const struct span directory = span_between(db->path, strrchr(db->path, '/'));
+    char *path;
+
+    return faccessat(db->directory_fd, STORE_ASIDE, F_OK, 0) < 0 ||
+                   asprintf(&path, "%.*s/" STORE_ASIDE, SPAN_ARGS(directory)) < 0
+               ? NULL
+               : path;
+}
+
+static bool set_aside(struct db *db)
+{
+    int r = db_set_aside(db);
+
+    if (r < 0)
+        log_line(LOG_ERR, "cannot set %s aside: %s", db->path, strerror(-r));
+    else
+        log_line(LOG_ERR,
+                 "%s is damaged: %s. It has been moved to the folder " STORE_ASIDE
+                 " there, and mqd starts empty",
+                 db->path, db->error);
+    return r == 0;
+}
+
+/* Returns 1 if it has set the store aside, which it @may. */
+static int open_once(struct persist **out, const struct persist_setup *setup, bool may)
 {
     const char *directory = setup->directory;
     struct persist *persist = persist_new(setup);
-    CLEANUP(load_deinit) struct load load = { .persist = persist, .broker = setup->broker };
+    CLEANUP(load_deinit)
+    struct load load = { .persist = persist,
+                         .broker = setup->broker,
+                         .new_series = *setup->series };
 
     if (!persist) {
         log_line(LOG_ERR, "cannot use %s: %s", directory, strerror(ENOMEM));
@@ -389,18 +439,36 @@ int persist_open(struct persist **out, const struct persist_setup *setup)
     int r = read_store(&load, directory);
     if (r == 0)
         r = start_writer(persist);
-    if (r == 0) /* last, as the parked messages must not go before the start is sure */
-        r = begin_run(persist);
+    /* Last, as the parked messages must not go before the start is sure. */
+    if (r == 0 && (r = begin_run(persist)) == -ENOSPC && is_lenient(setup)) {
+        postpone_run(&load);
+        r = 0;
+    }
     if (r < 0) {
-        explain(&persist->db, directory, r);
+        if (r == -EBADMSG && may && set_aside(&persist->db))
+            r = 1;
+        else
+            explain(&persist->db, directory, r);
         persist_free(persist);
         return r;
     }
 
     /* The core's changes are reported from here on. */
     *out = persist;
+    persist->aside = find_aside(&persist->db);
     catch_up(&load);
     persist->awaited = true; /* an empty batch sets the writer going, to give back their room */
     persist_flush(persist);
     return 0;
+}
+
+int persist_open(struct persist **out, const struct persist_setup *setup)
+{
+    struct persist_setup again = *setup;
+
+    int r = open_once(out, setup, is_lenient(setup));
+    if (r <= 0)
+        return r;
+    again.broker = setup->start_over(setup->context);
+    return again.broker ? open_once(out, &again, false) : -ENOMEM;
 }

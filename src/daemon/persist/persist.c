@@ -1,6 +1,7 @@
 /* Follows the core's changes into batches, and the writer's reports back to the connections. */
 #include <errno.h>
 
+#include "daemon/os/clock.h"
 #include "daemon/persist/state.h"
 
 /* Durable posts wait while this much does. The writer has at most one such batch more. */
@@ -203,6 +204,25 @@ static void submit(struct persist *persist)
     writer_submit(persist->writer, &persist->open, persist->commit++);
     persist->writing = true;
     persist->awaited = persist->boot_stale = false;
+    persist->gathering_ns = NS_NEVER;
+}
+
+static bool has_changes(const struct persist *persist)
+{
+    return !batch_is_empty(persist->open) ||
+           (!id_set_is_empty(&persist->stale) && !persist->out_of_step);
+}
+
+/* Deletions do not wait while the disk refuses, as they may make room. */
+static bool has_gathered(struct persist *persist)
+{
+    const int64_t delay_ns = persist->setup.config ? (*persist->setup.config)->commit_delay_ns : 0;
+
+    if (!delay_ns || persist->refusing || persist->open->bytes >= BACKLOG_BYTES / 2)
+        return true;
+    const int64_t now_ns = clock_boot_ns();
+    persist->gathering_ns = MIN(persist->gathering_ns, ns_add(now_ns, delay_ns));
+    return now_ns >= persist->gathering_ns;
 }
 
 void persist_flush(struct persist *persist)
@@ -213,9 +233,20 @@ void persist_flush(struct persist *persist)
         return;
     /* Messages that are not durable use up ids too. */
     persist->boot_stale |= ids_left < IDS_RESERVED - IDS_RESERVED / 64;
-    if (persist->awaited || persist->boot_stale || !batch_is_empty(persist->open) ||
-        (!id_set_is_empty(&persist->stale) && !persist->out_of_step))
+    if (persist->awaited || persist->boot_stale || (has_changes(persist) && has_gathered(persist)))
         submit(persist);
+    else if (!has_changes(persist)) /* they have cancelled each other */
+        persist->gathering_ns = NS_NEVER;
+}
+
+int64_t persist_deadline(const struct persist *persist)
+{
+    return persist->gathering_ns;
+}
+
+const char *persist_set_aside(const struct persist *persist)
+{
+    return persist->aside;
 }
 
 int persist_admit(const struct persist *persist)
@@ -254,6 +285,10 @@ static void take_report(struct source *source, UNUSED uint32_t events)
     if (persist->refusing != (error != NULL))
         log_change(persist, error);
     persist->refusing = error;
+    if (persist->withholding && !error && !persist->out_of_step) {
+        persist->withholding = false;
+        /* restore_withhold(persist->broker, false); */
+    }
     persist->writing = report.commit + 1 != persist->commit;
     /* The batch has been freed, which may be worth giving back. */
     footprint_note(persist->setup.footprint, persist->handed_bytes);
@@ -280,6 +315,7 @@ struct persist *persist_new(const struct persist_setup *setup)
                                  .reports = { -1, take_report },
                                  .open = open,
                                  .unsent = unsent,
+                                 .gathering_ns = NS_NEVER,
                                  .commit = 1 };
     id_set_init(&persist->loopers);
     id_set_init(&persist->stale);
@@ -297,5 +333,6 @@ void persist_free(struct persist *persist)
     batch_free(persist->open);
     buffer_deinit(&persist->record.bytes);
     buffer_deinit(&persist->dated);
+    free(persist->aside);
     free(persist);
 }

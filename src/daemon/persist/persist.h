@@ -4,6 +4,7 @@
 #include <systemd/sd-id128.h>
 
 #include "base/buffer.h"
+#include "config/config.h"
 #include "core/host.h"
 #include "daemon/os/footprint.h"
 #include "daemon/os/supervisor.h"
@@ -17,6 +18,10 @@ struct persist_setup {
     struct supervisor *supervisor;
     struct footprint *footprint;
     const char *directory;
+    struct config *const *config; /* the one in force */
+    /* Puts an empty broker in the place of one that is half loaded from a damaged store. Returns
+     * that, or NULL. */
+    struct broker *(*start_over)(void *context);
     sd_id128_t *series; /* is given the store's, if that has one */
     /* The commits up to @commit are on disk, or with an @error have been refused. */
     void (*stored)(void *context, uint64_t commit, const char *error);
@@ -36,8 +41,12 @@ void persist_group(struct persist *persist, const struct group *group, enum chan
 void persist_barrier(struct persist *persist, const struct handle *barrier, enum change change);
 /* broker_step_wall(), and what that means for deadlines from earlier boots. */
 void persist_step_wall(struct persist *persist, int64_t now_ns, int64_t wall_offset_ns);
-/* Ends a pass of the loop: hands the changes so far to the writer. */
+/* Ends a pass of the loop: hands the changes so far to the writer, unless nobody waits for them and
+ * `commit_delay` has not passed. The deadline is when to call it again, or NS_NEVER. */
 void persist_flush(struct persist *persist);
+int64_t persist_deadline(const struct persist *persist);
+/* The folder that held a damaged store at the start, or NULL. */
+const char *persist_set_aside(const struct persist *persist);
 
 /* Whether a durable post may be made now: 0; -EAGAIN if the writer has to catch up first, which
  * the next call of `stored` reports; or -EIO while the disk refuses. */

@@ -21,6 +21,8 @@ struct persist {
     struct source reports;
     struct log_throttle refusal_log;
     struct packer record; /* being packed */
+    char *aside;          /* see persist_set_aside() */
+    bool withholding;     /* what was loaded, as the start of this run is not yet on disk */
 
     /* See time.c. */
     struct boot boot;
@@ -28,14 +30,15 @@ struct persist {
     int64_t shift_ns;    /* in the `when` of carried messages */
     bool down_unknown;   /* the clock has not been set in this boot */
 
-    struct batch *open;  /* changes that the writer has yet to get */
-    uint64_t commit;     /* the number that `open` will have */
-    bool awaited;        /* that has been given out */
-    bool boot_stale;     /* the boot's record is to be written, even if nothing else is */
-    bool writing;        /* the batch before it has not been reported */
-    bool refusing;       /* the last write to the disk failed */
-    bool out_of_step;    /* there was no memory for a change, so only a full rewrite can follow */
-    size_t handed_bytes; /* of the batch before it */
+    struct batch *open;   /* changes that the writer has yet to get */
+    uint64_t commit;      /* the number that `open` will have */
+    int64_t gathering_ns; /* until when `open` may wait for more; NS_NEVER while it is empty */
+    bool awaited;         /* that has been given out */
+    bool boot_stale;      /* the boot's record is to be written, even if nothing else is */
+    bool writing;         /* the batch before it has not been reported */
+    bool refusing;        /* the last write to the disk failed */
+    bool out_of_step;     /* there was no memory for a change, so only a full rewrite can follow */
+    size_t handed_bytes;  /* of the batch before it */
 
     struct id_set loopers; /* that have a row */
     struct id_set stale;   /* messages whose progress is packed as `open` is handed over */
