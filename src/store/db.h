@@ -45,6 +45,9 @@ struct db_cursor {
  * daemon holds it) and -EPROTONOSUPPORT (it is of a later version). db_close() follows in any case.
  */
 int db_open(struct db *db, const char *directory, int (*tick)(void *context), void *context);
+/* The same for the database at @path that this process had open before it executed another program,
+ * and whose directory it still holds by @directory_fd. It is not checked again. */
+int db_reopen(struct db *db, const char *path, int directory_fd);
 /* Ends the reading, and allows writing. */
 int db_accept(struct db *db);
 /* After db_open() has given -ENOSPC: reads the database without a byte of room, or an empty one if

@@ -396,8 +396,7 @@ static void load_deinit(struct load *load)
     buffer_deinit(&load->copies);
 }
 
-/* Returns NULL if there is no such folder. */
-static char *find_aside(const struct db *db)
+char *persist_find_aside(const struct db *db)
 {
     const struct span directory = span_between(db->path, strrchr(db->path, '/'));
     char *path;
@@ -455,7 +454,7 @@ static int open_once(struct persist **out, const struct persist_setup *setup, bo
 
     /* The core's changes are reported from here on. */
     *out = persist;
-    persist->aside = find_aside(&persist->db);
+    persist->aside = persist_find_aside(&persist->db);
     catch_up(&load);
     persist->awaited = true; /* an empty batch sets the writer going, to give back their room */
     persist_flush(persist);

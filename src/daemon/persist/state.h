@@ -1,5 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
+#include <stdalign.h>
+
 #include "base/id-set.h"
 #include "core/broker.h"
 #include "core/request.h"
@@ -12,6 +14,23 @@
 /* How far ahead of the ids in use each commit puts the point where the next run starts, should this
  * one crash. Two million crashes keep below 2^53, and a clean stop skips nothing. */
 #define IDS_RESERVED (UINT64_C(1) << 32)
+
+/* See unsent.c. */
+struct remnant {
+    uint64_t id;
+    uint32_t copies; /* in outputs */
+    uint32_t size;
+    bool taken; /* by a group or a socket, so that it must not go out again after a stop */
+    bool keeps_rows;
+    alignas(8) char snapshot[];
+};
+
+struct stub {
+    struct remnant *remnant; /* or NULL */
+    uint64_t id;
+    int64_t due_ns;
+    uint32_t uid, body_size;
+};
 
 struct persist {
     struct persist_setup setup;
@@ -54,6 +73,8 @@ struct persist {
 /* Returns NULL if there is no memory. db_open() must follow. */
 struct persist *persist_new(const struct persist_setup *setup);
 void persist_free(struct persist *persist);
+/* Returns what `aside` is to be. */
+char *persist_find_aside(const struct db *db);
 
 /* Empties `record`, and returns it. */
 struct packer *persist_begin_record(struct persist *persist);

@@ -5,25 +5,8 @@
  * say all there is to say. Any other leaves a remnant, which its stubs share: a snapshot, and if it
  * is durable, its rows. */
 #include <errno.h>
-#include <stdalign.h>
 
 #include "daemon/persist/state.h"
-
-struct remnant {
-    uint64_t id;
-    uint32_t copies; /* in outputs */
-    uint32_t size;
-    bool taken; /* by a group or a socket, so that it must not go out again after a stop */
-    bool keeps_rows;
-    alignas(8) char snapshot[];
-};
-
-struct stub {
-    struct remnant *remnant; /* or NULL */
-    uint64_t id;
-    int64_t due_ns;
-    uint32_t uid, body_size;
-};
 
 static NOINLINE FLATTEN struct remnant *remnant_new(struct persist *persist,
                                                     const struct message *message)
