@@ -4,13 +4,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "core/topic.h"
+#include "core/idle-host.h"
 
 struct stage stage;
 
+static size_t who_is(const struct client *client)
+{
+    return (size_t)((struct client **)client_owner(client) - stage.clients);
+}
+
 static PRINTF(2, 3) void note(const struct client *client, const char *format, ...)
 {
-    const size_t who = (size_t)(client - stage.clients), used = strlen(stage.events);
+    const size_t who = who_is(client), used = strlen(stage.events);
     char text[128];
     va_list args;
 
@@ -25,22 +30,23 @@ static PRINTF(2, 3) void note(const struct client *client, const char *format, .
 
 static enum room on_room(struct client *client)
 {
-    return stage.rooms[client - stage.clients];
+    return stage.rooms[who_is(client)];
 }
 
-static void on_deliver(const struct subscription *subscription, const struct message *message,
-                       const struct copy *lease)
+static void on_deliver(struct client *client, const struct delivery *delivery)
 {
     char attempt[16] = "", missed[32] = "";
+    struct draft draft;
 
-    if (lease) {
-        stage.lease_id = lease->lease_id;
-        snprintf(attempt, sizeof(attempt), "#%" PRIu32, lease->attempts);
+    message_draft(delivery->message, &draft);
+    if (delivery->lease) {
+        stage.lease_id = delivery->lease;
+        snprintf(attempt, sizeof(attempt), "#%" PRIu32, delivery->attempt);
     }
-    if (message_terms(message)->missed)
-        snprintf(missed, sizeof(missed), " missed %" PRIu64, message_terms(message)->missed);
-    note(subscription->handle.client, "%.*s%s%s", SPAN_ARGS(message_body(message)), attempt,
-         missed);
+    if (terms_number(&draft.terms, TERM_MISSED))
+        snprintf(missed, sizeof(missed), " missed %" PRId64,
+                 terms_number(&draft.terms, TERM_MISSED));
+    note(client, "%.*s%s%s", SPAN_ARGS(draft.body), attempt, missed);
 }
 
 static void on_notify(struct client *client, const struct notice *notice)
@@ -69,70 +75,58 @@ static bool on_may_monitor(UNUSED const struct client *client, UNUSED const stru
     return true;
 }
 
-static void on_trace(const struct subscription *monitor, const struct trace *trace)
+static void on_trace(struct client *client, UNUSED uint64_t sub, const struct trace *trace)
 {
-    static const char *const kinds[] = { "post", "deliver", "remove",  "expire",    "ack",
-                                         "nack", "dead",    "barrier", "unbarrier", "quit" };
-    note(monitor->handle.client, "sees %s", kinds[trace->kind]);
+    static const char *const kinds[TRACE_KINDS] = { "post",      "deliver", "remove", "expire",
+                                                    "ack",       "nack",    "dead",   "barrier",
+                                                    "unbarrier", "quit",    "retry",  "purge",
+                                                    "reschedule" };
+    note(client, "sees %s", kinds[trace->kind]);
 }
 
-static void on_changed(UNUSED struct broker *broker, UNUSED enum change change,
-                       UNUSED const void *object)
+static void on_barrier_lingers(UNUSED struct broker *broker, const struct handle *barrier)
 {
+    note(handle_view(barrier).client, "is warned of");
 }
 
-static void on_barrier_lingers(const struct barrier *barrier)
-{
-    note(barrier->handle.client, "is warned of");
-}
-
-static void on_copy_died(UNUSED const struct copy *copy)
-{
-}
-
-static void on_watch_ended(UNUSED const struct watch *watch)
-{
-}
-
-static const struct host host = {
-    .room = on_room,
-    .deliver = on_deliver,
-    .notify = on_notify,
-    .may_monitor = on_may_monitor,
-    .trace = on_trace,
-    .changed = on_changed,
-    .barrier_lingers = on_barrier_lingers,
-    .copy_died = on_copy_died,
-    .watch_ended = on_watch_ended,
-};
+static struct host host;
 
 static void connect_client(enum who who)
 {
-    ck_assert_int_eq(client_init(&stage.clients[who], &stage.broker, 1000 + who, 1), 0);
+    stage.clients[who] = client_new(stage.broker, &stage.clients[who], 1000 + who, 1);
+    ck_assert_ptr_nonnull(stage.clients[who]);
     stage.rooms[who] = ROOM_READY;
 }
 
 void stage_begin(void)
 {
     memset(&stage, 0, sizeof(stage));
-    broker_init(&stage.broker, &host, 1, STAGE_BOOT_NS, STAGE_WALL_NS - STAGE_BOOT_NS);
+    host = idle_host;
+    host.room = on_room;
+    host.deliver = on_deliver;
+    host.notify = on_notify;
+    host.may_monitor = on_may_monitor;
+    host.trace = on_trace;
+    host.barrier_lingers = on_barrier_lingers;
+    stage.broker = broker_new(&host, NULL, 1, STAGE_BOOT_NS, STAGE_WALL_NS - STAGE_BOOT_NS);
+    ck_assert_ptr_nonnull(stage.broker);
     for (enum who who = A; who < STAGE_CLIENTS; who++)
         connect_client(who);
-    ck_assert_int_eq(looper_new(&stage.looper, &stage.broker, SPAN("l"), NULL), 0);
+    ck_assert_int_eq(looper_new(&stage.looper, stage.broker, SPAN("l"), NULL), 0);
 }
 
 void stage_end(void)
 {
     for (enum who who = A; who < STAGE_CLIENTS; who++)
-        client_deinit(&stage.clients[who]);
-    broker_deinit(&stage.broker);
+        client_free(stage.clients[who]);
+    broker_free(stage.broker);
 }
 
 const char *stage_run(void)
 {
     static char events[sizeof(stage.events)];
 
-    broker_run(&stage.broker, UINT64_MAX);
+    broker_run(stage.broker, UINT64_MAX);
     memcpy(events, stage.events, strlen(stage.events) + 1);
     stage.events[0] = '\0';
     return events;
@@ -140,19 +134,19 @@ const char *stage_run(void)
 
 void stage_set_time(int64_t ns)
 {
-    broker_set_time(&stage.broker, STAGE_BOOT_NS + ns);
+    broker_set_time(stage.broker, STAGE_BOOT_NS + ns);
 }
 
 void stage_set_room(enum who who, enum room room)
 {
     stage.rooms[who] = room;
     if (room == ROOM_READY)
-        client_wake(&stage.clients[who]);
+        client_wake(stage.clients[who]);
 }
 
 void stage_close(enum who who)
 {
-    client_deinit(&stage.clients[who]);
+    client_free(stage.clients[who]);
     connect_client(who);
 }
 
@@ -161,21 +155,26 @@ int64_t stage_post(const char *name, struct post post)
     post.draft.body = span_of(name);
     if (!post.draft.to.data)
         post.draft.to = SPAN("l/t");
-    post.topic = topic_find(stage.looper->broker, post.draft.to);
-    int r = post_submit(stage.looper, &stage.clients[C], &post);
+    for (enum term term = 0; term < TERMS; term++)
+        post.draft.terms.given |= post.draft.terms.of[term].number ? TERM_BIT(term) : 0;
+    post.topic = topic_find(stage.broker, post.draft.to);
+    post.always_queue = true;
+    int r = post_submit(stage.looper, stage.clients[C], &post);
     if (r < 0)
         return r;
-    char *known = stage.names[post.survivor->id % ARRAY_LEN(stage.names)];
-    snprintf(known, sizeof(stage.names[0]), "%.*s", SPAN_ARGS(message_body(post.survivor)));
-    return (int64_t)post.survivor->id;
+    const struct message *survivor = message_by_id(stage.broker, post.id);
+    if (survivor)
+        snprintf(stage.names[post.id % ARRAY_LEN(stage.names)], sizeof(stage.names[0]), "%.*s",
+                 SPAN_ARGS(message_envelope(survivor).body));
+    return (int64_t)post.id;
 }
 
-struct subscription *stage_subscribe(enum who who, const char *pattern)
+struct handle *stage_subscribe(enum who who, const char *pattern)
 {
-    struct subscription *subscription;
+    struct handle *subscription;
 
     ck_assert_int_eq(
-        subscription_new(&subscription, stage.looper, &stage.clients[who], span_of(pattern), 0), 0);
+        subscription_new(&subscription, stage.looper, stage.clients[who], span_of(pattern), 0), 0);
     return subscription;
 }
 
@@ -183,47 +182,59 @@ struct group *stage_group(const char *name, struct group_settings settings)
 {
     struct group *group;
 
-    ck_assert_int_eq(group_new(&group, stage.looper, stage.clients[A].account, span_of(name),
-                               SPAN("l/**"), &settings, false),
-                     0);
+    ck_assert_int_eq(
+        group_new(&group, stage.looper, 1000 + A, span_of(name), SPAN("l/**"), &settings, false),
+        0);
     return group;
 }
 
-struct subscription *stage_join(enum who who, struct group *group, uint64_t window,
-                                int64_t lease_ns)
+struct handle *stage_join(enum who who, struct group *group, uint64_t window, int64_t lease_ns)
 {
     const struct member_options options = { .window = window, .lease_ns = lease_ns };
-    struct subscription *member;
+    struct handle *member;
 
-    ck_assert_int_eq(member_new(&member, group, &stage.clients[who], &options), 0);
+    ck_assert_int_eq(member_new(&member, group, stage.clients[who], &options), 0);
     return member;
 }
 
 struct copy *stage_lease(enum who who)
 {
-    struct copy *copy = lease_find(&stage.clients[who], stage.lease_id);
+    struct copy *copy = lease_find(stage.clients[who], stage.lease_id);
 
     ck_assert_ptr_nonnull(copy);
     return copy;
 }
 
-struct barrier *stage_barrier(enum who who)
+struct handle *stage_barrier(enum who who)
 {
     const struct barrier_options options = { .timeout_ns = NS_NEVER, .notify = true };
-    struct barrier *barrier;
+    struct handle *barrier;
 
-    ck_assert_int_eq(barrier_new(&barrier, stage.looper, &stage.clients[who], &options), 0);
+    ck_assert_int_eq(barrier_new(&barrier, stage.looper, stage.clients[who], &options), 0);
     return barrier;
+}
+
+struct selection *stage_selection(struct select_options options)
+{
+    if (!options.selector.pattern.data)
+        options.selector.pattern = SPAN("l/**");
+    struct selection *selection = selection_new(stage.broker, &options);
+    ck_assert_ptr_nonnull(selection);
+    return selection;
+}
+
+uint64_t stage_conclude(struct selection *selection)
+{
+    struct select_result result;
+
+    while (!selection_run(selection, 64, &result))
+        ;
+    selection_free(selection);
+    return result.count;
 }
 
 uint64_t stage_select(enum select_action action, struct selector selector)
 {
-    struct selection selection = { .selector = selector, .action = action };
-
-    if (!selector.pattern.data)
-        selection.selector.pattern = SPAN("l/**");
-    selection_start(&selection, stage.looper);
-    while (!selection_run(&selection, 64))
-        ;
-    return selection.count;
+    return stage_conclude(
+        stage_selection((struct select_options){ .action = action, .selector = selector }));
 }

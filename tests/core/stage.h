@@ -9,10 +9,8 @@
  * A message is known by its body. A lease reads "A one#1", with its attempt. Check gives each test
  * a process, and so a stage, of its own. */
 #pragma once
-#include "core/barrier.h"
-#include "core/copy.h"
-#include "core/post.h"
-#include "core/select.h"
+#include "core/broker.h"
+#include "core/group/copy.h"
 #include "support/suite.h"
 
 #define MS(count) ((count)*NS_PER_MS)
@@ -28,9 +26,9 @@ enum who {
 };
 
 extern struct stage {
-    struct broker broker;
+    struct broker *broker;
     struct looper *looper; /* not to be used once it has exited */
-    struct client clients[STAGE_CLIENTS];
+    struct client *clients[STAGE_CLIENTS];
     /* Each client's room, and how many events it takes before it has none; 0 for any number. */
     enum room rooms[STAGE_CLIENTS];
     unsigned credits[STAGE_CLIENTS];
@@ -57,19 +55,26 @@ void stage_close(enum who who);
         RUN(events);        \
     } while (0)
 
-/* Posts as C, to "l/t" unless told otherwise. Returns the survivor's id, or a negative errno. */
+/* Posts as C, to "l/t" unless told otherwise. Returns the survivor's id, or a negative errno. It
+ * has the terms whose values are not zeroes, and those whose bits are given. */
 int64_t stage_post(const char *name, struct post post);
+#define TERM(name, value) .draft.terms.of[TERM_##name].number = (value)
+#define TEXT_TERM(name, value) .draft.terms.of[TERM_##name].text = SPAN(value)
+#define TO(address) .draft.to = SPAN(address)
 #define POST(name, ...) stage_post(name, (struct post){ __VA_ARGS__ })
 #define POST_NOW(name) POST(name, 0)
 
-struct subscription *stage_subscribe(enum who who, const char *pattern);
+struct handle *stage_subscribe(enum who who, const char *pattern);
 /* A group of all of the looper. */
 struct group *stage_group(const char *name, struct group_settings settings);
-struct subscription *stage_join(enum who who, struct group *group, uint64_t window,
-                                int64_t lease_ns);
+struct handle *stage_join(enum who who, struct group *group, uint64_t window, int64_t lease_ns);
 /* The latest lease, which @who must hold. */
 struct copy *stage_lease(enum who who);
 /* One that tells its owner, and has no timeout. */
-struct barrier *stage_barrier(enum who who);
-/* Runs a selection of all of the looper, unless @selector has a pattern. Returns its count. */
+struct handle *stage_barrier(enum who who);
+/* Starts a selection of all of the looper, unless its selector has a pattern. */
+struct selection *stage_selection(struct select_options options);
+/* Runs it to its end and frees it. Returns its count. */
+uint64_t stage_conclude(struct selection *selection);
+/* Both of those. */
 uint64_t stage_select(enum select_action action, struct selector selector);

@@ -5,9 +5,6 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
-#include "core/idler.h"
-#include "core/pause.h"
-#include "core/quit.h"
 #include "core/stage.h"
 
 #define TRACES "tests/core/android/traces.jsonl"
@@ -58,7 +55,7 @@ static struct span address(void)
 
 static bool has_exited(void)
 {
-    return !looper_find(&stage.broker, SPAN("l"));
+    return !looper_find(stage.broker, SPAN("l"));
 }
 
 static void answer(bool got)
@@ -85,19 +82,20 @@ static void do_post(void)
 
 static void do_barrier(void)
 {
-    struct barrier *barrier = stage_barrier(A);
+    const struct barrier_options options = { .timeout_ns = NS_NEVER };
+    struct handle *barrier;
 
-    barrier->notify = false;
-    *id_of(number("n")) = barrier->handle.id;
+    ck_assert_int_eq(barrier_new(&barrier, stage.looper, stage.clients[A], &options), 0);
+    *id_of(number("n")) = handle_id(barrier);
 }
 
 static void do_unbarrier(void)
 {
-    struct barrier *barrier = barrier_find(&stage.broker, *id_of(number("n")));
+    struct handle *barrier = handle_find(stage.broker, HANDLE_BARRIER, *id_of(number("n")));
 
     answer(barrier);
     if (barrier)
-        barrier_lift(barrier, &stage.clients[A]);
+        barrier_lift(barrier, stage.clients[A]);
 }
 
 static uint64_t select_messages(enum select_action action)
@@ -125,15 +123,15 @@ static void do_is_idle(void)
 
 static void do_idle(void)
 {
-    struct idler *idler;
+    struct handle *idler;
 
-    ck_assert_int_eq(idler_new(&idler, stage.looper, &stage.clients[A], flag("keep"), false), 0);
-    *id_of(number("n")) = idler->handle.id;
+    ck_assert_int_eq(idler_new(&idler, stage.looper, stage.clients[A], flag("keep"), false), 0);
+    *id_of(number("n")) = handle_id(idler);
 }
 
 static void do_unidle(void)
 {
-    struct handle *idler = handle_find(&stage.broker, HANDLE_IDLER, *id_of(number("n")));
+    struct handle *idler = handle_find(stage.broker, HANDLE_IDLER, *id_of(number("n")));
 
     if (idler)
         handle_end(idler);
@@ -208,7 +206,7 @@ static void replay_scenario(const char *line)
     ck_assert_ptr_nonnull(scenario);
     replay = (struct replay){ .name = cJSON_GetObjectItem(scenario, "name")->valuestring };
     stage_begin();
-    stage.looper->idle_turn = true;
+    looper_owe_idle_turn(stage.looper);
     pause_plain(stage.looper);
     stage_subscribe(A, "l/**");
     cJSON_ArrayForEach(replay.step, cJSON_GetObjectItem(scenario, "steps")) {

@@ -2,12 +2,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "core/monitor.h"
-#include "core/quit.h"
-#include "core/route.h"
-#include "core/shortlist.h"
+#include "core/query/shortlist.h"
+#include "core/routing/waiting.h"
 #include "core/stage.h"
-#include "core/waiting.h"
 
 #define MANY 2000
 /* Far less than MANY, and more than any constant cost. */
@@ -17,9 +14,9 @@
 static uint64_t spent(void)
 {
     static uint64_t before;
-    const uint64_t work = stage.broker.work - before;
+    const uint64_t work = stage.broker->work - before;
 
-    before = stage.broker.work;
+    before = stage.broker->work;
     return work;
 }
 
@@ -44,7 +41,7 @@ static void fill(const char *shape)
 
 static int prepare(enum who who, const char *pattern, uint64_t budget)
 {
-    return route_prepare(&stage.clients[who], stage.looper, span_of(pattern), budget);
+    return route_prepare(stage.clients[who], stage.looper, span_of(pattern), budget);
 }
 
 START_TEST(a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments)
@@ -88,7 +85,7 @@ START_TEST(a_rare_segment_in_the_wrong_place_is_no_match)
     stage_subscribe(A, "l/a/*/rare");
     stage_subscribe(B, "l/a/*/rare/**");
     RUN("A one, B two");
-    ck_assert_uint_eq(stage.looper->waiting, MANY + 3);
+    ck_assert_uint_eq(stage.looper->counts.waiting, MANY + 3);
     stage_end();
 }
 END_TEST
@@ -104,7 +101,7 @@ END_TEST
 
 START_TEST(a_route_is_made_in_slices_while_its_topics_change)
 {
-    struct subscription *subscription;
+    struct handle *subscription;
 
     stage_begin();
     fill("l/t#");
@@ -117,14 +114,14 @@ START_TEST(a_route_is_made_in_slices_while_its_topics_change)
     while (prepare(A, "l/*", FEW) == -EAGAIN)
         ;
     size_t tickets = 0;
-    for (struct tree_node *node = stage.clients[A].claim->tickets.first; node;
+    for (struct tree_node *node = stage.clients[A]->claim->tickets.first; node;
          node = tree_next(node))
         tickets++;
     ck_assert_uint_eq(tickets, MANY + 1);
 
     spent();
     ck_assert_int_eq(
-        subscription_new(&subscription, stage.looper, &stage.clients[A], SPAN("l/*"), 4), 0);
+        subscription_new(&subscription, stage.looper, stage.clients[A], SPAN("l/*"), 4), 0);
     RUN("A new, A ahead, A passed, A m");
     ck_assert_uint_lt(spent(), FEW);
     stage_end();
@@ -135,11 +132,11 @@ START_TEST(a_route_is_freed_in_slices)
 {
     stage_begin();
     fill("l/t#");
-    const struct account *account = stage.clients[A].account;
+    const struct account *account = stage.clients[A]->account;
     ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
     const uint64_t bytes = account->bytes;
     stage_close(A);
-    broker_run(&stage.broker, FEW);
+    broker_run(stage.broker, FEW);
     ck_assert_uint_eq(account->bytes, bytes / MANY * (MANY - FEW));
     RUN("");
     ck_assert_uint_eq(account->bytes, 0);
@@ -152,7 +149,7 @@ START_TEST(a_route_that_has_ended_does_not_keep_a_full_daemon_from_being_drained
     stage_begin();
     fill("l/t#");
     ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
-    stage.broker.limits.max_memory = 1;
+    stage.broker->ledger.limits.max_memory = 1;
     ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), -ENOBUFS);
     stage_close(A);
     ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
@@ -166,9 +163,9 @@ START_TEST(a_route_that_another_user_cannot_pay_for_is_made_again)
     fill("l/t#");
     ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
     ck_assert_int_eq(prepare(C, "l/*", FEW), -EAGAIN);
-    stage.broker.limits.max_memory_per_user = stage.clients[C].account->bytes;
+    stage.broker->ledger.limits.max_memory_per_user = stage.clients[C]->account->bytes;
     ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
-    ck_assert_ptr_eq(stage.clients[A].claim->payer, stage.clients[A].account);
+    ck_assert_ptr_eq(stage.clients[A]->claim->payer, stage.clients[A]->account);
     ck_assert_int_eq(prepare(C, "l/*", FEW), 0);
     stage_end();
 }
@@ -180,8 +177,8 @@ START_TEST(two_users_who_cannot_pay_for_a_route_are_both_refused)
     stage_begin();
     fill("l/t#");
     ck_assert_int_eq(prepare(B, "l/**", UINT64_MAX), 0);
-    const uint64_t bytes = stage.broker.bytes;
-    stage.broker.limits.max_memory = bytes + stage.clients[B].account->bytes / 10;
+    const uint64_t bytes = stage.broker->ledger.bytes;
+    stage.broker->ledger.limits.max_memory = bytes + stage.clients[B]->account->bytes / 10;
     for (uint64_t budget = FEW; budget < 2 * FEW; budget++) {
         int a = -EAGAIN, c = -EAGAIN;
         for (int turns = 0; a == -EAGAIN || c == -EAGAIN; turns++) {
@@ -192,7 +189,7 @@ START_TEST(two_users_who_cannot_pay_for_a_route_are_both_refused)
         ck_assert_int_eq(a, -ENOBUFS);
         ck_assert_int_eq(c, -ENOBUFS);
         RUN("");
-        ck_assert_uint_eq(stage.broker.bytes, bytes);
+        ck_assert_uint_eq(stage.broker->ledger.bytes, bytes);
     }
     stage_end();
 }
@@ -218,10 +215,10 @@ START_TEST(new_topics_do_not_keep_a_route_from_being_made)
         for (int slice = 0; prepare(A, growing[i][1], FEW) == -EAGAIN; slice++)
             outrun(growing[i][0], slice);
         size_t tickets = 0;
-        for (struct tree_node *node = stage.clients[A].claim->tickets.first; node;
+        for (struct tree_node *node = stage.clients[A]->claim->tickets.first; node;
              node = tree_next(node))
             tickets++;
-        ck_assert_uint_eq(tickets, stage.looper->waiting);
+        ck_assert_uint_eq(tickets, stage.looper->counts.waiting);
         stage_end();
     }
 }
@@ -230,14 +227,16 @@ END_TEST
 START_TEST(nor_a_selection_from_ending)
 {
     for (size_t i = 0; i < ARRAY_LEN(growing); i++) {
-        struct selection selection = { .action = SELECT_HAS,
-                                       .selector = { .pattern = span_of(growing[i][1]),
-                                                     .tag = SPAN("none") } };
+        struct select_result result;
+
         stage_begin();
         fill(growing[i][0]);
-        selection_start(&selection, stage.looper);
-        for (int slice = 0; !selection_run(&selection, FEW); slice++)
+        struct selection *selection = stage_selection((struct select_options){
+            .action = SELECT_HAS,
+            .selector = { .pattern = span_of(growing[i][1]), .tag = SPAN("none") } });
+        for (int slice = 0; !selection_run(selection, FEW, &result); slice++)
             outrun(growing[i][0], slice);
+        selection_free(selection);
         stage_end();
     }
 }
@@ -250,23 +249,23 @@ START_TEST(a_half_made_route_ends_with_its_looper)
     ck_assert_int_eq(prepare(A, "l/*", FEW), -EAGAIN);
     looper_exit(stage.looper);
     RUN("");
-    ck_assert_ptr_null(stage.clients[A].claim);
-    ck_assert_uint_eq(stage.broker.nodes.count, 0);
+    ck_assert_ptr_null(stage.clients[A]->claim);
+    ck_assert_uint_eq(stage.broker->forest.nodes.count, 0);
     stage_end();
 }
 END_TEST
 
 START_TEST(taking_one_message_at_a_time_finds_the_topics_once)
 {
-    struct subscription *subscription;
+    struct handle *subscription;
 
     stage_begin();
     fill("l/t#");
     for (int i = 0; i < 3; i++) {
         ck_assert_int_eq(prepare(A, "l/*", UINT64_MAX), 0);
         ck_assert_int_eq(
-            subscription_new(&subscription, stage.looper, &stage.clients[A], SPAN("l/*"), 1), 0);
-        route_let_go(&stage.clients[A]);
+            subscription_new(&subscription, stage.looper, stage.clients[A], SPAN("l/*"), 1), 0);
+        route_let_go(stage.clients[A]);
         RUN("A m");
         ck_assert_uint_lt(spent(), i == 0 ? MANY + FEW : FEW);
     }
@@ -296,8 +295,8 @@ END_TEST
 static struct group *lease_many(void)
 {
     stage_begin();
-    stage.broker.leases_at_once = FEW;
-    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
+    stage.broker->leases_at_once = FEW;
+    struct group *group = stage_group("g", group_settings_initial());
     stage_join(A, group, MANY, MS(30));
     for (int i = 0; i <= MANY; i++)
         POST_NOW(i == 0 ? "first" : i < MANY ? "m" : "last");
@@ -312,9 +311,9 @@ START_TEST(the_leases_of_a_worker_that_has_gone_fail_in_slices_and_keep_their_or
     stage_join(B, group, 2, MS(30));
     stage_close(A);
     ck_assert_uint_eq(group->member_count, 1);
-    ck_assert_ptr_null(lease_find(&stage.clients[A], stage.lease_id));
-    broker_run(&stage.broker, FEW);
-    ck_assert_uint_eq(stage.broker.leased, MANY - FEW);
+    ck_assert_ptr_null(lease_find(stage.clients[A], stage.lease_id));
+    broker_run(stage.broker, FEW);
+    ck_assert_uint_eq(stage.broker->leased, MANY - FEW);
     AT(MS(30), "B first#2, B m#2");
     ck_assert_uint_eq(group->copies[COPY_READY], MANY - 1);
     stage_end();
@@ -324,10 +323,10 @@ END_TEST
 START_TEST(the_leases_of_a_group_that_has_ended_are_dropped_in_slices)
 {
     ck_assert_uint_eq(group_remove(lease_many(), NULL), MANY + 1);
-    ck_assert_ptr_null(lease_find(&stage.clients[A], stage.lease_id));
-    ck_assert_uint_eq(stage.broker.leased, MANY);
+    ck_assert_ptr_null(lease_find(stage.clients[A], stage.lease_id));
+    ck_assert_uint_eq(stage.broker->leased, MANY);
     RUN("A ungrouped (g)");
-    ck_assert_uint_eq(stage.broker.bytes, 0);
+    ck_assert_uint_eq(stage.broker->ledger.bytes, 0);
     stage_end();
 }
 END_TEST
@@ -336,27 +335,27 @@ START_TEST(and_so_are_those_of_a_looper_that_exits_while_they_fail)
 {
     lease_many();
     stage_close(A);
-    broker_run(&stage.broker, FEW);
+    broker_run(stage.broker, FEW);
     ck_assert_uint_eq(looper_exit(stage.looper), MANY + 1);
-    ck_assert_uint_gt(stage.broker.leased, MANY / 2);
+    ck_assert_uint_gt(stage.broker->leased, MANY / 2);
     RUN("");
-    ck_assert_uint_eq(stage.broker.bytes, 0);
+    ck_assert_uint_eq(stage.broker->ledger.bytes, 0);
     stage_end();
 }
 END_TEST
 
-static struct subscription *monitor(enum who who, const char *pattern)
+static struct handle *monitor(enum who who, const char *pattern)
 {
-    struct subscription *made;
+    struct handle *made;
 
-    ck_assert_int_eq(monitor_new(&made, &stage.clients[who], span_of(pattern)), 0);
+    ck_assert_int_eq(monitor_new(&made, stage.clients[who], span_of(pattern)), 0);
     return made;
 }
 
 START_TEST(a_post_costs_nothing_for_the_monitors_of_other_loopers_and_topics)
 {
     stage_begin();
-    struct subscription *oldest = monitor(A, "l/t/*");
+    struct handle *oldest = monitor(A, "l/t/*");
     for (int i = 0; i < MANY; i++) {
         monitor(A, numbered("k#/**", i));
         monitor(A, numbered("l/*/x#", i));
@@ -396,7 +395,7 @@ START_TEST(a_survey_gives_up_where_it_would_see_every_message)
     stage_begin();
     for (int i = 0; i < count; i++) {
         POST("m", .draft.to = span_of(numbered("l/t#", i / 100)), .timing = TIMING_FRONT);
-        broker_run(&stage.broker, UINT64_MAX);
+        broker_run(stage.broker, UINT64_MAX);
     }
     spent();
     ck_assert(shortlist_init(&messages, 100) == 0 && shortlist_init(&copies, 100) == 0);
@@ -416,7 +415,7 @@ START_TEST(the_copies_of_one_message_are_listed_in_one_pass)
 
     stage_begin();
     for (int i = 0; i < MANY; i++)
-        stage_group(numbered("g#", i), GROUP_SETTINGS_DEFAULT);
+        stage_group(numbered("g#", i), group_settings_initial());
     POST_NOW("m");
     RUN("");
     ck_assert(shortlist_init(&messages, MANY) == 0 && shortlist_init(&copies, MANY) == 0);
@@ -439,10 +438,10 @@ START_TEST(subscribers_are_counted_by_the_pattern)
     for (int i = 0; i < MANY; i++)
         stage_subscribe(A, i % 2 ? "l/t" : "l/*");
     POST_NOW("m");
-    const struct topic *topic = topic_find(&stage.broker, SPAN("l/t"));
+    struct topic *topic = topic_find(stage.broker, SPAN("l/t"));
     ck_assert_uint_eq(topic_subscribers(topic), MANY);
     RUN("");
-    stage_group("g", GROUP_SETTINGS_DEFAULT);
+    stage_group("g", group_settings_initial());
     spent();
     ck_assert_uint_eq(topic_subscribers(topic), MANY);
     ck_assert_uint_lt(spent(), FEW);
@@ -461,10 +460,10 @@ START_TEST(timers_that_were_armed_in_order_leave_no_long_search_for_a_later_one)
 {
     stage_begin();
     for (int i = 0; i < 10 * MANY; i++)
-        POST("m", .draft.terms.ttl_ns = MS(1000) + i);
+        POST("m", TERM(TTL, MS(1000) + i));
     ck_assert_uint_lt(height(stage.looper->timers.root), 256);
     for (int i = 0; i < MANY; i++)
-        POST("m", .draft.terms.ttl_ns = MS(1000) + i * 7919 % (10 * MANY));
+        POST("m", TERM(TTL, MS(1000) + i * 7919 % (10 * MANY)));
     AT(MS(1000) + MANY, "");
     ck_assert_uint_lt(height(stage.looper->timers.root), 256);
     stage_end();

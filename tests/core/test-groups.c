@@ -1,5 +1,4 @@
 /* Leases, retries and dead copies. */
-#include "core/pause.h"
 #include "core/stage.h"
 
 #define LEASE_NS MS(30)
@@ -8,7 +7,9 @@ static struct group *begin(uint32_t max_attempts, int64_t backoff_ns, int64_t ma
 {
     stage_begin();
     struct group *group =
-        stage_group("g", (struct group_settings){ max_attempts, backoff_ns, max_backoff_ns });
+        stage_group("g", (struct group_settings){ .max_attempts = max_attempts,
+                                                  .backoff_ns = backoff_ns,
+                                                  .max_backoff_ns = max_backoff_ns });
     stage_join(A, group, 1, LEASE_NS);
     return group;
 }
@@ -62,7 +63,7 @@ START_TEST(a_lease_runs_from_its_last_touch)
     lease_touch(stage_lease(A));
     AT(2 * LEASE_NS - 2, "");
     AT(2 * LEASE_NS - 1, "C done job dead (the lease expired)");
-    ck_assert_ptr_null(lease_find(&stage.clients[A], stage.lease_id));
+    ck_assert_ptr_null(lease_find(stage.clients[A], stage.lease_id));
     stage_end();
 }
 END_TEST
@@ -84,7 +85,7 @@ END_TEST
 START_TEST(members_take_turns_within_their_windows)
 {
     stage_begin();
-    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
+    struct group *group = stage_group("g", group_settings_initial());
     stage_join(A, group, 3, LEASE_NS);
     stage_join(B, group, 2, LEASE_NS);
     for (const char *const *name = (const char *[]){ "1", "2", "3", "4", "5", "6", 0 }; *name;
@@ -132,7 +133,7 @@ END_TEST
 START_TEST(a_ttl_spares_a_lease_but_not_its_retry)
 {
     begin(2, 0, 0);
-    POST("job", .draft.terms.ttl_ns = MS(5), .notify = true);
+    POST("job", TERM(TTL, MS(5)), .notify = true);
     RUN("A job#1");
     AT(MS(6), "");
     NACK(A, .kind = NACK_BACKOFF);
@@ -144,7 +145,7 @@ END_TEST
 START_TEST(a_dead_copy_is_retried_afresh_past_barriers_and_its_ttl)
 {
     begin(1, 0, 0);
-    POST("job", .draft.terms.ttl_ns = MS(5));
+    POST("job", TERM(TTL, MS(5)));
     RUN("A job#1");
     NACK(A, .kind = NACK_BACKOFF);
     stage_barrier(B);
@@ -186,7 +187,7 @@ END_TEST
 START_TEST(the_outcome_waits_for_every_group_and_has_the_first_result)
 {
     begin(1, 0, 0);
-    struct group *other = stage_group("h", GROUP_SETTINGS_DEFAULT);
+    struct group *other = stage_group("h", group_settings_initial());
     POST("job", .notify = true);
     RUN("A job#1");
     ACK(A, "first");
@@ -204,7 +205,7 @@ START_TEST(a_hold_is_announced_when_the_last_lease_ends)
     POST_NOW("one");
     POST_NOW("two");
     RUN("A one#1");
-    ck_assert_int_eq(pause_hold(stage.looper, &stage.clients[B]), 0);
+    ck_assert_int_eq(pause_hold(stage.looper, stage.clients[B]), 0);
     RUN("");
     ACK(A, NULL);
     RUN("B paused");
@@ -217,8 +218,8 @@ END_TEST
 START_TEST(a_cramped_host_makes_copies_only_as_they_are_taken)
 {
     stage_begin();
-    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
-    stage.broker.cramped = true;
+    struct group *group = stage_group("g", group_settings_initial());
+    stage.broker->ledger.cramped = true;
     POST_NOW("one");
     POST_NOW("two");
     POST_NOW("three");
@@ -230,7 +231,7 @@ START_TEST(a_cramped_host_makes_copies_only_as_they_are_taken)
     RUN("A one#1");
     ck_assert_uint_eq(group->copies[COPY_READY], 1);
 
-    stage.broker.cramped = false;
+    stage.broker->ledger.cramped = false;
     RUN("");
     ck_assert_uint_eq(group->copies[COPY_READY], 3);
     stage_end();

@@ -1,7 +1,7 @@
 /* The queue against a sorted list, as Android keeps it. */
 #include "base/expect.h"
 #include "base/pool.h"
-#include "core/queue.h"
+#include "core/message/queue.h"
 #include "support/random.h"
 
 #define LIST_MAX 600
@@ -11,7 +11,7 @@ struct trial {
     uint64_t seed, random, next_id;
     struct queue queue;
     struct pool pool;
-    struct entry {
+    struct listed {
         int64_t time; /* 0 for `front` */
         struct message *message;
     } list[LIST_MAX];
@@ -36,7 +36,7 @@ static void push(struct trial *trial)
     while (!front && at < trial->count && trial->list[at].time <= draft.due_ns)
         at++;
     memmove(trial->list + at + 1, trial->list + at, (trial->count++ - at) * sizeof(*trial->list));
-    trial->list[at] = (struct entry){ front ? 0 : draft.due_ns, message };
+    trial->list[at] = (struct listed){ front ? 0 : draft.due_ns, message };
 }
 
 static void take(struct trial *trial, size_t at)

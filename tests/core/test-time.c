@@ -1,11 +1,10 @@
 /* Delays, `at`, ttl, keys and repeats, each to the nanosecond. */
-#include "core/lifecycle.h"
-#include "core/monitor.h"
+#include "core/routing/position.h"
 #include "core/stage.h"
 
 #define KEY .draft.key = SPAN("k")
-#define TTL(ms) .draft.terms.ttl_ns = MS(ms)
-#define EVERY(ms) KEY, .draft.terms.every_ns = MS(ms), .time_ns = MS(ms)
+#define TTL(ms) TERM(TTL, MS(ms))
+#define EVERY(ms) KEY, TERM(EVERY, MS(ms)), .time_ns = MS(ms)
 #define WALL(ms) .timing = TIMING_AT, .time_ns = STAGE_WALL_NS + MS(ms)
 
 static void begin_with_subscriber(void)
@@ -16,7 +15,7 @@ static void begin_with_subscriber(void)
 
 static void step_wall(int64_t by_ns)
 {
-    broker_step_wall(&stage.broker, stage.broker.now_ns, stage.broker.wall_offset_ns + by_ns);
+    broker_step_wall(stage.broker, stage.broker->now_ns, stage.broker->wall_offset_ns + by_ns);
 }
 
 START_TEST(a_delay_ends_on_its_nanosecond)
@@ -24,10 +23,10 @@ START_TEST(a_delay_ends_on_its_nanosecond)
     begin_with_subscriber();
     POST("one", .time_ns = MS(5) + 1);
     RUN("");
-    ck_assert_int_eq(broker_deadline(&stage.broker), STAGE_BOOT_NS + MS(5) + 1);
+    ck_assert_int_eq(broker_deadline(stage.broker), STAGE_BOOT_NS + MS(5) + 1);
     AT(MS(5), "");
     AT(MS(5) + 1, "A one");
-    ck_assert_int_eq(broker_deadline(&stage.broker), NS_NEVER);
+    ck_assert_int_eq(broker_deadline(stage.broker), NS_NEVER);
     stage_end();
 }
 END_TEST
@@ -35,7 +34,7 @@ END_TEST
 START_TEST(the_longest_delay_is_kept)
 {
     begin_with_subscriber();
-    POST("one", .time_ns = DURATION_MAX_NS, .draft.terms.ttl_ns = DURATION_MAX_NS);
+    POST("one", .time_ns = DURATION_MAX_NS, TERM(TTL, DURATION_MAX_NS));
     AT(DURATION_MAX_NS - 1, "");
     AT(DURATION_MAX_NS, "A one");
     stage_end();
@@ -85,12 +84,12 @@ START_TEST(an_at_that_the_clock_steps_over_does_not_pass_a_barrier)
 {
     begin_with_subscriber();
     int64_t id = POST("at", WALL(10));
-    struct barrier *barrier = stage_barrier(B);
+    struct handle *barrier = stage_barrier(B);
     step_wall(MS(1000));
     RUN("B reached");
     ck_assert_int_eq(message_when(message_find(stage.looper, (uint64_t)id)),
                      STAGE_WALL_NS + MS(10));
-    barrier_lift(barrier, &stage.clients[B]);
+    barrier_lift(barrier, stage.clients[B]);
     RUN("A at");
     stage_end();
 }
@@ -158,7 +157,7 @@ START_TEST(a_post_is_not_merged_into_a_message_that_is_as_good_as_gone)
     POST("stale", KEY, TTL(5), .notify = true);
     stage_set_time(MS(5));
     POST("orphan", KEY, .if_pending = IF_PENDING_KEEP, .notify = true);
-    struct group *group = stage_group("g", GROUP_SETTINGS_DEFAULT);
+    struct group *group = stage_group("g", group_settings_initial());
     RUN("C done stale expired");
     group_remove(group, NULL);
     POST("fresh", KEY, .if_pending = IF_PENDING_UPDATE);
@@ -200,43 +199,40 @@ END_TEST
 START_TEST(a_repeat_behind_a_busy_worker_is_one_message)
 {
     stage_begin();
-    stage_join(A, stage_group("g", GROUP_SETTINGS_DEFAULT), 1, MS(1000));
+    stage_join(A, stage_group("g", group_settings_initial()), 1, MS(1000));
     stage_subscribe(B, "l/t");
     POST("tick", EVERY(10));
     AT(MS(10), "B tick, A tick#1");
     AT(MS(20), "B tick");
     AT(MS(30), "B tick");
-    ck_assert_uint_eq(stage.looper->copies[COPY_READY], 1);
+    ck_assert_uint_eq(stage.looper->counts.copies[COPY_READY], 1);
     stage_end();
 }
 END_TEST
 
 START_TEST(has_finds_a_repeat_that_goes_out_between_its_slices)
 {
-    struct selection has = { .action = SELECT_HAS,
-                             .selector = { .pattern = SPAN("l/**"), .key = SPAN("k") } };
-
     begin_with_subscriber();
     POST("tick", EVERY(10));
-    selection_start(&has, stage.looper);
+    struct selection *has =
+        stage_selection((struct select_options){ .action = SELECT_HAS, .selector.key = SPAN("k") });
     AT(MS(10), "A tick");
-    ck_assert(selection_run(&has, 100));
-    ck_assert_uint_eq(has.count, 1);
+    ck_assert_uint_eq(stage_conclude(has), 1);
     stage_end();
 }
 END_TEST
 
 START_TEST(the_trace_of_the_next_occurrence_does_not_crowd_out_this_one)
 {
-    struct subscription *monitor;
+    struct handle *monitor;
 
     begin_with_subscriber();
-    stage_group("g", GROUP_SETTINGS_DEFAULT);
+    stage_group("g", group_settings_initial());
     POST("tick", EVERY(10));
-    ck_assert_int_eq(monitor_new(&monitor, &stage.clients[A], SPAN("")), 0);
+    ck_assert_int_eq(monitor_new(&monitor, stage.clients[A], SPAN("")), 0);
     stage.credits[A] = 1;
     AT(MS(10), "A tick");
-    ck_assert_uint_eq(stage.looper->pending, 1);
+    ck_assert_uint_eq(stage.looper->counts.pending, 1);
     stage_end();
 }
 END_TEST

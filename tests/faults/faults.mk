@@ -4,7 +4,7 @@ SIM_USERS := $(addprefix $(BUILD)/tests/, \
 	core/test-simulation faults/test-core fuzz/fuzz-core fuzz/replay-core)
 RIG_USERS := $(addprefix $(BUILD)/tests/,faults/test-daemon fuzz/fuzz-requests fuzz/replay-requests)
 
-$(SIM_USERS): $(call objects,tests/core/sim)
+$(SIM_USERS): $(call objects,tests/core/sim) $(BUILD)/obj/tests/core/idle-host.o
 $(RIG_USERS): $(BUILD)/obj/tests/faults/rig.o
 $(SIM_USERS) $(RIG_USERS): $(BUILD)/obj/tests/faults/fault.o
 $(SIM_USERS) $(RIG_USERS): private MQD_CFLAGS += $(WRAP_ALLOCATOR)

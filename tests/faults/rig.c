@@ -7,12 +7,20 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "config/load.h"
+#include "core/broker.h"
+#include "core/view.h"
 #include "daemon/session/conn.h"
 #include "faults/fault.h"
 
 /* Far more than any test's requests can need: the daemon is spinning. */
 #define PASSES_MAX 100000
 #define READ_SIZE (64 * KIB)
+
+static struct service *service_of(struct rig *rig)
+{
+    return &rig->server.wire.service;
+}
 
 void rig_start(struct rig *rig, const char *text, const char *state_dir)
 {
@@ -37,10 +45,10 @@ size_t rig_stop(struct rig *rig)
     for (size_t i = 0; i < ARRAY_LEN(rig->clients); i++)
         rig_close(&rig->clients[i]);
     rig_settle(rig);
-    assert(rig->server.conn_count == 0 && rig->server.broker.leased == 0);
-    const size_t messages = rig->server.broker.messages.count;
+    const struct broker_view left = broker_view(service_of(rig)->broker);
+    assert(service_of(rig)->users.conns == 0 && left.leases == 0);
     assert(server_deinit(&rig->server) == 0);
-    return messages;
+    return left.messages;
 }
 
 void rig_connect(struct rig *rig, struct rig_client *client)
@@ -53,8 +61,8 @@ void rig_connect(struct rig *rig, struct rig_client *client)
     assert(setsockopt(fds[1], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int)) == 0);
     *client = (struct rig_client){ .fd = fds[0] };
     fault.active = rig->faulty;
-    struct user *user = user_obtain(&rig->server, peer.uid);
-    if (!user || conn_new(&rig->server, user, fds[1], &peer) < 0)
+    struct user *user = user_obtain(&service_of(rig)->users, peer.uid);
+    if (!user || conn_new(service_of(rig), user, fds[1], &peer) < 0)
         close(fds[1]);
     fault.active = false;
 }
@@ -101,28 +109,30 @@ static bool receive(struct rig_client *client)
     return size > 0;
 }
 
-static bool has_work(const struct server *server)
+static bool has_work(const struct service *service)
 {
-    return broker_is_busy(&server->broker) || !list_is_empty(&server->ready) ||
-           !list_is_empty(&server->to_sync) || !list_is_empty(&server->syncing);
+    return broker_is_busy(service->broker) || !list_is_empty(&service->ready) ||
+           !list_is_empty(&service->to_sync) || !list_is_empty(&service->syncing);
 }
 
-static bool awaits_disk(const struct server *server)
+static bool awaits_disk(const struct service *service)
 {
-    return !list_is_empty(&server->gated) || !list_is_empty(&server->to_store);
+    return !list_is_empty(&service->gated) || !list_is_empty(&service->to_store);
 }
 
 void rig_settle(struct rig *rig)
 {
+    const struct service *service = service_of(rig);
+
     for (unsigned passes = 0, quiet = 0; quiet < 2; passes++) {
-        const uint64_t work = rig->server.broker.work;
+        const uint64_t work = broker_work(service->broker, 0);
         assert(passes < PASSES_MAX);
         fault.active = rig->faulty;
-        server_pass(&rig->server, awaits_disk(&rig->server));
+        server_pass(&rig->server, awaits_disk(service));
         fault.active = false;
 
         bool moved =
-            has_work(&rig->server) || awaits_disk(&rig->server) || rig->server.broker.work != work;
+            has_work(service) || awaits_disk(service) || broker_work(service->broker, 0) != work;
         for (size_t i = 0; i < ARRAY_LEN(rig->clients); i++)
             moved |= receive(&rig->clients[i]);
         quiet = moved ? 0 : quiet + 1;

@@ -4,7 +4,7 @@
 #include "base/address.h"
 #include "base/macros.h"
 #include "base/utf8.h"
-#include "config/config.h"
+#include "config/load.h"
 #include "fuzz/fuzz.h"
 
 static void check_report(const char *text)

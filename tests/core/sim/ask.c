@@ -75,7 +75,7 @@ static bool is_ready(const struct m_looper *looper, const struct m_copy *copy)
 bool ask_may_lease(struct m_looper *looper, const struct m_copy *copy,
                    const struct m_handle *member)
 {
-    const uint64_t cap = looper->settings.max_in_flight;
+    const int64_t cap = looper->settings.max_in_flight;
 
     return member->group == copy->group && is_ready(looper, copy) && ask_running(looper) &&
            !member->retired && member->leased < member->window &&
@@ -223,8 +223,7 @@ unsigned ask_live_copies(const struct m_message *message)
 
 bool ask_same_repeat(const struct m_message *a, const struct m_message *b)
 {
-    return a != b && a->terms.every_ns && b->terms.every_ns && a->key == b->key &&
-           strcmp(a->to, b->to) == 0;
+    return a != b && a->every_ns && b->every_ns && a->key == b->key && strcmp(a->to, b->to) == 0;
 }
 
 bool ask_withdrawable(const struct m_message *message)

@@ -13,8 +13,8 @@ static void fix_place(struct m_looper *looper, struct m_message *message, struct
 {
     message->follows_wall = false;
     message->rank = rank;
-    if (message->terms.ttl_ns)
-        message->expiry_ns = ask_when(looper, message) + message->terms.ttl_ns;
+    if (message->ttl_ns)
+        message->expiry_ns = ask_when(looper, message) + message->ttl_ns;
 }
 
 static struct m_message *first_due_at(struct m_looper *looper)
@@ -68,7 +68,7 @@ struct m_message *model_post(struct m_looper *looper, const struct m_message *dr
 
 void model_end_pending(struct m_looper *looper, struct m_message *message)
 {
-    const int64_t now_ns = looper->model->now_ns, every_ns = message->terms.every_ns;
+    const int64_t now_ns = looper->model->now_ns, every_ns = message->every_ns;
     const bool repeats = message->pending && every_ns && !looper->quitting;
 
     message->pending = false;
@@ -80,10 +80,10 @@ void model_end_pending(struct m_looper *looper, struct m_message *message)
     next.flags &= ~(unsigned)MESSAGE_AT;
     next.since_ns = now_ns;
     next.limit_ns = NS_NEVER;
-    next.terms.missed = 0;
+    next.missed = 0;
     next.when_ns = MIN(ask_when(looper, message), now_ns) + every_ns;
     for (; next.when_ns <= now_ns; next.when_ns += every_ns)
-        next.terms.missed++;
+        next.missed++;
     model_post(looper, &next);
 }
 

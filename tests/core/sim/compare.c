@@ -1,6 +1,5 @@
 /* What must hold after every call, and what must once the core has nothing left to do. */
-#include "core/lifecycle.h"
-#include "core/progress.h"
+#include "core/life/lifecycle.h"
 #include "core/sim/world.h"
 #include "faults/fault.h"
 
@@ -12,16 +11,18 @@ struct counts {
 static void compare_fields(struct m_looper *looper, const struct m_message *message,
                            const struct message *core)
 {
-    const struct draft draft = message_draft(core);
+    struct draft draft;
 
+    message_draft(core, &draft);
     REQUIRE(span_equal(draft.to, span_of(message->to)));
     REQUIRE(span_equal(draft.body, span_of(message->body)));
     REQUIRE(span_equal(draft.key, span_of(message->key)));
     REQUIRE(span_equal(draft.tag, span_of(message->tag)));
     REQUIRE(draft.what == message->what && draft.uid == message->uid);
-    REQUIRE(draft.flags == message->flags && draft.terms.missed == message->terms.missed);
-    REQUIRE(draft.terms.watch_id == message->terms.watch_id);
-    REQUIRE(draft.terms.watch_seq == message->terms.watch_seq);
+    REQUIRE(draft.flags == message->flags);
+    REQUIRE(terms_number(&draft.terms, TERM_MISSED) == message->missed);
+    REQUIRE(terms_number(&draft.terms, TERM_WATCH) == (int64_t)message->watch_id);
+    REQUIRE(terms_number(&draft.terms, TERM_WATCH_SEQ) == (int64_t)message->watch_seq);
     REQUIRE(message_when(core) == ask_when(looper, message) + looper->model->wall_offset_ns);
     REQUIRE(message_order(core).time == ask_order(looper, message).time);
 }
@@ -40,7 +41,7 @@ static void compare_copy(struct m_looper *looper, const struct m_copy *copy,
         REQUIRE(timer_deadline(&core->timer) == copy->until_ns);
     if (copy->leased)
         EACH(client, looper->model->clients)
-    REQUIRE(lease_find(&client->core, copy->lease_id) ==
+    REQUIRE(lease_find(client->core, copy->lease_id) ==
             (client == copy->member->client ? core : NULL));
 }
 
@@ -61,7 +62,7 @@ static void compare_message(struct world *world, struct m_looper *looper,
     const struct message *core = message_find(looper->core, message->id);
 
     REQUIRE(core && (core->place == PLACE_OUT) == message->out);
-    REQUIRE(!(core->flags & MESSAGE_PENDING) == !message->pending);
+    REQUIRE(!(core->state & MESSAGE_PENDING) == !message->pending);
     REQUIRE(message_is_withdrawable(core) == ask_withdrawable(message));
     compare_fields(looper, message, core);
     EACH(copy, message->copies)
@@ -91,8 +92,8 @@ static void compare_handles(struct world *world, struct m_looper *looper)
     counts[HANDLE_GROUP] += !group->ended;
     EACH(handle, looper->handles)
     {
-        const struct handle *core = handle_find(&world->broker, handle->kind, handle->id);
-        REQUIRE(core && core->client == (handle->client ? &handle->client->core : NULL));
+        const struct handle *core = handle_find(world->broker, handle->kind, handle->id);
+        REQUIRE(core && core->client == (handle->client ? handle->client->core : NULL));
         counts[handle->kind]++;
     }
     REQUIRE(memcmp(counts, looper->core->handle_counts, sizeof(counts)) == 0);
@@ -106,12 +107,12 @@ static void compare_looper(struct world *world, struct m_looper *looper)
     EACH_MESSAGE(message, looper)
     compare_message(world, looper, message, &counts);
     compare_handles(world, looper);
-    REQUIRE(core->messages == counts.messages && core->bytes == counts.bytes);
-    REQUIRE(core->pending == counts.pending && core->waiting == counts.waiting);
-    REQUIRE(core->durable == counts.durable);
-    REQUIRE(memcmp(core->copies, counts.copies, sizeof(counts.copies)) == 0);
-    REQUIRE(core->posted == looper->posted && core->delivered == looper->delivered);
-    REQUIRE(core->dropped == looper->dropped && core->idle_turn == looper->idle_turn);
+    REQUIRE(core->counts.messages == counts.messages && core->counts.bytes == counts.bytes);
+    REQUIRE(core->counts.pending == counts.pending && core->counts.waiting == counts.waiting);
+    REQUIRE(core->counts.durable == counts.durable);
+    REQUIRE(memcmp(core->counts.copies, counts.copies, sizeof(counts.copies)) == 0);
+    REQUIRE(core->counts.posted == looper->posted && core->counts.delivered == looper->delivered);
+    REQUIRE(core->counts.dropped == looper->dropped && core->idle_turn == looper->idle_turn);
     REQUIRE(looper_is_paused(core) == ask_paused(looper));
 }
 
@@ -124,8 +125,8 @@ void compare(struct world *world)
         compare_looper(world, looper);
         leases += ask_leases(looper, NULL);
     }
-    REQUIRE(world->broker.leased == leases ||
-            (world->model.defers && broker_is_busy(&world->broker)));
+    REQUIRE(world->broker->leased == leases ||
+            (world->model.defers && broker_is_busy(world->broker)));
     REQUIRE(!world->audited || !memcmp(world->traces, world->model.traces, sizeof(world->traces)));
 }
 
@@ -147,7 +148,7 @@ static void handle_at_rest(struct m_looper *looper, const struct m_handle *handl
 static void looper_at_rest(struct world *world, struct m_looper *looper)
 {
     REQUIRE(!rank_before(ask_next_out(looper), RANK_LAST));
-    REQUIRE(broker_deadline(&world->broker) <= ask_deadline(looper));
+    REQUIRE(broker_deadline(world->broker) <= ask_deadline(looper));
     REQUIRE(looper_is_idle(looper->core) == ask_idle(looper));
     REQUIRE(!looper->idle_turn || !ask_idle(looper) || ask_paused(looper) || looper->quitting);
     REQUIRE(!looper->unannounced || ask_leases(looper, NULL));
@@ -156,7 +157,7 @@ static void looper_at_rest(struct world *world, struct m_looper *looper)
     {
         REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
         if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
-            REQUIRE(!list_is_empty(&world->broker.short_accounts));
+            REQUIRE(!list_is_empty(&world->broker->ledger.short_accounts));
         EACH(copy, message->copies)
         REQUIRE(!copy->group->ended);
     }
@@ -173,10 +174,10 @@ void compare_at_rest(struct world *world)
     EACH(looper, world->model.loopers)
     {
         looper_at_rest(world, looper);
-        messages += looper->core->messages;
-        durable += looper->core->durable;
+        messages += looper->core->counts.messages;
+        durable += looper->core->counts.durable;
     }
-    REQUIRE(broker_deadline(&world->broker) > world->model.now_ns);
-    REQUIRE(broker_is_settled(&world->broker) && world->model.owed_count == 0);
-    REQUIRE(world->broker.messages.count == messages && world->record_count == durable);
+    REQUIRE(broker_deadline(world->broker) > world->model.now_ns);
+    REQUIRE(broker_is_caught_up(world->broker) && world->model.owed_count == 0);
+    REQUIRE(world->broker->messages.count == messages && world->record_count == durable);
 }

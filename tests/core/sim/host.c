@@ -1,11 +1,8 @@
 /* The core's callbacks. Most only take notes, which observe.c reads after the call. */
 #include <stdio.h>
 
-#include "core/barrier.h"
-#include "core/progress.h"
+#include "core/idle-host.h"
 #include "core/sim/world.h"
-#include "core/topic.h"
-#include "core/watch.h"
 
 /* In lines of output. */
 #define BEHIND_AT 3
@@ -13,17 +10,17 @@
 
 static struct world *world_of(struct broker *broker)
 {
-    return CONTAINER_OF(broker, struct world, broker);
+    return broker_owner(broker);
 }
 
 static struct m_client *client_of(const struct client *client)
 {
-    return CONTAINER_OF(client, struct m_client, core);
+    return client_owner(client);
 }
 
 static bool is_auditor(const struct client *client)
 {
-    return client == &world_of(client->broker)->auditor;
+    return !client_of(client);
 }
 
 static struct m_handle *handle_of(struct world *world, enum handle_kind kind, uint64_t id)
@@ -51,19 +48,18 @@ static void write_line(struct m_client *client)
     client->unsent += client->slow;
 }
 
-static void on_deliver(const struct subscription *subscription, const struct message *message,
-                       const struct copy *lease)
+static void on_deliver(struct client *taker, const struct delivery *given)
 {
-    struct m_client *client = client_of(subscription->handle.client);
-    struct world *world = world_of(client->core.broker);
-    struct delivery *delivery = world->deliveries;
+    const struct message *message = given->message;
+    struct m_client *client = client_of(taker);
+    struct world *world = world_of(taker->broker);
+    struct m_delivery *delivery = world->deliveries;
 
-    REQUIRE(host_room(client) >= (lease ? ROOM_READY : ROOM_BEHIND));
+    REQUIRE(host_room(client) >= (given->lease ? ROOM_READY : ROOM_BEHIND));
     write_line(client);
     while (delivery->used)
         REQUIRE(++delivery < world->deliveries + ARRAY_LEN(world->deliveries));
-    *delivery = (struct delivery){ true, subscription->handle.id, message->id,
-                                   lease ? lease->lease_id : 0, lease ? lease->attempts : 0 };
+    *delivery = (struct m_delivery){ true, given->sub, message->id, given->lease, given->attempt };
 
     /* The message may be gone by the end of the call. */
     struct m_message *known = NULL;
@@ -82,7 +78,7 @@ static void on_gap(struct world *world, const struct notice *notice)
         REQUIRE(notice->count == subscription->missed);
         subscription->missed = 0;
     } else {
-        REQUIRE(handle_find(&world->broker, HANDLE_MONITOR, notice->id));
+        REQUIRE(handle_find(world->broker, HANDLE_MONITOR, notice->id));
     }
 }
 
@@ -114,9 +110,8 @@ static bool on_may_monitor(const struct client *client, const struct looper *loo
     return is_auditor(client) || looper->name[0] != 'b';
 }
 
-static void on_trace(const struct subscription *monitor, const struct trace *trace)
+static void on_trace(struct client *client, uint64_t sub, const struct trace *trace)
 {
-    struct client *client = monitor->handle.client;
     struct world *world = world_of(client->broker);
     char pattern[16], address[16];
 
@@ -127,7 +122,8 @@ static void on_trace(const struct subscription *monitor, const struct trace *tra
     }
     REQUIRE(on_may_monitor(client, trace->looper) && on_room(client) != ROOM_NONE);
     write_line(client_of(client));
-    *span_copy(pattern, subscription_pattern(monitor)) = '\0';
+    const struct handle *monitor = handle_find(world->broker, HANDLE_MONITOR, sub);
+    *span_copy(pattern, handle_view(monitor).taker.pattern) = '\0';
     REQUIRE(pattern[0] == trace->looper->name[0]);
     if (trace->message) {
         *span_copy(address, topic_address(trace->message->topic)) = '\0';
@@ -139,7 +135,7 @@ uint64_t host_fingerprint(const struct message *message)
 {
     uint64_t sum = hash_bytes(message_body(message), message->uid);
 
-    sum = hash_mix(sum + (message->flags & MESSAGE_PENDING) + (message->place == PLACE_OUT));
+    sum = hash_mix(sum + (message->state & MESSAGE_PENDING) + (message->place == PLACE_OUT));
     sum = hash_mix(sum + (uint64_t)message->due_ns);
     if (message->progress) {
         LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
@@ -150,52 +146,53 @@ uint64_t host_fingerprint(const struct message *message)
     return sum;
 }
 
-static void on_changed(struct broker *broker, enum change change, const void *object)
+static void on_message_changed(struct broker *broker, const struct message *message,
+                               enum change change)
 {
     struct world *world = world_of(broker);
-    const struct message *message = object;
     struct record *record = world->records, *end = record + world->record_count;
 
-    if (change > CHANGE_MESSAGE_ENDED)
-        return;
     while (record < end && record->id != message->id)
         record++;
-    REQUIRE(record < end || change == CHANGE_MESSAGE);
+    REQUIRE(record < end || change == CHANGE_MADE);
     world->record_count += record == end;
     REQUIRE(world->record_count < RECORDS_MAX);
-    if (change == CHANGE_MESSAGE_ENDED)
+    if (change == CHANGE_ENDED)
         *record = world->records[--world->record_count];
     else
         *record = (struct record){ message->id, host_fingerprint(message) };
 }
 
-static void on_barrier_lingers(const struct barrier *barrier)
+static void on_barrier_lingers(struct broker *broker, const struct handle *barrier)
 {
-    world_of(barrier->handle.looper->broker)->lingering = barrier->handle.id;
+    world_of(broker)->lingering = barrier->id;
 }
 
-static void on_copy_died(const struct copy *copy)
+static void on_copy_died(UNUSED struct broker *broker, const struct copy *copy)
 {
     REQUIRE(copy->state == COPY_DEAD);
 }
 
-static void on_watch_ended(const struct watch *watch)
+static void on_watch_ended(struct broker *broker, const struct handle *watch)
 {
-    struct m_handle *known =
-        handle_of(world_of(watch->handle.looper->broker), HANDLE_WATCH, watch->handle.id);
+    struct m_handle *known = handle_of(world_of(broker), HANDLE_WATCH, watch->id);
 
     REQUIRE(known && !known->released);
     known->released = true;
 }
 
-const struct host world_host = {
-    .room = on_room,
-    .deliver = on_deliver,
-    .notify = on_notify,
-    .may_monitor = on_may_monitor,
-    .trace = on_trace,
-    .changed = on_changed,
-    .barrier_lingers = on_barrier_lingers,
-    .copy_died = on_copy_died,
-    .watch_ended = on_watch_ended,
-};
+struct host host_callbacks(void)
+{
+    struct host host = idle_host;
+
+    host.room = on_room;
+    host.deliver = on_deliver;
+    host.notify = on_notify;
+    host.may_monitor = on_may_monitor;
+    host.trace = on_trace;
+    host.message_changed = on_message_changed;
+    host.barrier_lingers = on_barrier_lingers;
+    host.copy_died = on_copy_died;
+    host.watch_ended = on_watch_ended;
+    return host;
+}

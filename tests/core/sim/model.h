@@ -1,8 +1,8 @@
 /* The protocol's rules over plain arrays, with none of the core's structures: every question is
  * answered by looking at everything. The simulation holds the core to this. */
 #pragma once
-#include "core/copy.h"
-#include "core/select.h"
+#include "core/host.h"
+#include "core/request.h"
 
 #define MODEL_LOOPERS 3
 #define MODEL_CLIENTS 4
@@ -11,7 +11,6 @@
 #define MODEL_MESSAGES 400
 #define MODEL_NOTICES (MODEL_MESSAGES * MODEL_CLIENTS * 2)
 #define MODEL_WARNING_NS (40 * NS_PER_MS)
-#define TRACE_KINDS (TRACE_QUIT + 1)
 
 #define REQUIRE(condition) ((condition) ? (void)0 : model_violated(#condition, __FILE__, __LINE__))
 
@@ -27,7 +26,7 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 struct m_client {
-    struct client core;
+    struct client *core;
     bool used, input_ended;
     uint32_t uid;
     bool slow;       /* its output piles up, */
@@ -84,7 +83,8 @@ struct m_message {
     int32_t what;
     uint32_t uid;
     unsigned flags; /* as in a draft */
-    struct terms terms;
+    int64_t every_ns, ttl_ns, missed;
+    uint64_t watch_id, watch_seq;
     int64_t when_ns; /* with MESSAGE_AT on the wall clock */
     int64_t since_ns, limit_ns, expiry_ns;
     bool follows_wall;

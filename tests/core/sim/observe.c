@@ -1,8 +1,5 @@
-#include "core/barrier.h"
-#include "core/lifecycle.h"
-#include "core/progress.h"
+#include "core/flow/watch.h"
 #include "core/sim/world.h"
-#include "core/watch.h"
 #include "faults/fault.h"
 
 const struct copy *core_copy(const struct message *message, const struct m_group *group)
@@ -28,7 +25,7 @@ static uint64_t copy_order(const struct message *message, const struct m_group *
 }
 
 static bool take_delivery(struct world *world, const struct m_handle *taker,
-                          const struct m_message *message, struct delivery *out)
+                          const struct m_message *message, struct m_delivery *out)
 {
     EACH(delivery, world->deliveries)
     {
@@ -60,7 +57,7 @@ static void require_next_out(struct m_looper *looper, const struct m_message *me
 static bool observe_plain_copy(struct world *world, struct m_looper *looper,
                                struct m_message *message, struct m_handle *subscription)
 {
-    struct delivery delivery;
+    struct m_delivery delivery;
 
     if (!take_delivery(world, subscription, message, &delivery)) {
         REQUIRE(host_room(subscription->client) == ROOM_NONE);
@@ -82,8 +79,8 @@ static void observe_going_out(struct world *world, struct m_looper *looper,
 
     require_next_out(looper, message);
     /* Only a repeat's next occurrence, and an empty group's copy, may take memory past a limit. */
-    if (ask_group_holds(looper, message) && !message->terms.every_ns &&
-        world->broker.bytes > world->bytes_before)
+    if (ask_group_holds(looper, message) && !message->every_ns &&
+        world->broker->ledger.bytes > world->bytes_before)
         REQUIRE(account_has_room(message_account(core), 0, true));
     model_overtake(looper, message);
     EACH(group, looper->groups)
@@ -121,7 +118,7 @@ static void observe_lease(struct world *world, struct m_looper *looper, struct m
                           struct m_handle *member)
 {
     struct m_copy *copy = &message->copies[member->group - looper->groups];
-    struct delivery delivery;
+    struct m_delivery delivery;
 
     if (!take_delivery(world, member, message, &delivery))
         return;
@@ -196,7 +193,7 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
     if (!message->used)
         return;
 
-    if (message->expiry_ns <= looper->model->now_ns && (!core || core->flags & MESSAGE_EXPIRED)) {
+    if (message->expiry_ns <= looper->model->now_ns && (!core || core->state & MESSAGE_EXPIRED)) {
         message->expired = true;
         message->expiry_ns = NS_NEVER;
         model_end_pending(looper, message);
@@ -216,10 +213,10 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
 static void adopt(struct world *world, struct m_looper *looper, struct m_message *message)
 {
     do
-        REQUIRE(++world->newest_id < world->broker.next_id);
+        REQUIRE(++world->newest_id < world->broker->next_id);
     while (!message_find(looper->core, world->newest_id));
     message->id = world->newest_id;
-    world->tally->repeats += message->terms.every_ns != 0;
+    world->tally->repeats += message->every_ns != 0;
 }
 
 static void post_for_watch(struct world *world, struct m_looper *looper, struct m_handle *watch)
@@ -230,9 +227,9 @@ static void post_for_watch(struct world *world, struct m_looper *looper, struct 
         .uid = watch->uid,
         .flags = MESSAGE_FRONT | (looper->settings.is_volatile ? MESSAGE_VOLATILE : 0) |
                  (looper->settings.durable ? MESSAGE_DURABLE : 0),
-        .terms = { .ttl_ns = looper->settings.ttl_ns,
-                   .watch_id = watch->id,
-                   .watch_seq = watch->seq },
+        .ttl_ns = looper->settings.ttl_ns,
+        .watch_id = watch->id,
+        .watch_seq = watch->seq,
         .when_ns = looper->model->now_ns,
     };
 
@@ -246,13 +243,15 @@ static void post_for_watch(struct world *world, struct m_looper *looper, struct 
 
 static void observe_handle(struct world *world, struct m_looper *looper, struct m_handle *handle)
 {
-    if (handle->kind == HANDLE_BARRIER && !barrier_find(&world->broker, handle->id)) {
+    if (handle->kind == HANDLE_BARRIER && !handle_find(world->broker, HANDLE_BARRIER, handle->id)) {
         REQUIRE(handle->until_ns <= looper->model->now_ns);
         model_lift(looper, handle, "timeout");
     }
 
-    struct watch *watch = handle->firing ? watch_find(&world->broker, handle->id) : NULL;
-    if (handle->firing && !(watch && tree_contains(&looper->core->timers, &watch->firing.node))) {
+    struct handle *watch =
+        handle->firing ? handle_find(world->broker, HANDLE_WATCH, handle->id) : NULL;
+    if (handle->firing &&
+        !(watch && tree_contains(&looper->core->timers, &watch_of(watch)->firing.node))) {
         handle->firing = false;
         if (!looper->quitting)
             post_for_watch(world, looper, handle);
@@ -277,7 +276,7 @@ static void observe_idle_turn(struct m_looper *looper)
 
 static bool is_gone(struct world *world, const struct m_looper *looper)
 {
-    const struct looper *core = looper_find(&world->broker, span_of(looper->name));
+    const struct looper *core = looper_find(world->broker, span_of(looper->name));
     return !core || core->id != looper->id;
 }
 
@@ -299,7 +298,7 @@ static void observe_looper(struct world *world, struct m_looper *looper)
     observe_handle(world, looper, handle);
     /* An occurrence that goes out takes the one before it along, so it is looked at first. */
     EACH_MESSAGE(message, looper)
-    if (message->id && message->terms.every_ns && !message->out)
+    if (message->id && message->every_ns && !message->out)
         observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
     if (message->id)

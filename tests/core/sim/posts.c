@@ -1,11 +1,7 @@
 /* The operations that make messages. */
 #include <stdio.h>
 
-#include "core/post.h"
-#include "core/progress.h"
 #include "core/sim/world.h"
-#include "core/topic.h"
-#include "core/watch.h"
 
 /* Enough for an index of keys across topics, and for an exit that takes several turns. */
 #define BURST_TOPICS 40
@@ -26,7 +22,7 @@ static void pick_key(struct world *world, struct post *post)
     post->has_max_delay = sometimes(world, 4);
     post->max_delay_ns = pick_duration(world);
     if (post->timing != TIMING_FRONT && !post->notify && sometimes(world, 2))
-        post->draft.terms.every_ns = NS_PER_MS + pick_duration(world);
+        terms_set(&post->draft.terms, TERM_EVERY, NS_PER_MS + pick_duration(world));
 }
 
 static struct post pick_post(struct world *world, const char *to)
@@ -39,7 +35,7 @@ static struct post pick_post(struct world *world, const char *to)
 
     post.time_ns = sometimes(world, 2) ? pick_duration(world) : 0;
     if (post.timing == TIMING_AT)
-        post.time_ns = broker_to_wall(&world->broker, world->model.now_ns) +
+        post.time_ns = broker_to_wall(world->broker, world->model.now_ns) +
                        (sometimes(world, 3) ? -1 : 1) * pick_duration(world);
     post.notify = sometimes(world, 2);
     draft->body = span_of(PICK(world, bodies));
@@ -48,7 +44,7 @@ static struct post pick_post(struct world *world, const char *to)
     draft->flags |= sometimes(world, 5) ? MESSAGE_ASYNC : 0;
     draft->flags |= sometimes(world, 8) ? MESSAGE_VOLATILE : 0;
     draft->flags |= sometimes(world, 3) ? MESSAGE_DURABLE : 0;
-    draft->terms.ttl_ns = sometimes(world, 5) ? 1 + pick_duration(world) : 0;
+    terms_set(&draft->terms, TERM_TTL, sometimes(world, 5) ? 1 + pick_duration(world) : 0);
     if (sometimes(world, 3))
         pick_key(world, &post);
     return post;
@@ -67,7 +63,8 @@ static struct m_message describe(const struct actor *actor, const struct post *p
         .uid = actor->client->uid,
         .flags = draft->flags | (post->timing == TIMING_FRONT ? MESSAGE_FRONT : 0) |
                  (post->timing == TIMING_AT ? MESSAGE_AT : 0),
-        .terms = draft->terms,
+        .every_ns = terms_number(&draft->terms, TERM_EVERY),
+        .ttl_ns = terms_number(&draft->terms, TERM_TTL),
         .when_ns = post->time_ns + (post->timing == TIMING_AT ? 0 : model->now_ns),
         .since_ns = old ? old->since_ns : model->now_ns,
         .limit_ns = old ? old->limit_ns : NS_NEVER,
@@ -113,7 +110,7 @@ static struct m_message *find_old(struct m_looper *looper, const struct draft *d
 {
     struct m_message *old = ask_pending(looper, draft->to.data, draft->key.data);
 
-    if (!old || old->terms.every_ns || looper->quitting)
+    if (!old || old->every_ns || looper->quitting)
         return old;
     bool orphan = old->out;
     EACH(copy, old->copies)
@@ -127,31 +124,31 @@ static struct m_message *find_old(struct m_looper *looper, const struct draft *d
 static void submit(const struct actor *actor, const struct post *request)
 {
     struct m_looper *looper = actor->looper;
-    const uint64_t max = looper->settings.max_messages;
+    const int64_t max = looper->settings.max_messages;
     struct post post = *request;
 
     if (ask_messages(looper) >= MODEL_MESSAGES - MESSAGES_SPARE)
         return;
     struct m_message *old = find_old(looper, &request->draft);
-    post.topic = topic_find(&actor->world->broker, post.draft.to);
-    int r = post_submit(looper->core, &actor->client->core, &post);
+    post.topic = topic_find(actor->world->broker, post.draft.to);
+    int r = post_submit(looper->core, actor->client->core, &post);
     if (looper->quitting) {
         REQUIRE(r == -ESHUTDOWN);
     } else if (old && post.own_only && old->uid != actor->client->uid) {
         REQUIRE(r == -EPERM);
     } else if (!old && max && ask_messages(looper) >= max) {
-        REQUIRE(r == -ENOBUFS && strcmp(actor->world->broker.refusal.setting, "max_messages") == 0);
+        REQUIRE(r == -ENOBUFS &&
+                strcmp(actor->world->broker->ledger.refusal.setting, "max_messages") == 0);
     } else if (call_accepted(actor->world, r)) {
         actor->world->tally->direct += actor->world->deliveries[0].used;
         REQUIRE(post.existed == (old != NULL));
-        struct m_message *survivor = follow_post(actor, request, old, post.survivor->id);
+        struct m_message *survivor = follow_post(actor, request, old, post.id);
         survivor->waiters |= post.notify ? client_bit(looper->model, actor->client) : 0;
     }
 }
 
 void op_post(const struct actor *actor)
 {
-    struct transient transient;
     char to[16];
 
     pick_address(actor, to);
@@ -160,7 +157,7 @@ void op_post(const struct actor *actor)
         post.notify = false;
         post.draft.flags &= ~(unsigned)MESSAGE_DURABLE;
     }
-    post.transient = actor->world->plain || sometimes(actor->world, 2) ? &transient : NULL;
+    post.always_queue = !actor->world->plain && !sometimes(actor->world, 2);
     actor->world->posted_body = post.draft.body.data;
     submit(actor, &post);
 }
@@ -173,7 +170,8 @@ void op_burst(const struct actor *actor)
 
     if (actor->world->plan.small)
         return;
-    post.draft.terms.every_ns = 0;
+    terms_set(&post.draft.terms, TERM_EVERY, 0);
+    post.always_queue = true;
     for (unsigned i = 0; i < count; i++) {
         snprintf(to, sizeof(to), "%s/y/%u", actor->looper->name, i % BURST_TOPICS);
         post.draft.to = span_of(to);
@@ -186,15 +184,15 @@ void op_watch(const struct actor *actor)
 {
     struct m_looper *looper = actor->looper;
     struct m_handle *handle = handle_vacancy(actor, HANDLE_WATCH);
-    const uint64_t max = looper->settings.max_messages;
-    struct watch *watch = NULL;
+    const int64_t max = looper->settings.max_messages;
+    struct handle *watch = NULL;
 
     if (!handle)
         return;
     pick_address(actor, handle->pattern);
     handle->detached = sometimes(actor->world, 3);
     handle->uid = actor->client->uid;
-    int r = watch_new(&watch, looper->core, &actor->client->core,
+    int r = watch_new(&watch, looper->core, actor->client->core,
                       &(struct watch_options){ span_of(handle->pattern), SPAN("\"ready\""),
                                                WATCH_INPUT, handle->detached });
     if (looper->quitting)
@@ -202,15 +200,16 @@ void op_watch(const struct actor *actor)
     else if (max && ask_messages(looper) >= max)
         REQUIRE(r == -ENOBUFS);
     else if (call_accepted(actor->world, r))
-        handle_confirm(handle, &watch->handle);
+        handle_confirm(handle, watch);
 }
 
 void op_watch_fire(const struct actor *actor)
 {
     struct m_handle *handle = pick_handle(actor, HANDLE_WATCH);
-    struct watch *watch = handle ? watch_find(&actor->world->broker, handle->id) : NULL;
+    struct handle *watch =
+        handle ? handle_find(actor->world->broker, HANDLE_WATCH, handle->id) : NULL;
 
-    if (!watch || !watch->armed)
+    if (!watch || !handle_view(watch).watch.armed)
         return;
     watch_fire(watch, WATCH_INPUT);
     handle->firing = true;
@@ -222,7 +221,7 @@ void op_watch_change(const struct actor *actor)
 
     if (!handle)
         return;
-    struct watch *watch = watch_find(&actor->world->broker, handle->id);
+    struct handle *watch = handle_find(actor->world->broker, HANDLE_WATCH, handle->id);
     struct m_message *message = ask_message(actor->looper, handle->message_id);
     if (sometimes(actor->world, 3)) {
         watch_cancel(watch);

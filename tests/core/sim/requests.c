@@ -1,10 +1,4 @@
 /* The operations on handles, groups, leases and loopers. */
-#include "core/barrier.h"
-#include "core/idler.h"
-#include "core/monitor.h"
-#include "core/pause.h"
-#include "core/quit.h"
-#include "core/route.h"
 #include "core/sim/world.h"
 
 /* Few, so that messages often find no taker. */
@@ -45,7 +39,7 @@ struct m_handle *pick_handle(const struct actor *actor, enum handle_kind kind)
 void op_subscribe(const struct actor *actor)
 {
     struct m_handle *handle = handle_vacancy(actor, HANDLE_SUBSCRIPTION);
-    struct subscription *core = NULL;
+    struct handle *core = NULL;
 
     if (!handle)
         return;
@@ -54,9 +48,9 @@ void op_subscribe(const struct actor *actor)
         memcpy(handle->pattern, actor->world->prepared, sizeof(handle->pattern));
     handle->remaining = roll(actor->world, 4);
     if (call_accepted(actor->world,
-                      subscription_new(&core, actor->looper->core, &actor->client->core,
+                      subscription_new(&core, actor->looper->core, actor->client->core,
                                        span_of(handle->pattern), handle->remaining)))
-        handle_confirm(handle, &core->handle);
+        handle_confirm(handle, core);
 }
 
 /* Leaves a route half made, for any later request to meet. Often it is one that was begun before.
@@ -64,7 +58,7 @@ void op_subscribe(const struct actor *actor)
 void op_prepare(const struct actor *actor)
 {
     struct world *world = actor->world;
-    struct client *client = &actor->client->core;
+    struct client *client = actor->client->core;
     char pattern[16];
 
     pick_pattern(actor, pattern);
@@ -82,11 +76,11 @@ void op_prepare(const struct actor *actor)
 /* The host checks what it is shown. It lasts as long as its client. */
 void op_monitor(const struct actor *actor)
 {
-    struct subscription *core = NULL;
+    struct handle *core = NULL;
     char pattern[16];
 
     pick_pattern(actor, pattern);
-    call_accepted(actor->world, monitor_new(&core, &actor->client->core, span_of(pattern)));
+    call_accepted(actor->world, monitor_new(&core, actor->client->core, span_of(pattern)));
 }
 
 void op_unsubscribe(const struct actor *actor)
@@ -96,9 +90,8 @@ void op_unsubscribe(const struct actor *actor)
 
     if (!handle || handle->departed)
         return;
-    REQUIRE(actor->client == handle->client ||
-            !subscription_find(&actor->client->core, handle->id));
-    struct subscription *core = subscription_find(&handle->client->core, handle->id);
+    REQUIRE(actor->client == handle->client || !subscription_find(actor->client->core, handle->id));
+    struct handle *core = subscription_find(handle->client->core, handle->id);
     REQUIRE(!core == handle->retired);
     if (!core)
         return;
@@ -111,8 +104,9 @@ void op_unsubscribe(const struct actor *actor)
 
 static struct group_settings pick_group_settings(struct world *world)
 {
-    struct group_settings settings = { .max_attempts = 1 + roll(world, 4) };
+    struct group_settings settings = group_settings_initial();
 
+    settings.max_attempts = 1 + roll(world, 4);
     settings.backoff_ns = pick_duration(world);
     settings.max_backoff_ns = pick_duration(world);
     return settings;
@@ -145,8 +139,8 @@ static struct m_group *make_group(const struct actor *actor, const char *name)
     *group = (struct m_group){ .name = name, .settings = pick_group_settings(actor->world) };
     pick_pattern(actor, group->pattern);
     if (!call_accepted(actor->world,
-                       group_new(&core, actor->looper->core, actor->client->core.account,
-                                 span_of(name), span_of(group->pattern), &group->settings, false)))
+                       group_new(&core, actor->looper->core, actor->client->uid, span_of(name),
+                                 span_of(group->pattern), &group->settings, false)))
         return NULL;
     group->used = true;
     group->id = core->handle.id;
@@ -163,7 +157,7 @@ void op_join(const struct actor *actor)
     const char *name = PICK(actor->world, sim_groups);
     struct m_group *group = find_group(actor, name);
     struct m_handle *member = handle_vacancy(actor, HANDLE_MEMBER);
-    struct subscription *core = NULL;
+    struct handle *core = NULL;
 
     if (!member || !(member->group = group ? group : make_group(actor, name)))
         return;
@@ -172,8 +166,8 @@ void op_join(const struct actor *actor)
     member->lease_ns = 1 + 2 * pick_duration(actor->world);
     const struct member_options options = { member->window, member->remaining, member->lease_ns };
     if (call_accepted(actor->world, member_new(&core, core_group(actor, member->group),
-                                               &actor->client->core, &options)))
-        handle_confirm(member, &core->handle);
+                                               actor->client->core, &options)))
+        handle_confirm(member, core);
 }
 
 void op_regroup(const struct actor *actor)
@@ -200,7 +194,7 @@ void op_ungroup(const struct actor *actor)
         return;
     EACH_MESSAGE(message, looper)
     copies += message->copies[group - looper->groups].used;
-    REQUIRE(group_remove(core_group(actor, group), &actor->client->core) == copies);
+    REQUIRE(group_remove(core_group(actor, group), actor->client->core) == copies);
     EACH(member, looper->handles)
     {
         if (member->group != group)
@@ -221,7 +215,7 @@ static void answer(const struct actor *actor, struct m_message *message, struct 
 {
     static const char *const texts[] = { NULL, "one", "another" };
     struct world *world = actor->world;
-    struct copy *core = lease_find(&copy->member->client->core, copy->lease_id);
+    struct copy *core = lease_find(copy->member->client->core, copy->lease_id);
     const char *text = PICK(world, texts);
     const unsigned choice = roll(world, 9);
 
@@ -262,18 +256,18 @@ void op_barrier(const struct actor *actor)
     struct world *world = actor->world;
     struct m_handle *handle = handle_vacancy(actor, HANDLE_BARRIER);
     struct barrier_options options = { .label = SPAN("label") };
-    struct barrier *core = NULL;
+    struct handle *core = NULL;
 
     if (!handle)
         return;
     options.timeout_ns = roll(world, 2) ? pick_duration(world) : NS_NEVER;
     options.detach = handle->detached = roll(world, 4) == 1;
     options.notify = handle->notify = roll(world, 4);
-    int r = barrier_new(&core, actor->looper->core, &actor->client->core, &options);
+    int r = barrier_new(&core, actor->looper->core, actor->client->core, &options);
     if (actor->looper->quitting) {
         REQUIRE(r == -ESHUTDOWN);
     } else if (call_accepted(world, r)) {
-        handle_confirm(handle, &core->handle);
+        handle_confirm(handle, core);
         handle->rank = (struct rank){ world->model.now_ns, ++world->model.seq };
         handle->until_ns = ns_add(world->model.now_ns, options.timeout_ns);
         world->model.traces[TRACE_BARRIER]++;
@@ -286,25 +280,25 @@ void op_unbarrier(const struct actor *actor)
 
     if (!handle)
         return;
-    barrier_lift(barrier_find(&actor->world->broker, handle->id), &actor->client->core);
+    barrier_lift(handle_find(actor->world->broker, HANDLE_BARRIER, handle->id),
+                 actor->client->core);
     model_lift(actor->looper, handle, handle->client == actor->client ? NULL : "unbarrier");
 }
 
 void op_idle(const struct actor *actor)
 {
     struct m_handle *handle = handle_vacancy(actor, HANDLE_IDLER);
-    struct idler *core = NULL;
+    struct handle *core = NULL;
 
     if (!handle)
         return;
     handle->keep = roll(actor->world, 2);
     handle->eager = roll(actor->world, 3) == 1;
-    int r =
-        idler_new(&core, actor->looper->core, &actor->client->core, handle->keep, handle->eager);
+    int r = idler_new(&core, actor->looper->core, actor->client->core, handle->keep, handle->eager);
     if (actor->looper->quitting)
         REQUIRE(r == -ESHUTDOWN);
     else if (call_accepted(actor->world, r))
-        handle_confirm(handle, &core->handle);
+        handle_confirm(handle, core);
 }
 
 void op_unidle(const struct actor *actor)
@@ -313,7 +307,7 @@ void op_unidle(const struct actor *actor)
 
     if (!handle)
         return;
-    handle_end(handle_find(&actor->world->broker, HANDLE_IDLER, handle->id));
+    handle_end(handle_find(actor->world->broker, HANDLE_IDLER, handle->id));
     model_end(handle);
 }
 
@@ -324,7 +318,7 @@ void op_pause(const struct actor *actor)
     if (roll(actor->world, 2)) {
         pause_plain(looper->core);
         looper->settings.paused = true;
-    } else if (call_accepted(actor->world, pause_hold(looper->core, &actor->client->core))) {
+    } else if (call_accepted(actor->world, pause_hold(looper->core, actor->client->core))) {
         looper->holds |= client_bit(looper->model, actor->client);
         looper->unannounced |= client_bit(looper->model, actor->client);
     }
@@ -335,7 +329,7 @@ void op_resume(const struct actor *actor)
     struct m_looper *looper = actor->looper;
     const unsigned bit = client_bit(looper->model, actor->client);
 
-    pause_resume(looper->core, &actor->client->core);
+    pause_resume(looper->core, actor->client->core);
     if (!(looper->holds & bit))
         looper->settings.paused = false;
     looper->holds &= ~bit;
@@ -360,7 +354,7 @@ void op_exit(const struct actor *actor)
 {
     struct m_looper *looper = actor->looper;
 
-    if (!call_accepted(actor->world, quit_witness(looper->core, &actor->client->core)))
+    if (!call_accepted(actor->world, quit_witness(looper->core, actor->client->core)))
         return;
     looper->witnesses |= client_bit(looper->model, actor->client);
     uint64_t dropped = looper_exit(looper->core);

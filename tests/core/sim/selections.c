@@ -1,7 +1,6 @@
 /* Selections, a message at a time, with anything else happening in between. */
 #include <stdio.h>
 
-#include "core/quit.h"
 #include "core/sim/world.h"
 
 static unsigned selection_bit(const struct world *world, const struct m_selection *selection)
@@ -49,9 +48,8 @@ static int compare_entries(const void *left, const void *right)
     return rank_before(a->rank, b->rank) ? -1 : 1;
 }
 
-static void compare_shortlist(struct shortlist *list, struct offers *offers)
+static void compare_shortlist(const struct shortlist *list, struct offers *offers)
 {
-    shortlist_finish(list);
     qsort(offers->entries, offers->count, sizeof(*offers->entries), compare_entries);
     REQUIRE(list->count == MIN(offers->count, list->limit));
     REQUIRE(list->more == (offers->count > list->limit));
@@ -63,10 +61,10 @@ static void compare_shortlist(struct shortlist *list, struct offers *offers)
 static void visit_copy(struct m_selection *selection, struct m_message *message,
                        struct m_copy *copy)
 {
-    const enum select_action action = selection->core.action;
+    const enum select_action action = selection->options.action;
 
     if (copy->dead != wants_dead(action) || copy->group->ended ||
-        !allows(selection->core.selector.group, copy->group->name))
+        !allows(selection->options.selector.group, copy->group->name))
         return;
     selection->count++;
     if (action == SELECT_RETRY) {
@@ -98,7 +96,7 @@ static void remove_message(struct m_selection *selection, struct m_message *mess
 
 static void visit(struct m_selection *selection, struct m_message *message)
 {
-    const enum select_action action = selection->core.action;
+    const enum select_action action = selection->options.action;
     struct m_looper *looper = selection->looper;
 
     if (action == SELECT_HAS) {
@@ -120,24 +118,24 @@ static void visit(struct m_selection *selection, struct m_message *message)
 
 static void forget(struct m_selection *selection)
 {
-    selection->looper->frozen -= selection->used && freezes(selection->core.action);
-    shortlist_deinit(&selection->messages);
-    shortlist_deinit(&selection->copies);
+    selection->looper->frozen -= selection->used && freezes(selection->options.action);
+    selection_free(selection->core);
     selection->used = false;
 }
 
-static void conclude(struct world *world, struct m_selection *selection)
+static void conclude(struct world *world, struct m_selection *selection,
+                     const struct select_result *result)
 {
-    const struct selection *core = &selection->core;
+    const struct select_options *options = &selection->options;
 
-    REQUIRE(core->count == selection->count && core->leased == selection->leased);
-    REQUIRE(core->durable == selection->durable);
-    if (selection->exhaustive && !(core->action == SELECT_HAS && core->count))
+    REQUIRE(result->count == selection->count && result->leased == selection->leased);
+    REQUIRE(result->durable == selection->durable);
+    if (selection->exhaustive && !(options->action == SELECT_HAS && result->count))
         EACH_MESSAGE(message, selection->looper)
     REQUIRE(!(message->unvisited & selection_bit(world, selection)) ||
-            !is_selected(&core->selector, message));
-    compare_shortlist(&selection->messages, &selection->offered_messages);
-    compare_shortlist(&selection->copies, &selection->offered_copies);
+            !is_selected(&options->selector, message));
+    compare_shortlist(&selection->core->messages, &selection->offered_messages);
+    compare_shortlist(&selection->core->copies, &selection->offered_copies);
     forget(selection);
 }
 
@@ -145,21 +143,22 @@ static void conclude(struct world *world, struct m_selection *selection)
 static void slice(struct world *world, struct m_selection *selection)
 {
     const unsigned bit = selection_bit(world, selection);
-    const struct message *next = selection->core.next;
+    const struct message *next = selection->core->cursor.next;
     struct m_message *message = next ? ask_message(selection->looper, next->id) : NULL;
+    struct select_result result;
 
     REQUIRE(!next == !message);
-    bool over = selection_run(&selection->core, 1);
-    if (message && (message->unvisited & bit || selection->core.action == SELECT_HAS)) {
+    bool over = selection_run(selection->core, 1, &result);
+    if (message && (message->unvisited & bit || selection->options.action == SELECT_HAS)) {
         message->unvisited &= ~bit;
-        if (is_selected(&selection->core.selector, message))
+        if (is_selected(&selection->options.selector, message))
             visit(selection, message);
     }
     if (over)
-        conclude(world, selection);
+        conclude(world, selection, &result);
 }
 
-/* Returns one that is ready for its action and selector, or NULL. */
+/* Returns a dump of all, which is yet to be started; or NULL. */
 static struct m_selection *prepare(const struct actor *actor)
 {
     struct world *world = actor->world;
@@ -173,44 +172,69 @@ static struct m_selection *prepare(const struct actor *actor)
     selection->offered_messages.count = selection->offered_copies.count = 0;
     selection->looper = actor->looper;
     selection->start_ns = world->model.now_ns;
-    selection->core.action = SELECT_DUMP;
-    selection->core.messages = &selection->messages;
-    selection->core.copies = &selection->copies;
     snprintf(selection->pattern, sizeof(selection->pattern), "%s/**", actor->looper->name);
-    selection->core.selector.pattern = span_of(selection->pattern);
-    if (call_accepted(world, shortlist_init(&selection->messages, limit)) &&
-        call_accepted(world, shortlist_init(&selection->copies, limit)))
-        return selection;
+    selection->options = (struct select_options){ .action = SELECT_DUMP,
+                                                  .selector.pattern = span_of(selection->pattern),
+                                                  .limit = limit };
+    return selection;
+}
+
+/* A dump of all that the core has answered without a walk. */
+static void conclude_survey(struct m_selection *selection)
+{
+    const struct shortlist *copies = &selection->core->copies;
+    struct select_result result;
+
+    REQUIRE(selection_run(selection->core, 1, &result));
+    EACH_MESSAGE(message, selection->looper)
+    visit(selection, message);
+    compare_shortlist(&selection->core->messages, &selection->offered_messages);
+    compare_shortlist(&selection->core->copies, &selection->offered_copies);
+    for (size_t i = 0; i < copies->count; i++) {
+        const struct copy *copy = selection_next_copy(selection->core);
+        REQUIRE(copy && copy->message->id == copies->entries[i].message_id &&
+                copy->group->handle.id == copies->entries[i].group_id);
+    }
     forget(selection);
-    return NULL;
+}
+
+/* Returns whether it has. */
+static bool make(struct world *world, struct m_selection *selection)
+{
+    selection->core = selection_new(world->broker, &selection->options);
+    return call_accepted(world, selection->core ? 0 : -ENOMEM);
 }
 
 static void start(struct world *world, struct m_selection *selection)
 {
+    const enum select_action action = selection->options.action;
+    const struct cursor *cursor = &selection->core->cursor;
     struct m_looper *looper = selection->looper;
 
-    selection_start(&selection->core, looper->core);
-    if (selection->core.queued) { /* the looper is owed its turn first */
-        REQUIRE(selection->core.action == SELECT_REMOVE && looper->core->arrears);
+    if (action == SELECT_DUMP && !cursor->looper) {
+        conclude_survey(selection);
+        return;
+    }
+    if (cursor->queued) { /* the looper is owed its turn first */
+        REQUIRE(freezes(action) && action != SELECT_TRIM && looper->core->finding.arrears);
         REQUIRE(looper->frozen || list_is_linked(&looper->core->runnable));
-        selection_stop(&selection->core);
         forget(selection);
         return;
     }
     selection->used = true;
     /* One for dead copies need not look further if there were none when it began. */
-    selection->exhaustive = !wants_dead(selection->core.action) || looper->core->copies[COPY_DEAD];
-    looper->frozen += freezes(selection->core.action);
+    selection->exhaustive = !wants_dead(action) || looper->core->counts.copies[COPY_DEAD];
+    looper->frozen += freezes(action);
     EACH_MESSAGE(message, looper)
     message->unvisited |= selection_bit(world, selection);
     const bool whole = roll(world, 2);
-    while (selection->used && (whole || !selection->core.next))
+    while (selection->used && (whole || !cursor->next))
         slice(world, selection);
 }
 
 static void pick_selector(const struct actor *actor, struct m_selection *selection)
 {
-    struct selector *selector = &selection->core.selector;
+    struct selector *selector = &selection->options.selector;
     struct world *world = actor->world;
 
     pick_pattern(actor, selection->pattern);
@@ -222,17 +246,17 @@ static void pick_selector(const struct actor *actor, struct m_selection *selecti
     selector->uid = actor->client->uid;
     selector->tag = span_of(roll(world, 6) == 1 ? PICK(world, sim_tags) : NULL);
     selector->key = span_of(roll(world, 3) == 1 ? PICK(world, sim_keys) : NULL);
-    if (wants_dead(selection->core.action) && roll(world, 3) == 1)
+    if (wants_dead(selection->options.action) && roll(world, 3) == 1)
         selector->group = span_of(PICK(world, sim_groups));
 
     /* Take away the very message that another selection has got to. */
     EACH(other, world->selections)
     {
-        if (other->looper == actor->looper && other->core.next && roll(world, 4)) {
+        if (other->looper == actor->looper && other->core->cursor.next && roll(world, 4)) {
             snprintf(selection->pattern, sizeof(selection->pattern), "%s/**", actor->looper->name);
-            *selector =
-                (struct selector){ span_of(selection->pattern), .id = other->core.next->id };
-            selection->core.action = SELECT_REMOVE;
+            *selector = (struct selector){ span_of(selection->pattern),
+                                           .id = other->core->cursor.next->id };
+            selection->options.action = SELECT_REMOVE;
         }
     }
 }
@@ -246,9 +270,10 @@ void op_select(const struct actor *actor)
 
     if (!selection)
         return;
-    selection->core.action = PICK(actor->world, actions);
+    selection->options.action = PICK(actor->world, actions);
     pick_selector(actor, selection);
-    start(actor->world, selection);
+    if (make(actor->world, selection))
+        start(actor->world, selection);
 }
 
 void op_quit_safely(const struct actor *actor)
@@ -258,14 +283,16 @@ void op_quit_safely(const struct actor *actor)
 
     if (!selection)
         return;
-    if (!call_accepted(actor->world, quit_witness(looper->core, &actor->client->core))) {
+    selection->options.action = SELECT_TRIM;
+    if (!make(actor->world, selection))
+        return;
+    if (!call_accepted(actor->world, quit_witness(looper->core, actor->client->core))) {
         forget(selection);
         return;
     }
     quit_safely(looper->core);
     looper->witnesses |= client_bit(looper->model, actor->client);
     looper->quitting = true;
-    selection->core.action = SELECT_TRIM;
     start(actor->world, selection);
 }
 
@@ -273,21 +300,10 @@ void op_survey(const struct actor *actor)
 {
     struct m_selection *selection = prepare(actor);
 
-    if (!selection)
+    if (!selection || !make(actor->world, selection))
         return;
-    REQUIRE(shortlist_survey(&selection->messages, &selection->copies, actor->looper->core));
-    EACH_MESSAGE(message, actor->looper)
-    visit(selection, message);
-    compare_shortlist(&selection->messages, &selection->offered_messages);
-    compare_shortlist(&selection->copies, &selection->offered_copies);
-    const struct copy *copy = NULL;
-    for (size_t i = 0; i < selection->copies.count; i++) {
-        const struct shortlist_entry *entry = &selection->copies.entries[i];
-        copy = shortlist_find_copy(actor->looper->core, entry, copy);
-        REQUIRE(copy && copy->message->id == entry->message_id &&
-                copy->group->handle.id == entry->group_id);
-    }
-    forget(selection);
+    REQUIRE(!selection->core->cursor.looper);
+    conclude_survey(selection);
 }
 
 void op_slice(const struct actor *actor)
@@ -302,16 +318,15 @@ void op_abandon_selection(const struct actor *actor)
 {
     struct m_selection *selection = &PICK(actor->world, actor->world->selections);
 
-    if (!selection->used || selection->core.action == SELECT_TRIM)
+    if (!selection->used || selection->options.action == SELECT_TRIM)
         return;
-    selection_stop(&selection->core);
     forget(selection);
 }
 
 void selections_unfreeze(struct world *world)
 {
     EACH(selection, world->selections)
-    while (selection->used && freezes(selection->core.action))
+    while (selection->used && freezes(selection->options.action))
         slice(world, selection);
 }
 
@@ -320,7 +335,8 @@ void selections_sweep(struct world *world)
     EACH(selection, world->selections)
     {
         if (!selection->looper->used) {
-            REQUIRE(selection_run(&selection->core, 1));
+            struct select_result result;
+            REQUIRE(selection_run(selection->core, 1, &result) && !result.looper);
             forget(selection);
         }
     }

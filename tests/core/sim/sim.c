@@ -2,8 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/monitor.h"
-#include "core/quit.h"
 #include "core/sim/world.h"
 #include "faults/fault.h"
 #include "support/random.h"
@@ -72,7 +70,7 @@ static void call_begin(struct world *world)
     EACH(client, world->model.clients)
     client->room = host_room(client);
     world->failed_before = fault.failed;
-    world->bytes_before = world->broker.bytes;
+    world->bytes_before = world->broker->ledger.bytes;
 }
 
 static void call_end(struct world *world)
@@ -93,14 +91,14 @@ bool call_accepted(struct world *world, int result)
 
 static void step(struct world *world)
 {
-    broker_run(&world->broker, 1);
+    broker_run(world->broker, 1);
     call_end(world);
 }
 
 static void advance(struct world *world, int64_t by_ns)
 {
     world->model.now_ns += by_ns;
-    broker_set_time(&world->broker, world->model.now_ns);
+    broker_set_time(world->broker, world->model.now_ns);
     model_fix_ats(&world->model, false);
 }
 
@@ -109,9 +107,9 @@ static void come_to_rest(struct world *world)
     selections_unfreeze(world);
     call_end(world);
     for (unsigned steps = 0;
-         broker_is_busy(&world->broker) || world->failed_rested != fault.failed;) {
+         broker_is_busy(world->broker) || world->failed_rested != fault.failed;) {
         REQUIRE(++steps < STEPS_MAX);
-        if (broker_is_busy(&world->broker)) {
+        if (broker_is_busy(world->broker)) {
             step(world);
         } else { /* a looper that found no memory tries again a little later */
             world->failed_rested = fault.failed;
@@ -138,8 +136,8 @@ static void op_sync(const struct actor *actor)
 
     selections_unfreeze(world);
     call_end(world);
-    broker_mark(&world->broker);
-    for (unsigned steps = 0; !broker_is_settled(&world->broker); step(world))
+    broker_mark(world->broker);
+    for (unsigned steps = 0; !broker_is_caught_up(world->broker); step(world))
         REQUIRE(++steps < STEPS_MAX);
     if (world->failed_rested == fault.failed)
         EACH(looper, world->model.loopers)
@@ -168,7 +166,7 @@ static void op_step_wall(const struct actor *actor)
     model->wall_offset_ns += (roll(world, 2) ? 1 : -1) * pick_duration(world);
     /* Without memory an `at` keeps following the clock for a while, which the model does not. */
     fault.active = false;
-    broker_step_wall(&world->broker, model->now_ns, model->wall_offset_ns);
+    broker_step_wall(world->broker, model->now_ns, model->wall_offset_ns);
     fault.active = true;
     model_fix_ats(model, true);
 }
@@ -190,18 +188,20 @@ static void op_catch_up(const struct actor *actor)
     client->slow &= roll(actor->world, 2);
     call_begin(actor->world);
     if (was_behind)
-        client_wake(&client->core);
+        client_wake(client->core);
 }
 
 static void op_half_close(const struct actor *actor)
 {
-    client_end_input(&actor->client->core);
+    client_end_input(actor->client->core);
     model_end_input(&actor->world->model, actor->client);
 }
 
 static void op_close(const struct actor *actor)
 {
-    client_deinit(&actor->client->core);
+    client_leave(actor->client->core);
+    REQUIRE(!client_is_listening(actor->client->core));
+    client_free(actor->client->core);
     model_close(&actor->world->model, actor->client);
 }
 
@@ -210,7 +210,7 @@ static void op_stop(const struct actor *actor)
 {
     struct world *world = actor->world;
 
-    world->broker.stopping = world->model.stopping = roll(world, 8) == 1;
+    world->broker->stopping = world->model.stopping = roll(world, 8) == 1;
     EACH(looper, world->model.loopers)
     looper_wake(looper->core);
 }
@@ -272,8 +272,8 @@ static bool obtain_client(struct world *world, struct m_client *client)
     if (client->used)
         return !client->input_ended;
     *client = (struct m_client){ .uid = 1000 + index % 2, .room = ROOM_READY };
-    client->used = call_accepted(
-        world, client_init(&client->core, &world->broker, client->uid, (int32_t)index + 1));
+    client->core = client_new(world->broker, client, client->uid, (int32_t)index + 1);
+    client->used = call_accepted(world, client->core ? 0 : -ENOMEM);
     return client->used;
 }
 
@@ -287,8 +287,7 @@ static bool obtain_looper(const struct actor *actor)
     memset(looper, 0, offsetof(struct m_looper, messages));
     looper->model = &world->model;
     looper->name[0] = (char)('a' + (looper - world->model.loopers));
-    int r = looper_new(&looper->core, &world->broker, span_of(looper->name),
-                       actor->client->core.account);
+    int r = looper_new(&looper->core, world->broker, span_of(looper->name), actor->client->core);
     observe_evictions(world);
     if (!call_accepted(world, r))
         return false;
@@ -318,28 +317,31 @@ static void operate(struct world *world)
 static void begin(struct world *world)
 {
     struct model *model = &world->model;
-    struct subscription *monitor = NULL;
+    struct handle *monitor = NULL;
 
     model->now_ns = 1000 * NS_PER_SEC;
     model->wall_offset_ns = INT64_C(1800000000) * NS_PER_SEC;
-    broker_init(&world->broker, &world_host, world->plan.seed, model->now_ns,
-                model->wall_offset_ns);
-    world->broker.barrier_warning_ns = MODEL_WARNING_NS;
+    world->host = host_callbacks();
+    world->broker =
+        broker_new(&world->host, world, world->plan.seed, model->now_ns, model->wall_offset_ns);
+    REQUIRE(world->broker);
+    world->broker->barrier_warning_ns = MODEL_WARNING_NS;
     world->failed_rested = fault.failed;
-    REQUIRE(client_init(&world->auditor, &world->broker, 0, 0) == 0);
+    world->auditor = client_new(world->broker, NULL, 0, 0);
+    REQUIRE(world->auditor);
     world->plain = roll(world, 4) == 1;
     world->audited = !world->plain && roll(world, 3);
-    REQUIRE(!world->audited || monitor_new(&monitor, &world->auditor, SPAN("")) == 0);
+    REQUIRE(!world->audited || monitor_new(&monitor, world->auditor, SPAN("")) == 0);
     model->defers = roll(world, 2);
-    world->broker.leases_at_once = model->defers ? 0 : UINT64_MAX;
+    world->broker->leases_at_once = model->defers ? 0 : UINT64_MAX;
     world->model.tight = roll(world, 5) == 1;
     if (world->model.tight)
-        world->broker.limits = (struct limits){ .max_messages = UINT64_MAX,
-                                                .max_bytes = 4 * KIB,
-                                                .max_memory = 16 * KIB,
-                                                .max_memory_per_user = 12 * KIB,
-                                                .max_loopers = 2,
-                                                .max_handles_per_user = 8 };
+        world->broker->ledger.limits = (struct limits){ .max_messages = UINT64_MAX,
+                                                        .max_bytes = 4 * KIB,
+                                                        .max_memory = 16 * KIB,
+                                                        .max_memory_per_user = 12 * KIB,
+                                                        .max_loopers = 2,
+                                                        .max_handles_per_user = 8 };
 }
 
 /* Every message has its outcome, and every count returns to zero. */
@@ -354,16 +356,13 @@ static void end(struct world *world)
     }
     come_to_rest(world);
     EACH(client, world->model.clients)
-    {
-        op_close(&(struct actor){ .world = world, .client = client });
-        REQUIRE(client->core.listening == 0);
-    }
-    client_deinit(&world->auditor);
-    REQUIRE(world->broker.bytes == 0 && world->broker.leased == 0);
-    REQUIRE(world->broker.topics.count == 0 && world->broker.nodes.count == 0);
-    REQUIRE(world->broker.namesakes.count == 0);
-    REQUIRE(world->broker.labels.count == 0 && world->broker.handles.count == 0);
-    broker_deinit(&world->broker);
+    op_close(&(struct actor){ .world = world, .client = client });
+    client_free(world->auditor);
+    REQUIRE(world->broker->ledger.bytes == 0 && world->broker->leased == 0);
+    REQUIRE(world->broker->topics.by_address.count == 0 && world->broker->forest.nodes.count == 0);
+    REQUIRE(world->broker->forest.namesakes.count == 0);
+    REQUIRE(world->broker->catalog.count == 0 && world->broker->handles.count == 0);
+    broker_free(world->broker);
 }
 
 void sim_run(const struct sim_plan *plan, struct sim_tally *tally)

@@ -1,6 +1,9 @@
 /* What the parts of the simulation share. */
 #pragma once
-#include "core/shortlist.h"
+#include "core/broker.h"
+#include "core/group/copy.h"
+#include "core/group/progress.h"
+#include "core/query/select.h"
 #include "core/sim/model.h"
 #include "core/sim/sim.h"
 
@@ -8,7 +11,7 @@
 #define EVENTS_MAX MODEL_NOTICES
 #define RECORDS_MAX (MODEL_MESSAGES * MODEL_LOOPERS * 4)
 
-struct delivery {
+struct m_delivery {
     bool used;
     uint64_t sub, message_id, lease_id;
     uint32_t attempt;
@@ -27,24 +30,25 @@ struct offers {
 
 struct m_selection {
     bool used;
-    struct selection core;
+    struct select_options options;
+    struct selection *core;
     struct m_looper *looper;
     char pattern[16];
     int64_t start_ns;
     uint64_t count, leased;
     bool durable, exhaustive;
-    struct shortlist messages, copies;
     struct offers offered_messages, offered_copies;
 };
 
 struct world {
-    struct broker broker;
+    struct host host;
+    struct broker *broker;
     struct model model;
     struct sim_plan plan;
     struct sim_tally *tally;
     bool plain;   /* no groups or monitors, and few terms: posts often go out during the call */
     bool audited; /* `auditor` has a monitor of everything */
-    struct client auditor;
+    struct client *auditor;
     uint64_t traces[TRACE_KINDS];
     uint64_t bytes_before; /* the present call */
     uint64_t newest_id;    /* of the messages seen */
@@ -57,15 +61,14 @@ struct world {
     size_t record_count;
 
     /* What the present call has told the host. */
-    struct delivery deliveries[MODEL_HANDLES];
+    struct m_delivery deliveries[MODEL_HANDLES];
     struct m_notice notices[EVENTS_MAX];
     size_t notice_count;
     uint64_t lingering;
 };
 
-extern const struct host world_host;
-
 /* host.c */
+struct host host_callbacks(void);
 enum room host_room(const struct m_client *client);
 uint64_t host_fingerprint(const struct message *message);
 
