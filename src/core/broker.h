@@ -16,6 +16,8 @@ void *broker_owner(const struct broker *broker);
 
 void broker_set_limits(struct broker *broker, const struct limits *limits,
                        int64_t barrier_warning_ns);
+/* Sets what loopers have for the settings that they do not give. */
+void broker_set_defaults(struct broker *broker, const struct looper_settings *defaults);
 /* From now on nothing goes out, and leases that fail are not counted as attempts. */
 void broker_stop(struct broker *broker);
 bool broker_is_stopping(const struct broker *broker);
@@ -29,6 +31,8 @@ void broker_set_time(struct broker *broker, int64_t now_ns);
 /* The same, when the wall clock has been set since the last call. The offset is the wall clock
  * minus the boot clock. */
 void broker_step_wall(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns);
+/* The host's time zones have changed: works out again the next time of each `cron` rule. */
+void broker_follow_zones(struct broker *broker);
 /* The host did not run for @lost_ns: each lease gets that much more, up to its whole time. */
 void broker_extend_leases(struct broker *broker, int64_t lost_ns);
 
@@ -73,7 +77,8 @@ int32_t client_pid(const struct client *client);
 
 /* It could not acknowledge a lease, so it gets no more. */
 void client_stop_leasing(struct client *client);
-/* It will make no more requests: it leaves its groups, and its leases fail. */
+/* It will make no more requests: it leaves its groups, its leases fail, and its wills are posted.
+ */
 void client_end_input(struct client *client);
 /* Whether it has a plain subscription, a monitor, an idle handler or an outcome to come. */
 bool client_is_listening(const struct client *client);

@@ -11,13 +11,15 @@ struct envelope {
     uint32_t uid;
     bool to_is_plain; /* ASCII, with no quote or backslash */
     bool is_bare;     /* its draft has nothing more, and no flag */
-    bool is_durable, has_copies;
+    bool is_durable;
+    bool is_kept; /* it outlasts this delivery: groups have copies, or it is a retained value */
 };
 
 struct delivery {
     uint64_t sub;
     uint64_t lease; /* 0 for a plain copy */
     uint32_t attempt;
+    bool retained; /* it is a value from before the subscription */
     const struct message *message;
 };
 
@@ -32,6 +34,7 @@ struct notice {
         NOTICE_PAUSED,    /* looper */
         NOTICE_QUIT,      /* looper, count */
         NOTICE_UNGROUPED, /* id (a subscription), looper, text (the group) */
+        NOTICE_INTERRUPT, /* id (a lease), count (its message's id) */
         NOTICE_KINDS,
     } kind;
     uint64_t id, count;
@@ -97,6 +100,9 @@ struct host {
     /* Only for durable messages and detached barriers. */
     void (*message_changed)(struct broker *broker, const struct message *message,
                             enum change change);
+    /* Only for those of durable messages; see memo_draft(). May be NULL. */
+    void (*memo_changed)(struct broker *broker, const struct looper *looper,
+                         const struct memo *memo, enum change change);
     void (*looper_changed)(struct broker *broker, const struct looper *looper, enum change change);
     void (*group_changed)(struct broker *broker, const struct group *group, enum change change);
     void (*barrier_changed)(struct broker *broker, const struct handle *barrier,

@@ -22,6 +22,8 @@ int looper_new(struct looper **out, struct broker *broker, struct span name, str
 void looper_discard(struct looper *looper);
 void looper_configure(struct looper *looper, enum origin origin,
                       const struct looper_settings *settings);
+/* Counts a post that was refused as full. */
+void looper_count_refusal(struct looper *looper);
 /* Owes it an idle turn, as a looper is that was made on purpose. */
 void looper_owe_idle_turn(struct looper *looper);
 
@@ -56,27 +58,29 @@ enum if_pending {
     IF_PENDING_REPLACE,
     IF_PENDING_KEEP,
     IF_PENDING_UPDATE,
+    IF_PENDING_DECLARE,
 };
 
 /* Zeroes are the defaults. */
 struct post {
     struct topic *topic; /* what topic_find() gives for draft.to */
-    enum timing timing;
-    int64_t time_ns; /* the delay, or the `at` on the wall clock */
+    enum timing timing;  /* a `cron` rule takes the place of these two */
+    int64_t time_ns;     /* the delay, or the `at` on the wall clock */
     enum if_pending if_pending;
     bool has_max_delay;
     int64_t max_delay_ns;
     bool notify;
-    bool own_only; /* another user's key is refused */
+    bool own_only; /* another user's key or value is refused, and only its user's are dropped */
     /* Without this, a message that its looper would send next, to plain subscriptions alone, is
      * sent during the call. That looks the same as a broker_run() right after it. */
     bool always_queue;
 
     /* The result: the message that remains. */
     uint64_t id;
-    int64_t when_wall_ns;
+    int64_t when_wall_ns; /* NS_NEVER if it has no time yet */
     bool existed;
-    bool ended_repeat; /* it replaced one, and is none */
+    bool repeats_durable; /* it was discarded for `unique`, and the first is durable */
+    bool ended_repeat;    /* it replaced one, and is none */
 
     /* The caller gives to, body, tag, key, what, the terms, and the flags _ASYNC, _VOLATILE and
      * _DURABLE, with the looper's defaults applied. post_submit() fills in the rest. */
@@ -92,7 +96,8 @@ static inline void post_init(struct post *post)
     memset(post, 0, offsetof(struct post, draft.terms.of));
 }
 
-/* Also returns -EPERM; see own_only. */
+/* Also returns -EPERM; see own_only. And -EBUSY for a durable post that would be merged into a
+ * message that is tied to a client. */
 int post_submit(struct looper *looper, struct client *client, struct post *post);
 
 /* Handles. Each ends with its looper, and unless it is detached with its client. */
@@ -111,11 +116,16 @@ void route_let_go(struct client *client);
 /* @count is how many messages it takes, or 0 for no end. */
 int subscription_new(struct handle **out, struct looper *looper, struct client *client,
                      struct span pattern, uint64_t count);
+/* Has a new one sent the retained values first. */
+void subscription_want_values(struct handle *handle);
 /* With an empty @pattern it is shown every looper. */
 int monitor_new(struct handle **out, struct client *client, struct span pattern);
 /* These are for a subscription, a monitor or a member. A member's leases stand. */
 struct handle *subscription_find(const struct client *client, uint64_t id);
 void subscription_cancel(struct handle *handle);
+
+/* Ends a HANDLE_WILLS without posting them. */
+void wills_discard(struct handle *handle);
 
 struct barrier_options {
     struct span label;
@@ -177,7 +187,7 @@ struct nack {
         NACK_RELEASE,
     } kind;
     int64_t delay_ns;
-    struct span reason; /* may be absent */
+    struct span reason, detail; /* may be absent */
 };
 
 /* Returns the copy that @client holds under the lease @id, or NULL. */
@@ -200,19 +210,28 @@ enum select_action {
     SELECT_PURGE,  /* count: dead copies */
     SELECT_DEAD,   /* lists the dead copies */
     SELECT_DUMP,   /* lists the queued messages, and the live copies */
+    SELECT_MOVE,   /* reschedules; count: messages */
+    SELECT_SCAN,   /* lists by id the messages that are unfinished or have a dead copy */
+    SELECT_VALUES, /* lists by id the retained values */
 };
 
 struct select_options {
     enum select_action action;
     struct selector selector;
-    size_t limit; /* of each list */
+    size_t limit;       /* of each list */
+    uint64_t from;      /* a list by id starts above this */
+    bool interrupt;     /* SELECT_REMOVE tells the holders of leases */
+    enum timing timing; /* these two are for SELECT_MOVE, as in a post */
+    int64_t time_ns;
 };
 
 struct select_result {
     struct looper *looper; /* NULL if there was none, or it has exited */
     uint64_t count, leased;
-    bool durable; /* it has ended a durable message, or a copy of one */
-    bool more;    /* a list was cut */
+    bool durable;  /* it has ended a durable message, or a copy of one */
+    bool more;     /* a list was cut */
+    uint64_t next; /* if that was a list by id, the `from` to go on with */
+    int error;     /* -ENOMEM if some messages could not be moved */
 };
 
 /* Copies @options. A looper that is missing has no messages. Returns NULL if there is no memory. */

@@ -10,6 +10,7 @@
 #define TAG_MAX 255
 #define KEY_MAX 1024
 #define REASON_MAX 1024
+#define DETAIL_MAX 4096
 #define BARRIER_LABEL_MAX 255
 
 /* Outside the core these are only ever passed back to it. */
@@ -19,6 +20,7 @@ struct copy;
 struct group;
 struct handle;
 struct looper;
+struct memo;
 struct message;
 struct topic;
 
@@ -55,6 +57,7 @@ enum outcome {
     OUTCOME_REPLACED,
     OUTCOME_EXPIRED,
     OUTCOME_DROPPED,
+    OUTCOME_RETAINED,
     OUTCOMES,
 };
 
@@ -83,6 +86,8 @@ enum handle_kind {
     HANDLE_WATCH,
     HANDLE_HOLD,
     HANDLE_WITNESS, /* it has asked for a quit, and is to be told of the exit */
+    HANDLE_WILLS,   /* its messages with `on_close`: those to be posted, and those to be removed */
+    HANDLE_TIES,
     HANDLE_GROUP,
     HANDLE_KINDS,
 };
@@ -117,10 +122,16 @@ struct draft {
     struct terms terms;
 };
 
+/* Attempts that have succeeded and failed, and copies that were given up, so far. */
+struct job_counts {
+    uint64_t acked, failed, died;
+};
+
 struct looper_counts {
-    uint64_t messages, bytes, pending, waiting, durable;
+    uint64_t messages, bytes, pending, waiting, durable, retained, remembered;
     uint64_t copies[COPY_STATES];
-    uint64_t posted, delivered, dropped; /* so far */
+    uint64_t posted, delivered, dropped, refused; /* so far */
+    struct job_counts jobs;
 };
 
 /* Which messages a request is about. Zero or empty matches anything. */

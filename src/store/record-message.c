@@ -23,7 +23,8 @@ enum {
     PROGRESS_HANDED_OVER = 1 << 0,
     PROGRESS_OUT = 1 << 1,
     PROGRESS_PLACED = 1 << 2,
-    PROGRESS_ALL = (1 << 3) - 1,
+    PROGRESS_RETAINED = 1 << 3, /* only for a message of format 2 */
+    PROGRESS_ALL = (1 << 4) - 1,
 };
 
 enum {
@@ -36,6 +37,9 @@ enum {
 
 enum {
     TAG_OVERTAKEN = 1,
+    TAG_KEEPS_SLOT = 2,
+    TAG_DETAIL = 3,
+    TAG_DIED = 4,
 };
 
 static const enum copy_state stored_states[] = { COPY_READY, COPY_BACKOFF, COPY_LEASED, COPY_DEAD };
@@ -181,7 +185,8 @@ int record_unpack_message(struct unpacker *in, uint64_t id, struct saved_message
 
 static void pack_copy(struct packer *out, const struct copy_view *copy)
 {
-    const bool has_tagged = copy->overtaken;
+    const bool has_tagged =
+        copy->overtaken || copy->keeps_slot || copy->detail.data || copy->died_wall_ns;
     unsigned state = 0;
 
     while (stored_states[state] != copy->state)
@@ -197,6 +202,16 @@ static void pack_copy(struct packer *out, const struct copy_view *copy)
         pack_text(out, copy->reason);
     if (copy->overtaken)
         pack_tag(out, TAG_OVERTAKEN);
+    if (copy->keeps_slot)
+        pack_tag(out, TAG_KEEPS_SLOT);
+    if (copy->detail.data) {
+        pack_tag(out, TAG_DETAIL);
+        pack_text(out, copy->detail);
+    }
+    if (copy->died_wall_ns) {
+        pack_tag(out, TAG_DIED);
+        pack_int(out, copy->died_wall_ns);
+    }
     if (has_tagged)
         pack_uint(out, 0);
 }
@@ -216,6 +231,12 @@ static struct copy_view unpack_copy(struct unpacker *in)
     for (unsigned tag; flags & COPY_HAS_TAGGED && (tag = unpack_tag(in));) {
         if (tag == TAG_OVERTAKEN)
             copy.overtaken = true;
+        else if (tag == TAG_KEEPS_SLOT)
+            copy.keeps_slot = true;
+        else if (tag == TAG_DETAIL)
+            copy.detail = unpack_text(in, DETAIL_MAX);
+        else if (tag == TAG_DIED)
+            copy.died_wall_ns = unpack_int(in);
         else
             unpack_unknown_tag(in);
     }
@@ -227,7 +248,8 @@ void record_pack_progress(struct packer *out, const struct progress_view *progre
 {
     const unsigned flags = flag_if(progress->handed_over, PROGRESS_HANDED_OVER) |
                            flag_if(progress->out, PROGRESS_OUT) |
-                           flag_if(progress->placed, PROGRESS_PLACED);
+                           flag_if(progress->placed, PROGRESS_PLACED) |
+                           flag_if(progress->retained, PROGRESS_RETAINED);
 
     if (flags)
         pack_uint(out, flags);
@@ -251,6 +273,7 @@ int record_unpack_progress(struct unpacker *in, struct saved_message *out, struc
     progress->handed_over = flags & PROGRESS_HANDED_OVER;
     progress->out = flags & PROGRESS_OUT;
     progress->placed = flags & PROGRESS_PLACED;
+    progress->retained = flags & PROGRESS_RETAINED;
     if (progress->placed) {
         progress->rank.time = unpack_time(in);
         progress->rank.seq = unpack_uint(in, ID_MAX);

@@ -13,6 +13,12 @@ enum {
     LOOPER_ALL = (1 << 8) - 1,
 };
 
+/* Above those of any setting. */
+enum {
+    TAG_PINNED = 127, /* of a looper */
+    TAG_STARTS = 126, /* of a group */
+};
+
 static unsigned looper_flags(const struct looper_view *looper)
 {
     const struct looper_settings *settings = &looper->settings;
@@ -26,16 +32,14 @@ static unsigned looper_flags(const struct looper_view *looper)
            flag_if(settings->durable, LOOPER_DURABLE);
 }
 
-static int unpack_settings(struct unpacker *in, const struct field_set *set, int64_t *by_row)
+static void unpack_setting(struct unpacker *in, unsigned tag, const struct field_set *set,
+                           int64_t *by_row)
 {
     union value value;
 
-    for (unsigned tag; (tag = unpack_tag(in));) {
-        const int row = unpack_row(in, set, tag, &value);
-        if (row >= 0)
-            by_row[row] = value.number;
-    }
-    return unpack_end(in);
+    const int row = unpack_row(in, set, tag, &value);
+    if (row >= 0)
+        by_row[row] = value.number;
 }
 
 void record_pack_looper(struct packer *out, const struct looper *looper)
@@ -51,6 +55,10 @@ void record_pack_looper(struct packer *out, const struct looper *looper)
     pack_uint(out, (uint64_t)view.settings.ttl_ns);
     pack_uint(out, view.quit_dropped);
     pack_settings(out, &looper_fields, view.settings.by_row);
+    if (view.overrides) {
+        pack_tag(out, TAG_PINNED);
+        pack_uint(out, view.overrides);
+    }
 }
 
 int record_unpack_looper(struct unpacker *in, uint64_t id, struct looper_view *out)
@@ -78,7 +86,13 @@ int record_unpack_looper(struct unpacker *in, uint64_t id, struct looper_view *o
     settings->max_in_flight = unpack_count(in);
     settings->ttl_ns = unpack_count(in);
     out->quit_dropped = unpack_uint(in, UINT64_MAX);
-    return unpack_settings(in, &looper_fields, settings->by_row);
+    for (unsigned tag; (tag = unpack_tag(in));) {
+        if (tag == TAG_PINNED)
+            settings->pinned = unpack_uint(in, UINT64_MAX >> (64 - looper_fields.count));
+        else
+            unpack_setting(in, tag, &looper_fields, settings->by_row);
+    }
+    return unpack_end(in);
 }
 
 void record_pack_group(struct packer *out, const struct group *group)
@@ -93,6 +107,11 @@ void record_pack_group(struct packer *out, const struct group *group)
     pack_uint(out, (uint64_t)view.settings.backoff_ns);
     pack_uint(out, (uint64_t)view.settings.max_backoff_ns);
     pack_settings(out, &group_fields, view.settings.by_row);
+    if (view.starts.size) {
+        pack_tag(out, TAG_STARTS);
+        pack_time(out, view.starts_base_ns);
+        pack_text(out, view.starts);
+    }
     if (!view.settings.max_attempts) /* to format 1 that would mean none */
         out->format = MAX(out->format, 2);
 }
@@ -107,7 +126,15 @@ int record_unpack_group(struct unpacker *in, uint64_t id, struct group_view *out
     out->settings.max_attempts = unpack_uint32(in);
     out->settings.backoff_ns = unpack_count(in);
     out->settings.max_backoff_ns = unpack_count(in);
-    return unpack_settings(in, &group_fields, out->settings.by_row);
+    for (unsigned tag; (tag = unpack_tag(in));) {
+        if (tag == TAG_STARTS) {
+            out->starts_base_ns = unpack_time(in);
+            out->starts = unpack_text(in, (size_t)out->settings.rate * sizeof(int64_t));
+        } else {
+            unpack_setting(in, tag, &group_fields, out->settings.by_row);
+        }
+    }
+    return unpack_end(in);
 }
 
 void record_pack_barrier(struct packer *out, const struct handle *barrier)

@@ -4,6 +4,8 @@
 
 #include "core/flow/turn.h"
 #include "core/life/lifecycle.h"
+#include "core/life/memo.h"
+#include "core/life/repeat.h"
 #include "core/routing/shortage.h"
 
 /* The most work that one looper does while another waits. */
@@ -21,6 +23,7 @@ struct broker *broker_new(const struct host *host, void *owner, uint64_t seed, i
         .host = host,
         .owner = owner,
         .barrier_warning_ns = NS_NEVER,
+        .defaults = looper_settings_initial(),
         .leases_at_once = LEASES_AT_ONCE,
         .seed = seed,
         .now_ns = now_ns,
@@ -40,6 +43,11 @@ struct broker *broker_new(const struct host *host, void *owner, uint64_t seed, i
     hash_init(&broker->leases, lease_hash);
     hash_init(&broker->catalog, hash_of_entry);
     hash_init(&broker->monitor_index, hash_of_entry);
+    hash_init(&broker->lanes, hash_of_entry);
+    hash_init(&broker->locks, hash_of_entry);
+    hash_init(&broker->tallies, hash_of_entry);
+    hash_init(&broker->memos, memo_hash);
+    hash_init(&broker->memo_keys, hash_of_entry);
     list_init(&broker->all_loopers);
     list_init(&broker->monitors);
     list_init(&broker->claims);
@@ -54,7 +62,10 @@ void broker_free(struct broker *broker)
                               &broker->forest.nodes, &broker->forest.namesakes,
                               &broker->groups,       &broker->messages,
                               &broker->handles,      &broker->leases,
-                              &broker->catalog,      &broker->monitor_index };
+                              &broker->catalog,      &broker->monitor_index,
+                              &broker->lanes,        &broker->locks,
+                              &broker->tallies,      &broker->memos,
+                              &broker->memo_keys };
 
     LIST_FOR_EACH_SAFE(looper, &broker->all_loopers, struct looper, by_broker)
         looper_exit(looper);
@@ -178,9 +189,12 @@ static void fix_due_ats(struct broker *broker, bool stepped_over)
 
 void broker_step_wall(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns)
 {
+    const int64_t before_wall_ns = to_wall(broker, now_ns);
+
     fix_due_ats(broker, false);
     broker->wall_offset_ns = wall_offset_ns;
     broker_set_time(broker, now_ns);
+    crons_follow_step(broker, before_wall_ns);
     fix_due_ats(broker, true);
 }
 

@@ -62,7 +62,7 @@ void client_end_input(struct client *client)
 {
     client->input_ended = true;
     LIST_FOR_EACH_SAFE(handle, &client->handles, struct handle, by_client)
-        if (handle->type->kind == HANDLE_MEMBER)
+        if (handle->type->kind == HANDLE_MEMBER || handle->type->kind == HANDLE_WILLS)
             handle_end(handle);
 }
 

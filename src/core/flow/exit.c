@@ -1,6 +1,8 @@
 #include "core/flow/exit.h"
 
 #include "core/life/lifecycle.h"
+#include "core/life/memo.h"
+#include "core/life/victim.h"
 #include "core/routing/cursor.h"
 #include "core/routing/monitor.h"
 
@@ -52,6 +54,7 @@ void looper_free(struct looper *looper)
     struct broker *broker = looper->broker;
 
     route_drop_spare(looper);
+    victims_forget(looper);
     LIST_FOR_EACH_SAFE(topic, &looper->routing.idle_topics, struct topic, by_looper)
         topic_free(topic);
     trie_release(&broker->forest, looper->routing.root);
@@ -83,6 +86,8 @@ bool looper_reap(struct looper *looper)
         looper_do_chores(looper, 1); /* only a repeat could make one fail, and those have stopped */
     else if (topic)
         message_withdraw(LIST_FIRST(&topic->messages, struct message, by_topic), OUTCOME_DROPPED);
+    else if (looper->memos.by_expiry.first)
+        memo_forget(looper, TREE_FIRST(&looper->memos.by_expiry, struct memo, by_expiry));
     else
         return false;
     return true;

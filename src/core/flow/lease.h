@@ -8,5 +8,6 @@ int lease_next(struct group *group);
 void lease_abandon(struct copy *copy);
 /* Gives a dead copy fresh attempts. */
 void copy_retry(struct copy *copy);
-/* Sees to it that no earlier occurrence of the repeat @message, which goes out, is lent again. */
+/* @message goes out. Sees to it that nothing earlier with its key is lent again: no occurrence if
+ * it is a repeat, and nothing of its user's if it is exclusive. */
 void copies_overtake(const struct message *message);

@@ -1,7 +1,9 @@
 /* Making loopers, and changing their settings. */
 #include <errno.h>
 
+#include "core/broker.h"
 #include "core/group/group.h"
+#include "core/life/victim.h"
 
 /* A looper joins `vacant_loopers` in its turn, and may have been used again since. */
 static bool evict(struct account *account)
@@ -42,6 +44,12 @@ static void init_lists(struct looper *looper)
                              &looper->routing.topics,
                              &looper->routing.waiting_topics,
                              &looper->routing.idle_topics,
+                             &looper->values.waiting,
+                             &looper->values.unchecked,
+                             &looper->values.replays,
+                             &looper->tallying.blocking,
+                             &looper->victims,
+                             &looper->bequests,
                              &looper->vacant };
 
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
@@ -66,7 +74,8 @@ int looper_new(struct looper **out, struct broker *broker, struct span name, str
     }
     *looper = (struct looper){
         .broker = broker,
-        .settings = looper_settings_initial(),
+        .settings = broker->defaults,
+        .own_settings = looper_settings_initial(),
         .routing = { .root = root, .changes = 1 },
         .id = broker->next_id++,
         .account = account,
@@ -88,13 +97,28 @@ int looper_new(struct looper **out, struct broker *broker, struct span name, str
 void looper_configure(struct looper *looper, enum origin origin,
                       const struct looper_settings *settings)
 {
-    bool cap_changed = looper->settings.max_in_flight != settings->max_in_flight;
+    const int64_t old_cap = looper->settings.max_in_flight;
 
     looper->origin = origin;
-    looper->settings = *settings;
-    if (cap_changed)
+    looper->settings = looper->own_settings = *settings;
+    for (unsigned row = 0; row < looper_fields.count; row++)
+        if (settings->by_row[row] == looper_fields.rows[row].initial &&
+            !(settings->pinned >> row & 1))
+            looper->settings.by_row[row] = looper->broker->defaults.by_row[row];
+    if (looper->settings.when_full != WHEN_FULL_DROP_OLDEST)
+        victims_forget(looper);
+    if (looper->settings.max_in_flight != old_cap)
         LIST_FOR_EACH(group, &looper->handles[HANDLE_GROUP], struct group, handle.by_looper)
             group_rerank(group);
     looper_wake(looper);
     looper_changed(looper, CHANGE_MADE);
+}
+
+void broker_set_defaults(struct broker *broker, const struct looper_settings *defaults)
+{
+    if (memcmp(broker->defaults.by_row, defaults->by_row, sizeof(defaults->by_row)) == 0)
+        return;
+    broker->defaults = *defaults;
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
+        looper_configure(looper, looper->origin, &looper->own_settings);
 }

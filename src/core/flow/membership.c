@@ -2,7 +2,10 @@
 #include <errno.h>
 
 #include "core/flow/lease.h"
+#include "core/group/lineup.h"
+#include "core/group/rate.h"
 #include "core/life/lifecycle.h"
+#include "core/life/repeat.h"
 #include "core/routing/shortage.h"
 
 static void group_changed(struct group *group, enum change change)
@@ -42,6 +45,9 @@ static void group_end(struct handle *handle)
     route_release(group->route);
     group->route = NULL;
     group_rerank(group);
+    rate_forget(group);
+    looper_disarm(looper, &group->sorting);
+    list_splice(&group->others, &group->unsorted);
     chore_add(looper, &group->chore, drop_next_copy);
     handle_unlink(handle);
 }
@@ -98,7 +104,11 @@ int group_new(struct group **out, struct looper *looper, uint32_t uid, struct sp
     }
 
     span_copy(group->name, name);
+    group->settings = *settings;
     list_init(&group->others);
+    list_init(&group->unsorted);
+    list_init(&group->lanes);
+    list_init(&group->locks);
     list_init(&group->members);
     list_init(&group->available);
     list_init(&group->departed);
@@ -112,8 +122,16 @@ int group_new(struct group **out, struct looper *looper, uint32_t uid, struct sp
 
 void group_configure(struct group *group, const struct group_settings *settings, bool configured)
 {
+    const struct group_settings old = group->settings;
+
     group->settings = *settings;
     group->configured = configured;
+    if (settings->rate != old.rate || settings->per_ns != old.per_ns)
+        rate_forget(group);
+    if (settings->max_per_topic != old.max_per_topic)
+        lineup_resort(group);
+    else if (!tree_contains(&group->handle.looper->timers, &group->sorting.node))
+        group_rerank(group);
     group_changed(group, CHANGE_MADE);
 }
 
@@ -198,8 +216,12 @@ static void member_wake(struct handle *handle)
 
 static struct rank member_next(const struct handle *handle)
 {
-    return handle->client->input_ended ? RANK_LAST
-                                       : tree_first_rank(&member_of(handle)->group->ready);
+    const struct group *group = member_of(handle)->group;
+    const struct copy *next = handle->client->input_ended ? NULL : lineup_next(group);
+
+    if (!next)
+        return RANK_LAST;
+    return group_is_choosy(group) ? (struct rank){ INT64_MIN, 0 } : message_rank(next->message);
 }
 
 static const struct handle_type member_type = {

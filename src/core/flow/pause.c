@@ -22,7 +22,7 @@ static const struct handle_type hold_type = { .kind = HANDLE_HOLD, .end = hold_e
 
 static void set_paused(struct looper *looper, bool paused)
 {
-    struct looper_settings settings = looper->settings;
+    struct looper_settings settings = looper->own_settings;
 
     if (settings.paused == paused)
         return;

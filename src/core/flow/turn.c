@@ -34,6 +34,12 @@ static struct rank rank_of(const struct message *message)
     return message ? message_rank(message) : RANK_LAST;
 }
 
+/* What such a group will lend may rank anywhere. */
+static bool a_choosy_group_is_ready(const struct looper *looper)
+{
+    return looper->ready_groups.last && !rank_before(looper->ready_groups.last->rank, RANK_CHOOSY);
+}
+
 /* Of all that could go out, sends what ranks first, unless that is behind @limit. */
 static int send_next(struct looper *looper, struct rank limit)
 {
@@ -42,6 +48,10 @@ static int send_next(struct looper *looper, struct rank limit)
     struct route *route = NULL;
     struct rank best = rank_of(due);
 
+    if (!list_is_empty(&looper->values.replays))
+        return deliver_values(LIST_FIRST(&looper->values.replays, struct subscription, by_replay));
+    if (!list_is_empty(&looper->values.unchecked))
+        return deliver_deserted(looper);
     if (rank_before(tree_first_rank(&looper->routing.ready), best)) {
         route = TREE_FIRST(&looper->routing.ready, struct route, ready);
         best = route->ready.rank;
@@ -53,7 +63,8 @@ static int send_next(struct looper *looper, struct rank limit)
     if (!rank_before(best, limit))
         return NOTHING;
 
-    if (looper->owing && !rank_before(best, looper->broker->agenda.horizon))
+    if (looper->owing && !rank_before(best, looper->broker->agenda.horizon) &&
+        !a_choosy_group_is_ready(looper))
         catch_up(looper);
     return group ? lease_next(group) : route ? deliver_waiting(route) : deliver_due(due);
 }

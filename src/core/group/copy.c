@@ -1,6 +1,6 @@
 #include "core/group/copy.h"
 
-#include "base/utf8.h"
+#include "core/group/lineup.h"
 #include "core/group/progress.h"
 #include "core/routing/shortage.h"
 
@@ -8,17 +8,14 @@ static void enter(struct copy *copy, enum copy_state state)
 {
     struct group *group = copy->group;
 
-    copy->state = state;
+    copy->state = (uint8_t)state;
     copy->carried = false;
     group->copies[state]++;
     copy_looper(copy)->counts.copies[state]++;
     copy->message->progress->live_copies += state != COPY_DEAD;
-    if (state == COPY_READY) {
-        tree_put(&group->ready, &copy->timer.node, message_rank(copy->message));
-        group_rerank(group);
-    } else {
-        list_append(&group->others, &copy->by_group);
-    }
+    if (state == COPY_LEASED || state == COPY_DEAD)
+        lineup_set_started(copy, state == COPY_LEASED);
+    lineup_enter(copy);
 }
 
 static void end_lease(struct copy *copy)
@@ -43,12 +40,7 @@ static void leave(struct copy *copy)
     copy->message->progress->live_copies -= copy->state != COPY_DEAD;
     if (!list_is_empty(&group->shortages) && !group->copies[COPY_READY])
         shortages_end(&group->shortages);
-    if (copy->state == COPY_READY) {
-        tree_remove(&group->ready, &copy->timer.node);
-        group_rerank(group);
-        return;
-    }
-    list_unlink(&copy->by_group);
+    lineup_leave(copy);
     looper_disarm(copy_looper(copy), &copy->timer);
     if (copy->state == COPY_LEASED)
         end_lease(copy);
@@ -62,24 +54,51 @@ struct copy *copy_new(struct message *message, struct group *group)
     if (!copy)
         return NULL;
     *copy = (struct copy){ .message = message, .group = group };
+    if (lineup_join(copy) < 0) {
+        lineup_part(copy);
+        pool_free(pool, copy, sizeof(*copy));
+        return NULL;
+    }
     list_append(&message->progress->copies, &copy->by_message);
     progress_charge(message, COPY_BYTES);
     copy_looper(copy)->broker->work++;
     enter(copy, COPY_READY);
+    group_rerank(group);
     return copy;
 }
 
-static size_t reason_bytes(const struct copy *copy)
+struct span copy_reason(const struct copy *copy)
 {
-    return MAX(copy->reason.size, REASON_PREPAID) - REASON_PREPAID;
+    const struct failure *failure = copy->failure;
+
+    if (!failure || !failure->has_reason)
+        return (struct span){ 0 };
+    return (struct span){ failure->text, failure->reason_size };
+}
+
+struct span copy_detail(const struct copy *copy)
+{
+    const struct failure *failure = copy->failure;
+
+    if (!failure || !failure->has_detail)
+        return (struct span){ 0 };
+    return (struct span){ failure->text + failure->reason_size, failure->detail_size };
+}
+
+static size_t failure_bytes(const struct copy *copy)
+{
+    return MAX(copy_reason(copy).size, REASON_PREPAID) - REASON_PREPAID + copy_detail(copy).size;
 }
 
 void copy_free(struct copy *copy)
 {
     leave(copy);
+    lineup_part(copy);
+    group_rerank(copy->group);
     list_unlink(&copy->by_message);
-    progress_refund(copy->message, COPY_BYTES + reason_bytes(copy));
-    text_deinit(&copy->reason);
+    progress_refund(copy->message, COPY_BYTES + failure_bytes(copy));
+    if (copy->failure)
+        free(copy->failure);
     pool_free(&copy_looper(copy)->broker->pool, copy, sizeof(*copy));
 }
 
@@ -89,24 +108,39 @@ static int end_backoff(struct timer *timer)
     return 0;
 }
 
-void copy_place(struct copy *copy, enum copy_state state, int64_t until_ns)
+void copy_place(struct copy *copy, enum copy_state state, int64_t time_ns)
 {
     leave(copy);
     enter(copy, state);
     if (state == COPY_BACKOFF)
-        looper_arm(copy_looper(copy), &copy->timer, until_ns, end_backoff);
+        looper_arm(copy_looper(copy), &copy->timer, time_ns, end_backoff);
+    else if (state == COPY_DEAD)
+        copy->timer.node.rank.time = time_ns;
+    group_rerank(copy->group);
 }
 
-int copy_set_reason(struct copy *copy, struct span reason)
+void copy_resume(struct copy *copy)
 {
-    const size_t old_size = reason_bytes(copy);
+    lineup_leave(copy);
+    lineup_set_started(copy, true);
+    lineup_enter(copy);
+}
 
-    if (!reason.data)
-        text_deinit(&copy->reason);
-    else if (text_set(&copy->reason, reason) < 0)
-        return -ENOMEM;
-    progress_refund(copy->message, old_size);
-    progress_charge(copy->message, reason_bytes(copy));
+int copy_set_failure(struct copy *copy, struct span reason, struct span detail)
+{
+    struct failure *failure = NULL;
+
+    if (reason.data || detail.data) {
+        if (!(failure = malloc(sizeof(*failure) + reason.size + detail.size)))
+            return -ENOMEM;
+        *failure = (struct failure){ (uint16_t)reason.size, (uint16_t)detail.size, reason.data,
+                                     detail.data };
+        span_copy(span_copy(failure->text, reason), detail);
+    }
+    progress_refund(copy->message, failure_bytes(copy));
+    free(copy->failure);
+    copy->failure = failure;
+    progress_charge(copy->message, failure_bytes(copy));
     return 0;
 }
 

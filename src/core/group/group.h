@@ -1,7 +1,14 @@
 /* A work queue: it takes a copy of each matching message and leases it to one member at a time.
  * flow/membership.c makes and ends groups and members. */
 #pragma once
+#include "base/buffer.h"
 #include "core/routing/route.h"
+
+/* See rate.h. */
+struct rate {
+    struct buffer starts; /* little-endian int64_t, the oldest first */
+    struct timer reopening;
+};
 
 struct group {
     struct handle handle;
@@ -11,9 +18,17 @@ struct group {
     struct route *route; /* NULL once it has ended */
     struct list by_route;
 
-    struct tree ready;  /* copies, in the looper's order */
-    struct list others; /* the rest of its copies */
+    /* Its copies; see lineup.h. */
+    struct tree ready;    /* those that wait in no lane or lock */
+    struct list others;   /* the rest */
+    struct list unsorted; /* or here, until they have followed a change of max_per_topic */
+    struct timer sorting;
+    struct tree turns; /* lanes that have a copy which could start */
+    uint64_t turns_begun;
+    struct list lanes, locks;
     uint64_t copies[COPY_STATES];
+    struct job_counts jobs;
+    struct rate rate;
     struct tree_node by_readiness; /* in its looper's `ready_groups`, while it can start a lease */
     struct list shortages;         /* of routes that wait for it to catch up */
 
@@ -42,6 +57,8 @@ struct member {
 };
 
 uint64_t group_name_hash(const struct looper *looper, struct span name);
+/* Whether it has as many leases out as it or its looper allows. */
+bool group_is_full(const struct group *group);
 /* Follows a change that may have let it start a lease, or stopped it from doing so. */
 void group_rerank(struct group *group);
 
@@ -49,10 +66,18 @@ void group_rerank(struct group *group);
 void member_offer(struct member *member);
 /* It gets no more leases, and is freed when it holds none. */
 void member_retire(struct member *member);
-/* Follows the end of one of its leases. May free it. */
+/* Follows the end of one of its leases. May free it. The caller ranks its group again. */
 void member_lease_ended(struct member *member);
 /* It must hold no lease. */
 void member_free(struct member *member);
+
+/* The rank in its looper's `ready_groups` of one that takes in all that is due before it lends. */
+#define RANK_CHOOSY ((struct rank){ INT64_MAX, 0 })
+
+static inline bool group_is_choosy(const struct group *group)
+{
+    return group->settings.max_per_topic || group->handle.looper->prioritised;
+}
 
 static inline struct group *group_of(const struct handle *handle)
 {

@@ -30,6 +30,19 @@ void progress_free(struct message *message)
     message->progress = NULL;
 }
 
+void progress_transfer(struct message *from, struct message *to)
+{
+    struct progress *progress = from->progress;
+
+    account_refund(message_account(from), progress->bytes);
+    account_charge(message_account(to), progress->bytes);
+    text_deinit(&progress->body);
+    LIST_FOR_EACH(waiter, &progress->waiters, struct waiter, by_message)
+        waiter->message = to;
+    from->progress = NULL;
+    to->progress = progress;
+}
+
 void progress_charge(struct message *message, size_t bytes)
 {
     message->progress->bytes += bytes;
@@ -45,9 +58,9 @@ void progress_refund(struct message *message, size_t bytes)
 int progress_record(struct message *message, enum outcome outcome, struct span detail)
 {
     static const uint8_t weights[OUTCOMES] = {
-        [OUTCOME_DEAD] = 6,    [OUTCOME_ACKED] = 5,    [OUTCOME_DELIVERED] = 4,
-        [OUTCOME_REMOVED] = 3, [OUTCOME_REPLACED] = 2, [OUTCOME_EXPIRED] = 1,
-        [OUTCOME_DROPPED] = 0,
+        [OUTCOME_DEAD] = 7,     [OUTCOME_ACKED] = 6,   [OUTCOME_DELIVERED] = 5,
+        [OUTCOME_RETAINED] = 4, [OUTCOME_REMOVED] = 3, [OUTCOME_REPLACED] = 2,
+        [OUTCOME_EXPIRED] = 1,  [OUTCOME_DROPPED] = 0,
     };
     struct progress *progress = message->progress;
 

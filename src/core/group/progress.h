@@ -14,6 +14,8 @@ struct waiter {
 int progress_obtain(struct message *message);
 /* It must have no copies or waiters left. */
 void progress_free(struct message *message);
+/* Hands it on, without its body. It must have no copies, and @to no `progress`. */
+void progress_transfer(struct message *from, struct message *to);
 /* For what hangs off `progress`. */
 void progress_charge(struct message *message, size_t bytes);
 void progress_refund(struct message *message, size_t bytes);

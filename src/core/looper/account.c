@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #define RESERVE_SHARE 64
+#define SMALL_POSTS_BYTES (256 * KIB)
 
 void ledger_init(struct ledger *ledger, struct broker *broker, const struct host *host,
                  uint64_t seed)
@@ -99,14 +100,26 @@ int account_admit(struct account *account, uint64_t bytes)
     return -ENOBUFS;
 }
 
+static bool has_credit(struct ledger *ledger, uint64_t bytes)
+{
+    return bytes == 0 || (int64_t)bytes <= ledger->credit ||
+           ledger->host->extend_credit(ledger->broker, bytes, &ledger->refusal);
+}
+
 int account_admit_post(struct account *account, uint64_t bytes)
 {
-    struct ledger *ledger = account->ledger;
-
     int r = account_admit(account, bytes);
-    if (r < 0 || bytes == 0 || (int64_t)bytes <= ledger->credit)
-        return r;
-    return ledger->host->extend_credit(ledger->broker, bytes, &ledger->refusal) ? 0 : -ENOBUFS;
+    return r < 0 || has_credit(account->ledger, bytes) ? r : -ENOBUFS;
+}
+
+bool account_allows_small(struct account *account, uint64_t bytes)
+{
+    struct ledger *ledger = account->ledger;
+    const uint64_t limit = ledger->limits.max_memory_per_user, total = account->bytes + bytes;
+
+    return (total <= limit || total - limit <= MIN(SMALL_POSTS_BYTES, limit / 8)) &&
+           fits(ledger->bytes + bytes, ledger->limits.max_memory, false) &&
+           has_credit(ledger, bytes);
 }
 
 void account_charge(struct account *account, uint64_t bytes)

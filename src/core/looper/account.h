@@ -49,6 +49,8 @@ bool account_may_copy(const struct account *account, uint64_t bytes, bool with_r
 int account_admit(struct account *account, uint64_t bytes);
 /* The same for a post, for which the host must have the memory too. */
 int account_admit_post(struct account *account, uint64_t bytes);
+/* Whether a small post that was refused fits in the allowance above max_memory_per_user. */
+bool account_allows_small(struct account *account, uint64_t bytes);
 /* Charging does not check the limits: some things are never refused. */
 void account_charge(struct account *account, uint64_t bytes);
 void account_refund(struct account *account, uint64_t bytes);

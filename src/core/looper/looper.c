@@ -33,8 +33,8 @@ void looper_owe_idle_turn(struct looper *looper)
 
 bool looper_is_vacant(const struct looper *looper)
 {
-    if (looper->origin != ORIGIN_PASSING || looper->counts.messages || looper->settings.paused ||
-        looper->quitting || !list_is_empty(&looper->finding.cursors))
+    if (looper->origin != ORIGIN_PASSING || looper->counts.messages || looper->counts.remembered ||
+        looper->settings.paused || looper->quitting || !list_is_empty(&looper->finding.cursors))
         return false;
     for (size_t kind = 0; kind < HANDLE_KINDS; kind++)
         if (looper->handle_counts[kind])
@@ -48,18 +48,31 @@ static uint64_t effective(int64_t own, uint64_t daemons)
     return own ? MIN((uint64_t)own, daemons) : daemons;
 }
 
+uint64_t looper_max_messages(const struct looper *looper)
+{
+    return effective(looper->settings.max_messages, looper->broker->ledger.limits.max_messages);
+}
+
+uint64_t looper_max_bytes(const struct looper *looper)
+{
+    return effective(looper->settings.max_bytes, looper->broker->ledger.limits.max_bytes);
+}
+
+void looper_count_refusal(struct looper *looper)
+{
+    looper->counts.refused++;
+}
+
 int looper_admit(struct looper *looper, uint64_t messages, uint64_t bytes)
 {
     struct ledger *ledger = &looper->broker->ledger;
 
     int r = limit_check(ledger, "max_messages", "messages in this looper, dead ones included",
-                        looper->counts.messages, messages,
-                        effective(looper->settings.max_messages, ledger->limits.max_messages));
+                        looper->counts.messages, messages, looper_max_messages(looper));
     if (r < 0)
         return r;
     return limit_check(ledger, "max_bytes", "bytes in this looper's messages, dead ones included",
-                       looper->counts.bytes, bytes,
-                       effective(looper->settings.max_bytes, ledger->limits.max_bytes));
+                       looper->counts.bytes, bytes, looper_max_bytes(looper));
 }
 
 bool looper_is_idle(const struct looper *looper)

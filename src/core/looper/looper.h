@@ -1,5 +1,5 @@
 /* A named queue of messages and barriers, with all that is attached to it. flow/turn.h makes it
- * run, and flow/quit.h ends it. */
+ * run, and flow/exit.h ends it. */
 #pragma once
 #include "core/looper/root.h"
 #include "core/message/queue.h"
@@ -29,9 +29,30 @@ struct routing {
     size_t topic_count;
 };
 
+/* Its retained values; see routing/value.h. */
+struct values {
+    struct tree by_id;
+    uint64_t made;         /* so far */
+    struct list waiting;   /* messages that are to become values, and wait for a taker's room */
+    struct list unchecked; /* those of them whose last taker may have left */
+    struct list replays;   /* subscriptions that are owed values, and may have room for them */
+};
+
+/* See life/tally.h. */
+struct tallying {
+    bool begun, complete;
+    struct list blocking; /* the tallies that have blocked messages */
+};
+
+/* See life/memo.h. */
+struct memos {
+    struct tree by_expiry; /* those of finished messages */
+    struct timer timer;
+};
+
 struct looper {
     struct broker *broker;
-    struct looper_settings settings;
+    struct looper_settings settings; /* in force: `own_settings`, with the defaults applied */
     enum origin origin;
     bool quitting;
     bool exited;    /* it has lost its name, and is freeing its messages */
@@ -48,6 +69,13 @@ struct looper {
     struct list eager_idlers, unannounced_holds;
     struct routing routing;
     struct finding finding;
+    struct values values;
+    struct tallying tallying;
+    struct memos memos;
+    struct list victims;  /* see life/victim.h */
+    struct list bequests; /* these two are flow/estate.h's */
+    struct timer bequeathing;
+    uint64_t prioritised, crons; /* messages */
 
     struct looper_counts counts;
     uint64_t unfinished; /* of the messages behind the last barrier */
@@ -56,6 +84,7 @@ struct looper {
     struct list handles[HANDLE_KINDS];
 
     uint64_t id;
+    struct looper_settings own_settings;
     struct account *account; /* of its maker; NULL if that was the daemon */
     struct hash_entry by_name;
     struct list by_broker, vacant;
@@ -63,6 +92,8 @@ struct looper {
     char name[];
 };
 
+uint64_t looper_max_messages(const struct looper *looper);
+uint64_t looper_max_bytes(const struct looper *looper);
 /* Returns 0 if the looper's limits leave room for that many more, or -ENOBUFS. */
 int looper_admit(struct looper *looper, uint64_t messages, uint64_t bytes);
 

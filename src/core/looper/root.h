@@ -25,6 +25,7 @@ struct broker {
     void *owner;
     uint64_t seed; /* of the hashes of whatever clients name */
     int64_t barrier_warning_ns;
+    struct looper_settings defaults;
     /* When a member ends in a looper that has more leases out than this, its own fail as a chore
      * instead of at once. */
     uint64_t leases_at_once;
@@ -47,6 +48,9 @@ struct broker {
     struct hash messages, handles, leases; /* by id */
     struct hash catalog;                   /* see routing/catalog.h */
     struct hash monitor_index;             /* by the name of their looper */
+    struct hash lanes, locks;              /* see group/lineup.h */
+    struct hash tallies;                   /* see life/tally.h */
+    struct hash memos, memo_keys;          /* see life/memo.h */
     struct list all_loopers, monitors;
     struct list claims; /* clients that are in the middle of route_prepare() */
     struct pool pool;   /* for messages, their progress and their copies */
@@ -59,5 +63,5 @@ static inline int64_t to_wall(const struct broker *broker, int64_t boot_ns)
 
 static inline int64_t to_boot(const struct broker *broker, int64_t wall_ns)
 {
-    return ns_add(wall_ns, -broker->wall_offset_ns);
+    return wall_ns == NS_NEVER ? NS_NEVER : ns_add(wall_ns, -broker->wall_offset_ns);
 }

@@ -13,6 +13,7 @@ static unsigned draft_flags(const struct draft *draft)
     if (LIKELY(!draft->terms.given && !draft->key.size && !draft->what && !draft->tag.size))
         return draft->flags;
     return draft->flags | (draft->terms.given ? MESSAGE_TERMS : 0) |
+           (draft->terms.given & LINKED_TERMS ? MESSAGE_LINKS : 0) |
            (terms_have(&draft->terms, TERM_TTL) ? MESSAGE_EXPIRY : 0) |
            (draft->key.size ? MESSAGE_KEY : 0) | (draft->what ? MESSAGE_WHAT : 0) |
            (draft->tag.size ? MESSAGE_TAG : 0);
@@ -96,6 +97,10 @@ static void init_parts(struct message *message, const struct draft *draft)
     init_entry(message, MESSAGE_KEY, (int32_t)draft->key.size);
     init_entry(message, MESSAGE_WHAT, draft->what);
     init_entry(message, MESSAGE_TAG, (int32_t)draft->tag.size);
+    if (message->flags & MESSAGE_LINKS) {
+        *message_links(message) = (struct links_part){ .message = message };
+        list_init(&message_links(message)->tie);
+    }
     if (message->flags & MESSAGE_TERMS)
         pack_terms(message_part(message, MESSAGE_TERMS), &draft->terms);
 }

@@ -1,6 +1,6 @@
 /* A message's layout: one allocation, shared by all its takers.
  *
- *     header | expiry | at | key | what | tag | terms | key's text | tag's text | body
+ *     header | expiry | at | key | what | tag | links | terms | key's text | tag's text | body
  *
  * Each part after the header is there only if its flag is set. life/lifecycle.h moves messages
  * about. */
@@ -21,8 +21,9 @@ enum message_part {
     MESSAGE_WHAT = 1 << 10,
     MESSAGE_TAG = 1 << 11,
     MESSAGE_TERMS = 1 << 12,
-    MESSAGE_PARTS =
-        MESSAGE_EXPIRY | MESSAGE_AT | MESSAGE_KEY | MESSAGE_WHAT | MESSAGE_TAG | MESSAGE_TERMS,
+    MESSAGE_LINKS = 1 << 13,
+    MESSAGE_PARTS = MESSAGE_EXPIRY | MESSAGE_AT | MESSAGE_KEY | MESSAGE_WHAT | MESSAGE_TAG |
+                    MESSAGE_LINKS | MESSAGE_TERMS,
 };
 
 enum message_state {
@@ -30,6 +31,10 @@ enum message_state {
     MESSAGE_UNFINISHED = 1 << 1, /* due and not finished: a barrier behind it is not reached */
     MESSAGE_EXPIRED = 1 << 2,    /* its ttl has run out, so a failed lease is not retried */
     MESSAGE_IN_HEAP = 1 << 3,    /* the queue's own business */
+    MESSAGE_VALUE = 1 << 4,      /* it is its address's retained value */
+    MESSAGE_TALLIED = 1 << 5,    /* these three are the business of life/tally.h */
+    MESSAGE_TALLIED_LIVE = 1 << 6,
+    MESSAGE_TALLIED_DEAD = 1 << 7,
 };
 
 enum place {
@@ -37,7 +42,9 @@ enum place {
     PLACE_WALL,    /* in its looper's `wall`: an `at` that still follows the wall clock */
     PLACE_DUE,     /* in its looper's `due`, until its turn comes */
     PLACE_WAITING, /* in its topic's `waiting`, until it has a ready taker */
-    PLACE_OUT,     /* in no queue: only groups' copies keep it */
+    PLACE_OUT,     /* in no queue: it is kept by groups' copies, or as a retained value */
+    PLACE_BLOCKED, /* due, and with the tally of its `after_tag` */
+    PLACE_WILL,    /* in no queue, and not posted yet */
 };
 
 /* What a message gains after it is posted. Most never need any, so it is allocated apart. */
@@ -88,6 +95,19 @@ struct key_part {
     int64_t since_ns, limit_ns;     /* as in its draft */
 };
 
+/* For a message with one of LINKED_TERMS. */
+struct links_part {
+    alignas(8) struct message *message;
+    struct list tie; /* to its client: see flow/estate.h */
+    union {
+        struct list queued;     /* while it is blocked, or waits to be retained */
+        struct tree_node value; /* once it is: its id, and its number among its looper's values */
+    };
+};
+
+#define LINKED_TERMS (TERM_BIT(TERM_AFTER_TAG) | TERM_BIT(TERM_RETAIN) | TERM_BIT(TERM_ON_CLOSE))
+#define REPEAT_TERMS (TERM_BIT(TERM_EVERY) | TERM_BIT(TERM_CRON))
+
 /* A value for each term that it has, and then the texts among them. A text's value is its offset
  * in this part times 2^32, plus its size. */
 struct terms_part {
@@ -134,6 +154,7 @@ static inline size_t part_offset(unsigned flags, unsigned part)
     PASS(MESSAGE_KEY, struct key_part);
     PASS(MESSAGE_WHAT, struct entry);
     PASS(MESSAGE_TAG, struct entry);
+    PASS(MESSAGE_LINKS, struct links_part);
 #undef PASS
     return offset;
 }
@@ -154,6 +175,19 @@ static inline struct timer *message_expiry_timer(const struct message *message)
     return &((struct expiry_part *)message_part(message, MESSAGE_EXPIRY))->timer;
 }
 
+static inline struct links_part *message_links(const struct message *message)
+{
+    return message_part(message, MESSAGE_LINKS);
+}
+
+/* The message whose link @member is the first on @list, or NULL. */
+#define FIRST_LINKED(list, member) links_message(LIST_FIRST(list, struct links_part, member))
+
+static inline struct message *links_message(const struct links_part *links)
+{
+    return links ? links->message : NULL;
+}
+
 static inline struct message *entry_message(const struct index_node *node)
 {
     const struct entry *entry = CONTAINER_OF(node, const struct entry, node);
@@ -166,11 +200,27 @@ static inline int32_t entry_value(const struct message *message, enum message_pa
     return message->flags & part ? ((const struct entry *)message_part(message, part))->value : 0;
 }
 
-static inline bool message_has(const struct message *message, enum term term)
+/* @terms has a TERM_BIT() for each. */
+static inline bool message_has_any(const struct message *message, uint64_t terms)
 {
     return message->flags & MESSAGE_TERMS &&
-           ((const struct terms_part *)message_part(message, MESSAGE_TERMS))->given &
-               TERM_BIT(term);
+           ((const struct terms_part *)message_part(message, MESSAGE_TERMS))->given & terms;
+}
+
+static inline bool message_has(const struct message *message, enum term term)
+{
+    return message_has_any(message, TERM_BIT(term));
+}
+
+static inline bool message_repeats(const struct message *message)
+{
+    return message_has_any(message, REPEAT_TERMS);
+}
+
+/* Empty if it does not have it. */
+static inline struct span message_text(const struct message *message, enum term term)
+{
+    return message_has(message, term) ? message_value(message, term).text : (struct span){ 0 };
 }
 
 /* 0 if it does not have it. */
@@ -202,10 +252,18 @@ static inline bool message_has_copies(const struct message *message)
     return message->progress && !list_is_empty(&message->progress->copies);
 }
 
-/* Whether only dead copies keep it. */
+/* Whether it is kept only by dead copies, or as a value or a will. */
 static inline bool message_is_finished(const struct message *message)
 {
-    return message->place == PLACE_OUT && !(message->state & MESSAGE_UNFINISHED);
+    return (message->place == PLACE_OUT || message->place == PLACE_WILL) &&
+           !(message->state & MESSAGE_UNFINISHED);
+}
+
+/* Whether its looper has seen that it is due, so that its rank and its expiry are fixed. */
+static inline bool message_fell_due(const struct message *message)
+{
+    return message->place != PLACE_FUTURE && message->place != PLACE_WALL &&
+           message->place != PLACE_WILL;
 }
 
 /* Its place in its looper's order: `front` messages first, the latest of them first. */

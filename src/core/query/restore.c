@@ -2,9 +2,12 @@
 
 #include <errno.h>
 
+#include "core/flow/estate.h"
 #include "core/group/progress.h"
+#include "core/group/rate.h"
 #include "core/life/barrier.h"
 #include "core/life/lifecycle.h"
+#include "core/life/memo.h"
 
 /* The ordinary constructors take broker.next_id and heed the limits. This lends them @id and lifts
  * the limits, which it returns for the caller to put back. */
@@ -52,7 +55,7 @@ int restore_group(struct broker *broker, const struct group_view *saved)
     int r = group_new(&group, looper, saved->uid, saved->name, saved->pattern, &saved->settings,
                       saved->configured);
     broker->ledger.limits = limits;
-    return r;
+    return r < 0 ? r : rate_restore(group, saved);
 }
 
 int restore_barrier(struct broker *broker, struct span looper, const struct handle_view *saved)
@@ -114,13 +117,18 @@ static int restore_copy(struct message *message, struct group *group, const stru
     copy->attempts = saved->attempts;
     copy->retried = saved->retried;
     copy->overtaken = saved->overtaken;
-    if (copy_set_reason(copy, leased ? SPAN("the daemon crashed") : saved->reason) < 0)
+    if (copy_set_failure(copy, leased ? SPAN("the daemon crashed") : saved->reason,
+                         leased ? (struct span){ 0 } : saved->detail) < 0)
         return -ENOMEM;
+    if (saved->attempts || saved->keeps_slot)
+        copy_resume(copy);
     if (saved->state == COPY_BACKOFF || saved->state == COPY_DEAD) {
-        copy_place(copy, saved->state, saved->until_ns);
+        copy_place(copy, saved->state,
+                   saved->state == COPY_DEAD ? saved->died_wall_ns : saved->until_ns);
         copy->carried = carried && saved->state == COPY_BACKOFF;
     } else if (leased && (copy->overtaken || copy_is_spent(copy))) {
-        copy_place(copy, COPY_DEAD, 0);
+        copy_place(copy, COPY_DEAD,
+                   to_wall(message_broker(message), message_broker(message)->now_ns));
         copy->overtaken = false; /* it died of the crash, and takes no other's place */
         message_broker(message)->host->copy_died(message_broker(message), copy);
     }
@@ -131,6 +139,8 @@ static int restore_copies(struct message *message, const struct saved_message *s
 {
     int r = 0;
 
+    if (saved->progress.retained)
+        message_retain(message);
     for (size_t i = 0; i < saved->copy_count && r == 0; i++) {
         struct group *group = find_group(message_looper(message), &saved->copies[i]);
         if (group)
@@ -147,7 +157,16 @@ static enum place place_of(const struct message *message, const struct progress_
     return message->due_ns <= message_broker(message)->now_ns ? PLACE_DUE : PLACE_FUTURE;
 }
 
-/* Gives a message from message_alloc() its rank and its place. */
+/* Whether it was not finished. The memo of one that was has a record of its own, if it lasts. */
+static bool was_unfinished(const struct saved_message *saved)
+{
+    for (size_t i = 0; i < saved->copy_count; i++)
+        if (saved->copies[i].state != COPY_DEAD)
+            return true;
+    return !saved->progress.out && !saved->progress.retained;
+}
+
+/* Gives a made message its rank and its place. */
 static int reinstate(struct message *message, const struct progress_view *progress, bool out)
 {
     int64_t expiry_ns = ns_add(message->due_ns, message_term(message, TERM_TTL));
@@ -170,24 +189,39 @@ int restore_message(struct broker *broker, const struct saved_message *saved)
 
     if (!looper || looper->id != saved->looper_id)
         return RESTORE_OBSOLETE;
-    const bool out = saved->progress.out && has_copies(looper, saved);
+    if (terms_have(&draft->terms, TERM_MEMO))
+        return memo_restore(looper, draft);
+    const int64_t on_close = terms_number(&draft->terms, TERM_ON_CLOSE);
+    if (saved->progress.retained && !terms_have(&draft->terms, TERM_RETAIN))
+        return -EINVAL;
+    const bool out = saved->progress.retained || (saved->progress.out && has_copies(looper, saved));
     /* A pending repeat that has lost its takers waits for others, or its series would end. */
-    if (saved->progress.out && !out &&
-        (saved->progress.handed_over || !terms_have(&draft->terms, TERM_EVERY)))
+    if (on_close == ON_CLOSE_REMOVE ||
+        (saved->progress.out && !out &&
+         (saved->progress.handed_over || !(draft->terms.given & REPEAT_TERMS))))
         return RESTORE_OBSOLETE;
 
-    struct account *account = account_obtain(&broker->ledger, draft->uid);
-    struct message *message = account ? message_alloc(&broker->pool, draft) : NULL;
-    if (!message)
+    struct message *message = NULL;
+    if (!account_obtain(&broker->ledger, draft->uid) ||
+        message_make(&message, looper, NULL, draft) < 0)
         return -ENOMEM;
-    message->topic = topic_obtain(looper, draft->to, NULL, account);
-    if (!message->topic) {
-        message_dealloc(&broker->pool, message);
-        return -ENOMEM;
+    if (on_close == ON_CLOSE_POST) {
+        message_lodge(message);
+        estate_bequeath(message);
+        return 0;
     }
     if (reinstate(message, &saved->progress, out) < 0) {
         message_abandon(message);
         return -ENOMEM;
+    }
+    if (terms_have(&draft->terms, TERM_UNIQUE) && was_unfinished(saved)) {
+        struct memo *memo = memo_new(looper, draft, draft->since_ns);
+        if (!memo) {
+            if (out)
+                message_review(message, OUTCOME_DROPPED);
+            return -ENOMEM;
+        }
+        memo_link(looper, memo, draft->id);
     }
 
     /* So that a watch's message never names a watch of this run. */
@@ -196,31 +230,14 @@ int restore_message(struct broker *broker, const struct saved_message *saved)
     return out ? restore_copies(message, saved) : 0;
 }
 
-static int shift(struct message *message, int64_t by_ns)
-{
-    struct looper *looper = message_looper(message);
-    struct at_part *at = message_part(message, MESSAGE_AT);
-    const int64_t wall_ns = ns_add(at->wall_ns, by_ns);
-
-    if (message->place == PLACE_WALL) {
-        if (queue_reserve(&looper->wall, (struct rank){ wall_ns, at->seq }) < 0)
-            return -ENOMEM;
-        queue_remove(&looper->wall, message);
-        message->due_ns = wall_ns;
-        queue_push(&looper->wall, message);
-        looper_wake(looper);
-    }
-    at->wall_ns = wall_ns;
-    return 0;
-}
-
 int restore_shift(struct broker *broker, int64_t by_ns)
 {
     int r = 0;
 
     LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
         for (struct message *message = NULL; (message = topics_next_message(looper, message));)
-            if (message->flags & MESSAGE_CARRIED && shift(message, by_ns) < 0)
+            if (message->flags & MESSAGE_CARRIED &&
+                message_set_wall(message, ns_add(message_when(message), by_ns)) < 0)
                 r = -ENOMEM;
     return r;
 }

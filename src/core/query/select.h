@@ -5,7 +5,7 @@
 
 struct selection {
     struct cursor cursor;
-    enum select_action action;
+    struct select_options options; /* the cursor's selector is the one that lasts */
     struct broker *broker;
     uint64_t looper_id;
     struct select_result result;

@@ -55,7 +55,7 @@ void shortlist_finish(struct shortlist *list)
 
 static bool offer(struct shortlist *list, const struct message *message, uint64_t group_id)
 {
-    struct rank rank = message_order(message);
+    const struct rank rank = list->by_id ? (struct rank){ 0, message->id } : message_order(message);
 
     if (rank_before(list->cutoff, rank))
         return false;
@@ -116,7 +116,11 @@ bool shortlist_survey(struct shortlist *messages, struct shortlist *copies,
                          looper->counts.copies[COPY_LEASED] + looper->counts.copies[COPY_DEAD];
     struct survey survey = { .list = messages };
 
-    if (unordered > SURVEY_MAX)
+    /* Ready copies are in the looper's order only if all of them are in their groups' `ready`. */
+    LIST_FOR_EACH(group, &looper->handles[HANDLE_GROUP], struct group, handle.by_looper)
+        if (group_is_choosy(group) || !list_is_empty(&group->locks) || unordered > SURVEY_MAX)
+            return false;
+    if (unordered > SURVEY_MAX || !list_is_empty(&looper->tallying.blocking))
         return false;
     survey_messages(&survey, looper);
     survey.list = copies;

@@ -11,6 +11,7 @@ struct shortlist_entry {
 struct shortlist {
     struct shortlist_entry *entries;
     size_t count, limit;
+    bool by_id;         /* instead of that order */
     bool more;          /* some did not fit */
     struct rank cutoff; /* what ranks after this cannot get in */
 };

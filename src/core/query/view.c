@@ -5,6 +5,7 @@
 #include "core/group/copy.h"
 #include "core/group/progress.h"
 #include "core/life/barrier.h"
+#include "core/life/tally.h"
 #include "core/routing/monitor.h"
 #include "core/routing/waiting.h"
 
@@ -23,6 +24,19 @@ struct looper *looper_next(const struct broker *broker, const struct looper *pre
                      &broker->all_loopers, struct looper, by_broker);
 }
 
+static uint64_t overrides(const struct looper *looper)
+{
+    uint64_t rows = 0;
+
+    for (uint64_t rest = looper->own_settings.pinned; rest;) {
+        const unsigned row = rows_take(&rest);
+        if (looper->own_settings.by_row[row] == looper_fields.rows[row].initial &&
+            looper->broker->defaults.by_row[row] != looper_fields.rows[row].initial)
+            rows |= UINT64_C(1) << row;
+    }
+    return rows;
+}
+
 struct looper_view looper_view(const struct looper *looper)
 {
     return (struct looper_view){ .id = looper->id,
@@ -32,7 +46,8 @@ struct looper_view looper_view(const struct looper *looper)
                                  .origin = looper->origin,
                                  .quitting = looper->quitting,
                                  .quit_dropped = looper->quit_dropped,
-                                 .settings = looper->settings };
+                                 .settings = looper->own_settings,
+                                 .overrides = overrides(looper) };
 }
 
 struct looper_status looper_status(const struct looper *looper)
@@ -43,6 +58,8 @@ struct looper_status looper_status(const struct looper *looper)
         .polling = !paused && !looper->quitting && !list_is_linked(&looper->runnable),
         .paused = paused,
         .next_ns = looper_next_due(looper),
+        .max_messages = looper_max_messages(looper),
+        .max_bytes = looper_max_bytes(looper),
         .barriers = looper->handle_counts[HANDLE_BARRIER],
         .subscribers = looper->handle_counts[HANDLE_SUBSCRIPTION],
     };
@@ -92,8 +109,11 @@ struct group_view group_view(const struct group *group)
                                .configured = group->configured,
                                .settings = group->settings,
                                .looper = group->handle.looper,
-                               .members = group->member_count };
+                               .members = group->member_count,
+                               .jobs = group->jobs };
 
+    if (group->handle.looper->broker->stopping)
+        view.starts = buffer_span(&group->rate.starts);
     memcpy(view.copies, group->copies, sizeof(view.copies));
     return view;
 }
@@ -140,7 +160,7 @@ static void view_kind(const struct handle *handle, struct handle_view *view)
 {
     if (view->kind == HANDLE_SUBSCRIPTION) {
         const struct subscription *subscription = subscription_of(handle);
-        view->taker.pattern = (struct span){ subscription->pattern, subscription->pattern_size };
+        view->taker.pattern = subscription_pattern(subscription);
         view->taker.remaining = subscription->remaining;
     } else if (view->kind == HANDLE_MEMBER) {
         view->taker = view_member(member_of(handle));
@@ -208,24 +228,29 @@ struct envelope message_envelope(const struct message *message)
     return (struct envelope){ .id = message->id,
                               .to = topic_address(message->topic),
                               .body = message_body(message),
-                              .when_wall_ns = message_when(message),
+                              .when_wall_ns =
+                                  message->place == PLACE_WILL ? NS_NEVER : message_when(message),
                               .due_ns = message->due_ns,
                               .uid = message->uid,
                               .to_is_plain = message->topic->plain,
                               .is_bare = !message->flags,
                               .is_durable = message->flags & MESSAGE_DURABLE,
-                              .has_copies = message_has_copies(message) };
+                              .is_kept =
+                                  message_has_copies(message) || message->state & MESSAGE_VALUE };
 }
 
 struct progress_view message_progress(const struct message *message)
 {
     const bool has_copies = message_has_copies(message);
+    const bool retained = message->state & MESSAGE_VALUE;
     struct progress_view view = {
         /* One that is ending is pending again, unless a later one may have taken over its key. */
-        .handed_over =
-            !(message->state & MESSAGE_PENDING) && (has_copies || message->flags & MESSAGE_KEY),
+        .handed_over = !(message->state & MESSAGE_PENDING) &&
+                       (has_copies || retained || message->flags & MESSAGE_KEY) &&
+                       message->place != PLACE_WILL,
         .out = has_copies,
-        .placed = message->flags & MESSAGE_AT && message->place != PLACE_WALL,
+        .retained = retained,
+        .placed = message->flags & MESSAGE_AT && message_fell_due(message),
     };
 
     if (view.placed) {
@@ -242,7 +267,7 @@ uint64_t message_id(const struct message *message)
 
 bool message_may_have_progressed(const struct message *message)
 {
-    return message->progress || message->flags & (MESSAGE_AT | MESSAGE_KEY);
+    return message->progress || message->flags & (MESSAGE_AT | MESSAGE_KEY | MESSAGE_LINKS);
 }
 
 struct message_status message_status(const struct message *message)
@@ -251,12 +276,20 @@ struct message_status message_status(const struct message *message)
     const struct rank rank = message_order(message);
     const struct barrier *barrier = barrier_holding(looper, message, rank);
 
+    if (message->place == PLACE_OUT)
+        return (struct message_status){ .standing = STANDING_OUT };
     if (rank.time > looper->broker->now_ns)
         return (struct message_status){ .standing = STANDING_FUTURE };
     if (barrier)
         return (struct message_status){ .standing = STANDING_HELD, .held_by = barrier->handle.id };
     if (looper_is_paused(looper))
         return (struct message_status){ .standing = STANDING_PAUSED };
+    if (tally_blocks(message)) {
+        const struct tally *tally = tally_find(looper, message_text(message, TERM_AFTER_TAG));
+        return (struct message_status){ .standing = STANDING_BLOCKED,
+                                        .unfinished = tally->live,
+                                        .dead = tally->dead };
+    }
     return (struct message_status){ .standing = STANDING_WAITING,
                                     .takers = topic_subscribers(message->topic),
                                     .lacks_room = topic_lacks_room(message->topic) };
@@ -276,15 +309,18 @@ struct copy_view copy_view(const struct copy *copy)
 
     return (struct copy_view){
         .group_id = copy->group->handle.id,
-        .state = copy->state,
+        .state = (enum copy_state)copy->state,
         .attempts = copy->attempts,
         .retried = copy->retried,
         .overtaken = copy->overtaken,
         .until_ns = leased || copy->state == COPY_BACKOFF ? timer_deadline(&copy->timer) : 0,
-        .reason = text_span(copy->reason),
+        .reason = copy_reason(copy),
+        .detail = copy_detail(copy),
+        .died_wall_ns = copy->state == COPY_DEAD ? timer_deadline(&copy->timer) : 0,
+        .keeps_slot = copy->started && !copy->attempts && copy->group->settings.max_per_topic,
         .message = copy->message,
         .group = group_name(copy->group),
-        .removed = copy->removed,
+        .removed = copy->removed || copy->replaced,
         .pid = leased ? copy->member->handle.pid : 0,
     };
 }

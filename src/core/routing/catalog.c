@@ -102,6 +102,23 @@ void catalog_remove(struct message *message)
         index_remove(table(looper), node_of(message, MESSAGE_TAG));
 }
 
+void catalog_move_to(struct message *message, const struct message *old)
+{
+    static const enum message_part parts[] = { MESSAGE_KEY, MESSAGE_WHAT, MESSAGE_TAG };
+    struct hash *catalog = table(message->topic->looper);
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        if (message->flags & parts[i])
+            index_move(catalog, node_of(message, parts[i]), node_of(old, parts[i]));
+    if (!(message->flags & MESSAGE_KEY) || !*looper_entry_of(old))
+        return;
+    /* They trade entries, as the new one may have got none. */
+    struct looper_entry *entry = *looper_entry_of(old);
+    *looper_entry_of(old) = *looper_entry_of(message);
+    *looper_entry_of(message) = entry;
+    entry->message = message;
+}
+
 struct index_node *catalog_find_key(const struct topic *topic, struct span key)
 {
     const uint64_t hash = key_hash(topic->looper, topic, key);

@@ -5,6 +5,8 @@
 
 void catalog_add(struct message *message);
 void catalog_remove(struct message *message);
+/* Moves @message next to @old, which has the same topic, key, what and tag. */
+void catalog_move_to(struct message *message, const struct message *old);
 
 /* Each returns the oldest message's entry, for entry_message() and index_next(); or NULL. */
 struct index_node *catalog_find_key(const struct topic *topic, struct span key);
@@ -19,8 +21,9 @@ struct message *catalog_first_in_looper(const struct looper *looper, struct span
 struct message *catalog_next_in_looper(const struct message *message);
 
 /* The messages of a topic that share a key stand in a row: the finished ones, which only dead
- * copies keep, with the latest to finish first; then the others; and last the one that is pending.
- * So no number of dead ones makes the others hard to find. These return NULL at the row's end. */
+ * copies keep or which are values or wills, with the latest to finish first; then the others; and
+ * last the one that is pending. So no number of dead ones makes the others hard to find. These
+ * return NULL at the row's end. */
 struct message *catalog_last_with_key(const struct topic *topic, struct span key);
 struct message *catalog_first_with_key(const struct topic *topic, struct span key);
 struct message *catalog_before(const struct message *message);

@@ -104,11 +104,6 @@ static void start_walk(struct cursor *cursor, struct span pattern)
     cursor->node->refs++;
 }
 
-static bool has_wildcard(struct span pattern)
-{
-    return memchr(pattern.data, '*', pattern.size);
-}
-
 static void choose_way(struct cursor *cursor)
 {
     const struct selector *selector = &cursor->selector;
@@ -117,7 +112,7 @@ static void choose_way(struct cursor *cursor)
     if (selector->id) {
         cursor->chain = CHAIN_SINGLE;
         cursor->next = message_find(looper, selector->id);
-    } else if (!has_wildcard(selector->pattern)) {
+    } else if (!pattern_has_wildcard(selector->pattern)) {
         const struct topic *topic = topic_find(looper->broker, selector->pattern);
         cursor->next = topic ? chain_first(cursor, topic) : NULL;
     } else if (selector->key.size && looper->finding.unindexed_keys == 0) {
@@ -136,7 +131,7 @@ static bool must_queue(const struct cursor *cursor)
     const struct looper *looper = cursor->looper;
 
     if (!cursor->may_queue || cursor->selector.id ||
-        (cursor->selector.key.size && !has_wildcard(cursor->selector.pattern)))
+        (cursor->selector.key.size && !pattern_has_wildcard(cursor->selector.pattern)))
         return false;
     if (looper->finding.arrears)
         return true;
@@ -190,19 +185,31 @@ void cursors_skip(struct looper *looper, const struct message *message, bool fre
             cursor->next = chain_next(cursor, message);
 }
 
+void cursors_swap(struct looper *looper, const struct message *old, struct message *message)
+{
+    LIST_FOR_EACH(cursor, &looper->finding.cursors, struct cursor, by_looper)
+        if (cursor->next == old)
+            cursor->next = message;
+}
+
+bool selector_matches(const struct selector *selector, const struct message *message,
+                      bool any_topic)
+{
+    return (!selector->has_what || message_what(message) == selector->what) &&
+           (!selector->has_uid || message->uid == selector->uid) &&
+           (!selector->tag.size || span_equal(message_tag(message), selector->tag)) &&
+           (!selector->key.size || span_equal(message_key(message), selector->key)) &&
+           (!any_topic || pattern_matches(selector->pattern, topic_address(message->topic)));
+}
+
 static bool matches(const struct cursor *cursor, const struct message *message)
 {
-    const struct selector *selector = &cursor->selector;
     bool any_topic =
         cursor->indexing || cursor->chain == CHAIN_SINGLE || cursor->chain == CHAIN_KEY_IN_LOOPER;
     bool in_time = message->id < cursor->horizon.seq || cursor->sees_newer;
 
     return in_time && message_looper(message) == cursor->looper &&
-           (!selector->has_what || message_what(message) == selector->what) &&
-           (!selector->has_uid || message->uid == selector->uid) &&
-           (!selector->tag.size || span_equal(message_tag(message), selector->tag)) &&
-           (!selector->key.size || span_equal(message_key(message), selector->key)) &&
-           (!any_topic || pattern_matches(selector->pattern, topic_address(message->topic)));
+           selector_matches(&cursor->selector, message, any_topic);
 }
 
 static void next_node(struct cursor *cursor)

@@ -46,3 +46,9 @@ static inline bool cursor_is_at_end(const struct cursor *cursor)
 
 /* @message is about to be freed, or else only to move in the row of its key. */
 void cursors_skip(struct looper *looper, const struct message *message, bool freed);
+/* @message has taken the place of @old on every chain. */
+void cursors_swap(struct looper *looper, const struct message *old, struct message *message);
+
+/* It leaves the selector's `id` and `group` aside, and its pattern unless @any_topic. */
+bool selector_matches(const struct selector *selector, const struct message *message,
+                      bool any_topic);

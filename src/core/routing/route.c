@@ -181,6 +181,9 @@ void route_release(struct route *route)
         return;
     route->awake = false;
     route_rerank(route);
+    struct values *values = &route->looper->values;
+    list_splice(&values->waiting, &values->unchecked);
+    list_splice(&values->unchecked, &values->waiting);
     if (route->claims)
         return;
     set_spare(route->looper, route->tickets.first ? route : NULL);
@@ -202,6 +205,8 @@ bool route_poll(struct route *route)
     if (!list_is_empty(&route->groups))
         return true;
     LIST_FOR_EACH(subscription, &route->subscriptions, struct subscription, by_route) {
+        if (subscription->replaying)
+            continue;
         if (client_room(subscription->handle.client) == ROOM_READY)
             return true;
         handle_stall(&subscription->handle);

@@ -40,6 +40,10 @@ struct subscription {
     struct list by_route;
     uint64_t remaining; /* messages until it ends; 0 for no end */
     uint64_t missed;    /* since the last gap was reported */
+    /* While it is owed retained values: those above an id, of the first so many that were made. */
+    bool replaying;
+    uint64_t replayed_id, values_made;
+    struct list by_replay;
     uint16_t pattern_size;
     char pattern[];
 };
@@ -68,4 +72,9 @@ struct route *routes_matching(struct topic *topic);
 static inline struct subscription *subscription_of(const struct handle *handle)
 {
     return CONTAINER_OF(handle, struct subscription, handle);
+}
+
+static inline struct span subscription_pattern(const struct subscription *subscription)
+{
+    return (struct span){ subscription->pattern, subscription->pattern_size };
 }

@@ -7,19 +7,28 @@ static void subscription_end(struct handle *handle)
 
     handle_report_gap(handle, &subscription->missed);
     list_unlink(&subscription->by_route);
+    list_unlink(&subscription->by_replay);
     route_release(subscription->route);
     handle_free(handle);
 }
 
 static void subscription_wake(struct handle *handle)
 {
-    handle_report_gap(handle, &subscription_of(handle)->missed);
-    route_wake(subscription_of(handle)->route);
+    struct subscription *subscription = subscription_of(handle);
+
+    handle_report_gap(handle, &subscription->missed);
+    if (subscription->replaying)
+        list_ensure(&handle->looper->values.replays, &subscription->by_replay);
+    route_wake(subscription->route);
 }
 
 static struct rank subscription_next(const struct handle *handle)
 {
-    return tree_first_rank(&subscription_of(handle)->route->tickets);
+    const struct subscription *subscription = subscription_of(handle);
+
+    if (subscription->replaying && !looper_is_paused(handle->looper))
+        return (struct rank){ INT64_MIN, 0 };
+    return tree_first_rank(&subscription->route->tickets);
 }
 
 static const struct handle_type subscription_type = { .kind = HANDLE_SUBSCRIPTION,
@@ -43,6 +52,7 @@ int subscription_new(struct handle **out, struct looper *looper, struct client *
         handle_free(&subscription->handle);
         return r;
     }
+    list_init(&subscription->by_replay);
     subscription->remaining = count;
     subscription->pattern_size = (uint16_t)pattern.size;
     span_copy(subscription->pattern, pattern);
@@ -50,4 +60,13 @@ int subscription_new(struct handle **out, struct looper *looper, struct client *
     route_wake(subscription->route);
     *out = &subscription->handle;
     return 0;
+}
+
+void subscription_want_values(struct handle *handle)
+{
+    struct subscription *subscription = subscription_of(handle);
+
+    subscription->replaying = handle->looper->counts.retained;
+    subscription->values_made = handle->looper->values.made;
+    subscription_wake(handle);
 }

@@ -11,6 +11,7 @@ struct topic {
     size_t refs;           /* one for each message */
     struct account *payer; /* of the message that found it empty */
     size_t bytes;
+    struct message *value; /* retained, or NULL */
     struct queue waiting;
     struct list tickets;   /* see waiting.h */
     uint64_t walks_known;  /* broker.forest.walks, when it began to wait */
@@ -40,4 +41,9 @@ void topic_free(struct topic *topic);
 static inline struct span topic_address(const struct topic *topic)
 {
     return (struct span){ topic->address, topic->address_size };
+}
+
+static inline bool pattern_has_wildcard(struct span pattern)
+{
+    return memchr(pattern.data, '*', pattern.size);
 }

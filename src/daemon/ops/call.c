@@ -69,7 +69,12 @@ static COLD void explain(struct call *call, int error)
     else if (error == -ESHUTDOWN)
         REFUSE(call, QUITTING, "the looper is quitting");
     else if (error == -EPERM)
-        REFUSE(call, DENIED, "another user's pending message has this key");
+        REFUSE(call, DENIED,
+               "another user's pending message has this key, or another user's value this address");
+    else if (error == -EBUSY)
+        REFUSE(
+            call, BAD_REQUEST,
+            "the pending message with this key has \"on_close\", so it cannot become \"durable\"");
     else
         REFUSE(call, FULL, "the daemon cannot do it now: %s", strerror(-error));
 }

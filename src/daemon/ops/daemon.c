@@ -77,6 +77,18 @@ int op_clock(struct call *call)
     return r;
 }
 
+static void list_groups(struct call *call, const struct looper *looper)
+{
+    encode_open(call->reply, "groups", '[');
+    for (const struct group *group = NULL; (group = group_next(looper, group));) {
+        broker_work(call->broker, 1);
+        encode_open(call->reply, NULL, '{');
+        describe_group(call->reply, call->broker, group);
+        encode_close(call->reply, '}');
+    }
+    encode_close(call->reply, ']');
+}
+
 int op_stats(struct call *call)
 {
     const struct service *service = call->conn->service;
@@ -88,14 +100,21 @@ int op_stats(struct call *call)
     encode_uint(out, "wakeups", service->loop.wakeups);
     encode_uint(out, "rss", footprint_resident());
     encode_uint(out, "memory", broker_bytes(call->broker));
+    encode_uint(out, "max_memory", service->config->max_memory);
+    encode_uint(out, "max_clients", service->config->max_clients);
+    if (service->persist)
+        encode_bool(out, "store_failing", persist_admit(service->persist) == -EIO);
     describe_time(out, "now", call->broker, broker_now(call->broker));
     encode_open(out, "loopers", '[');
     for (const struct looper *looper = NULL; (looper = looper_next(call->broker, looper));) {
         broker_work(call->broker, 1);
-        if (!(access_rights(call->conn, looper_name(looper)) & MAY_LOOK))
+        const unsigned rights = access_rights(call->conn, looper_name(looper));
+        if (!(rights & MAY_LOOK))
             continue;
         encode_open(out, NULL, '{');
         describe_looper(out, call->broker, looper);
+        if (call->request->present & F(GROUPS) && rights & MAY_SUBSCRIBE)
+            list_groups(call, looper);
         encode_close(out, '}');
     }
     encode_close(out, ']');

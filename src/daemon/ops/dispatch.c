@@ -10,8 +10,8 @@
 #define POST_FIELDS                                                                               \
     (F(BODY) | F(DELAY) | F(AT) | F(FRONT) | F(ASYNC) | F(WHAT) | F(TAG) | F(VOLATILE) | F(KEY) | \
      F(IF_PENDING) | F(MAX_DELAY) | F(NOTIFY) | F(DURABLE))
-#define SUBSCRIBE_FIELDS (F(COUNT) | F(GROUP) | F(WINDOW) | F(LEASE_TIME))
-#define NACK_FIELDS (F(REASON) | F(DELAY) | F(DEAD) | F(RELEASE))
+#define SUBSCRIBE_FIELDS (F(COUNT) | F(GROUP) | F(WINDOW) | F(LEASE_TIME) | F(RETAINED))
+#define NACK_FIELDS (F(REASON) | F(DETAIL) | F(DELAY) | F(DEAD) | F(RELEASE))
 #define BARRIER_FIELDS (F(DETACH) | F(TIMEOUT) | F(LABEL) | F(NOTIFY))
 #define DUMP_FIELDS (F(LOOPER) | F(TO) | SELECTORS | F(ALL) | F(LIMIT) | F(BODIES))
 
@@ -47,12 +47,15 @@ static const struct op {
     { "ungroup", op_ungroup, MAY_ADMIN, NEEDS_LOOPER | AFTER_CHORES, TAKES(F(LOOPER) | F(GROUP)) },
 
     { "has", op_has, MAY_LOOK, AFTER_CHORES, SELECTING(0) },
-    { "remove", op_remove, MAY_POST, AFTER_CHORES, SELECTING(0) },
+    { "remove", op_remove, MAY_POST, AFTER_CHORES, SELECTING(F(INTERRUPT)) },
+    { "reschedule", op_reschedule, MAY_POST, AFTER_CHORES, SELECTING(F(DELAY) | F(AT)) },
     { "retry", op_retry, MAY_ADMIN, AFTER_CHORES, SELECTING(F(GROUP)) },
     { "purge", op_purge, MAY_ADMIN, AFTER_CHORES, SELECTING(F(GROUP)) },
     { "dead", op_dead, MAY_SUBSCRIBE, AFTER_CHORES, SELECTING(F(GROUP) | F(LIMIT)) },
     { "dump", op_dump, MAY_SUBSCRIBE, NEEDS_LOOPER | AFTER_CHORES,
       TAKES(0, DUMP_FIELDS, SELECTORS) },
+    { "scan", op_scan, MAY_SUBSCRIBE, AFTER_CHORES, SELECTING(F(FROM) | F(LIMIT) | F(BODIES)) },
+    { "get", op_get, MAY_SUBSCRIBE, AFTER_CHORES, TAKES(F(TO), F(FROM) | F(LIMIT)) },
     { "quit", op_quit, MAY_ADMIN, NEEDS_LOOPER | AFTER_CHORES,
       TAKES(F(LOOPER), F(SAFE) | F(FORCE)) },
 
@@ -73,7 +76,7 @@ static const struct op {
     { "ping", op_ping, TAKES(0) },
     { "sync", op_sync, TAKES(0) },
     { "clock", op_clock, TAKES(0, F(ADVANCE) | F(SET)) },
-    { "stats", op_stats, TAKES(0) },
+    { "stats", op_stats, TAKES(0, F(GROUPS)) },
     { "reload", op_reload, TAKES(0) },
 };
 /* clang-format on */

@@ -54,10 +54,17 @@ static void write_status(struct buffer *out, const struct message *message)
     static const char *const states[] = { [STANDING_FUTURE] = "future",
                                           [STANDING_HELD] = "held",
                                           [STANDING_PAUSED] = "paused",
+                                          [STANDING_BLOCKED] = "blocked",
                                           [STANDING_WAITING] = "waiting" };
     const struct message_status status = message_status(message);
 
+    if (status.standing == STANDING_OUT)
+        return;
     encode_text(out, "state", span_of(states[status.standing]));
+    if (status.standing == STANDING_BLOCKED) {
+        encode_uint(out, "unfinished", status.unfinished);
+        encode_uint(out, "dead", status.dead);
+    }
     if (status.standing == STANDING_HELD)
         encode_uint(out, "held_by", status.held_by);
     if (status.standing == STANDING_WAITING)
@@ -105,19 +112,33 @@ static void list_queue(struct lister *lister)
     encode_close(lister->out, ']');
 }
 
-static void write_copy(const struct lister *lister, const struct copy_view *copy)
+/* The list of `dead` needs no `state`. */
+static void write_copy(const struct lister *lister, const struct copy *handle, bool with_state)
 {
-    static const char *const states[] = {
-        [COPY_READY] = "ready", [COPY_BACKOFF] = "backoff", [COPY_LEASED] = "leased"
-    };
+    static const char *const states[COPY_STATES] = { [COPY_READY] = "ready",
+                                                     [COPY_BACKOFF] = "backoff",
+                                                     [COPY_LEASED] = "leased",
+                                                     [COPY_DEAD] = "dead" };
+    static const char *const limits[] = { [LIMIT_MAX_PER_TOPIC] = "max_per_topic",
+                                          [LIMIT_EXCLUSIVE] = "exclusive",
+                                          [LIMIT_MAX_IN_FLIGHT] = "max_in_flight",
+                                          [LIMIT_RATE] = "rate" };
+    const struct copy_view view = copy_view(handle), *copy = &view;
+    const enum limit limit = copy_limit(handle);
     struct buffer *out = lister->out;
 
     encode_text(out, "group", copy->group);
     encode_uint(out, "attempts", copy->attempts);
     if (copy->reason.data || copy->state == COPY_DEAD)
         encode_text(out, "reason", copy->reason);
-    if (copy->state != COPY_DEAD)
+    if (copy->detail.data)
+        encode_text(out, "detail", copy->detail);
+    if (with_state)
         encode_text(out, "state", span_of(states[copy->state]));
+    if (limit != LIMIT_NONE)
+        encode_text(out, "limited_by", span_of(limits[limit]));
+    if (copy->state == COPY_DEAD)
+        describe_wall_time(out, "died_at", copy->died_wall_ns ? copy->died_wall_ns : NS_NEVER);
     if (copy->state == COPY_LEASED)
         encode_int(out, "pid", copy->pid);
     if (copy->state == COPY_LEASED || copy->state == COPY_BACKOFF)
@@ -131,7 +152,7 @@ static void list_copies(struct lister *lister, const char *name, bool bodies)
          (copy = selection_next_copy(lister->listing->selection)) && begin_item(lister);) {
         const struct copy_view view = copy_view(copy);
         describe_message(lister->out, view.message, IN_DUMPS);
-        write_copy(lister, &view);
+        write_copy(lister, copy, view.state != COPY_DEAD);
         if (bodies)
             describe_body(lister->out, view.message);
         encode_close(lister->out, '}');
@@ -208,8 +229,27 @@ static void list_groups(struct lister *lister)
     begin_list(lister, "groups");
     for (const struct group *group = NULL;
          (group = group_next(lister->looper, group)) && begin_item(lister);) {
-        describe_group(lister->out, group);
+        describe_group(lister->out, lister->broker, group);
         encode_close(lister->out, '}');
+    }
+    encode_close(lister->out, ']');
+}
+
+static void list_wills(struct lister *lister)
+{
+    bool room = true;
+
+    begin_list(lister, "wills");
+    for (const struct handle *wills = NULL;
+         room && (wills = handle_next(lister->looper, HANDLE_WILLS, wills));) {
+        for (const struct message *will = NULL;
+             (will = handle_next_message(wills, will)) && (room = begin_item(lister));) {
+            describe_message(lister->out, will, IN_DUMPS);
+            encode_int(lister->out, "pid", handle_view(wills).pid);
+            if (lister->listing->bodies)
+                describe_body(lister->out, will);
+            encode_close(lister->out, '}');
+        }
     }
     encode_close(lister->out, ']');
 }
@@ -228,6 +268,7 @@ void dump_looper(struct call *call, const struct listing *listing,
     list_handles(&lister, "idlers", HANDLE_IDLER, write_idler);
     list_handles(&lister, "watches", HANDLE_WATCH, write_watch);
     list_handles(&lister, "holds", HANDLE_HOLD, NULL);
+    list_wills(&lister);
     list_queue(&lister);
     list_copies(&lister, "copies", listing->bodies);
     encode_bool(call->reply, "more", lister.more);
@@ -239,4 +280,55 @@ void dump_dead(struct call *call, const struct listing *listing, const struct se
 
     list_copies(&lister, "messages", true);
     encode_bool(call->reply, "more", lister.more);
+}
+
+/* A list by id, and the `next` to go on from. */
+static void list_page(struct call *call, const struct listing *listing,
+                      const struct select_result *result, const char *name,
+                      void (*write)(const struct lister *lister, const struct message *message))
+{
+    struct lister lister = lister_for(call, listing, result);
+    const struct message *message;
+    uint64_t last_id = listing->from;
+
+    begin_list(&lister, name);
+    while ((message = selection_next_message(listing->selection)) && begin_item(&lister)) {
+        write(&lister, message);
+        encode_close(lister.out, '}');
+        last_id = message_id(message);
+    }
+    encode_close(lister.out, ']');
+    if (lister.more)
+        encode_uint(lister.out, "next", message ? last_id : result->next);
+    else
+        encode_raw(lister.out, "next", SPAN("null"));
+}
+
+static void write_with_copies(const struct lister *lister, const struct message *message)
+{
+    write_message(lister, message);
+    encode_open(lister->out, "copies", '[');
+    for (const struct copy *copy = NULL; (copy = copy_next(message, copy));) {
+        encode_open(lister->out, NULL, '{');
+        write_copy(lister, copy, true);
+        encode_close(lister->out, '}');
+    }
+    encode_close(lister->out, ']');
+}
+
+void dump_scan(struct call *call, const struct listing *listing, const struct select_result *result)
+{
+    list_page(call, listing, result, "messages", write_with_copies);
+}
+
+static void write_value(const struct lister *lister, const struct message *value)
+{
+    describe_message(lister->out, value, IN_EVENTS);
+    describe_body(lister->out, value);
+}
+
+void dump_values(struct call *call, const struct listing *listing,
+                 const struct select_result *result)
+{
+    list_page(call, listing, result, "values", write_value);
 }

@@ -6,6 +6,7 @@
 struct listing {
     struct selection *selection;
     size_t limit;
+    uint64_t from;
     bool bodies;
 };
 
@@ -14,3 +15,7 @@ void dump_looper(struct call *call, const struct listing *listing,
                  const struct select_result *result);
 void dump_dead(struct call *call, const struct listing *listing,
                const struct select_result *result);
+void dump_scan(struct call *call, const struct listing *listing,
+               const struct select_result *result);
+void dump_values(struct call *call, const struct listing *listing,
+                 const struct select_result *result);

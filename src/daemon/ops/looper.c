@@ -39,6 +39,7 @@ int op_create(struct call *call)
     if (view.origin == ORIGIN_CONFIGURED)
         return REFUSE(call, DENIED, "the looper is set in the configuration; change it there");
     request_settings(call->request, settings.by_row);
+    settings.pinned |= call->request->rows_given;
     if (check_settings(call, &view.settings, &settings) < 0)
         return -EINVAL;
 

@@ -10,7 +10,8 @@ op_fn op_post;
 /* take.c */
 op_fn op_subscribe, op_unsubscribe, op_monitor, op_ack, op_nack, op_touch, op_ungroup;
 /* select.c */
-op_fn op_has, op_remove, op_retry, op_purge, op_dead, op_dump, op_quit;
+op_fn op_has, op_remove, op_retry, op_purge, op_reschedule, op_dead, op_dump, op_scan, op_get,
+    op_quit;
 /* looper.c */
 op_fn op_create, op_pause, op_resume, op_barrier, op_unbarrier, op_idle, op_unidle, op_status;
 /* watch.c */

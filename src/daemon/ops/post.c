@@ -1,5 +1,6 @@
 /* `post`. */
 #include "daemon/ops/ops.h"
+#include "daemon/wire/describe.h"
 
 static unsigned read_flag(const struct request *request, enum field_id field, bool otherwise,
                           unsigned flag)
@@ -35,6 +36,35 @@ static void read_draft(const struct request *request, const struct looper_settin
         read_terms(request, &draft->terms);
 }
 
+static int refuse_pair(struct call *call, const char *one, const char *other)
+{
+    return REFUSE(call, BAD_REQUEST, "%s does not go with \"%s\"", one, other);
+}
+
+/* The rules about terms that their rows cannot express. */
+static NOINLINE int check_terms(struct call *call, struct post *post)
+{
+    struct draft *draft = &post->draft;
+    const int64_t on_close = terms_number(&draft->terms, TERM_ON_CLOSE);
+
+    if (post->if_pending == IF_PENDING_DECLARE && !terms_have(&draft->terms, TERM_EVERY) &&
+        !terms_have(&draft->terms, TERM_CRON))
+        return REFUSE(call, BAD_REQUEST, "\"if_pending\":\"declare\" needs \"every\" or \"cron\"");
+    if (draft->tag.size && span_equal(draft->tag, terms_text(&draft->terms, TERM_AFTER_TAG)))
+        return REFUSE(call, BAD_REQUEST, "\"after_tag\" must not be the post's own \"tag\"");
+    if (on_close == ON_CLOSE_POST && (post->notify || terms_have(&draft->terms, TERM_UNIQUE)))
+        return refuse_pair(call, "\"on_close\":\"post\"", post->notify ? "notify" : "unique");
+    if (on_close == ON_CLOSE_REMOVE && call->request->present & F(DURABLE))
+        return refuse_pair(call, "\"on_close\":\"remove\"", "durable");
+
+    /* Defaults that do not apply. */
+    if (on_close == ON_CLOSE_REMOVE)
+        draft->flags &= ~(unsigned)MESSAGE_DURABLE;
+    if (terms_have(&draft->terms, TERM_RETAIN))
+        draft->flags &= ~(unsigned)MESSAGE_VOLATILE;
+    return 0;
+}
+
 static int read_post(struct call *call, struct post *post)
 {
     struct request *request = call->request;
@@ -55,7 +85,7 @@ static int read_post(struct call *call, struct post *post)
     post->max_delay_ns = request_number(request, FIELD_MAX_DELAY, 0);
     post->notify = request->present & F(NOTIFY);
     post->own_only = !(call->rights & MAY_ADMIN);
-    return 0;
+    return request->rows_given || post->if_pending ? check_terms(call, post) : 0;
 }
 
 static NOINLINE int admit_durable(struct call *call)
@@ -77,10 +107,10 @@ static void reply(struct call *call, const struct post *post)
     const int64_t when_ms = ns_to_ms(post->when_wall_ns);
 
     encode_id(call->reply, "msg", post->id, &call->wire->replied.msg);
-    if (when_ms >= 0)
+    if (when_ms >= 0 && post->when_wall_ns != NS_NEVER)
         encode_id(call->reply, "when", (uint64_t)when_ms, &call->wire->replied.when);
     else
-        encode_int(call->reply, "when", when_ms);
+        describe_wall_time(call->reply, "when", post->when_wall_ns);
     if (post->existed)
         encode_bool(call->reply, "existed", true);
     if (post->ended_repeat)
@@ -99,11 +129,14 @@ FLATTEN int op_post(struct call *call)
     int r = durable ? admit_durable(call) : 0;
     if (r == 0)
         r = post_submit(call->looper, call->conn->client, &post);
+    if (r == -ENOBUFS || r == -ENOMEM || (r < 0 && call->request->error.code == WIRE_FULL))
+        looper_count_refusal(call->looper);
     if (r != 0)
         return r;
 
     /* Replacing a durable message is a change that has to last, too. */
-    call->durable = durable || call->wire->durable_changes != durable_changes;
+    call->durable =
+        durable || post.repeats_durable || call->wire->durable_changes != durable_changes;
     if (!call->quiet)
         reply(call, &post);
     return 0;

@@ -35,6 +35,18 @@ static int answer(struct call *call, const struct select_task *select,
         encode_uint(call->reply, "removed", result->count);
         encode_uint(call->reply, "leased", result->leased);
         break;
+    case SELECT_MOVE:
+        encode_uint(call->reply, "moved", result->count);
+        if (result->error)
+            return REFUSE(call, FULL, "the daemon is out of memory, and has moved only %" PRIu64,
+                          result->count);
+        break;
+    case SELECT_SCAN:
+        dump_scan(call, &select->listing, result);
+        break;
+    case SELECT_VALUES:
+        dump_values(call, &select->listing, result);
+        break;
     case SELECT_TRIM:
         encode_uint(call->reply, "dropped",
                     result->looper ? looper_view(result->looper).quit_dropped : result->count);
@@ -77,12 +89,17 @@ static struct task *prepare(struct call *call, enum select_action action)
                       .id = (uint64_t)request_number(request, FIELD_MSG, 0),
                       .has_what = request->present & F(WHAT),
                       .what = (int32_t)request_number(request, FIELD_WHAT, 0),
-                      .has_uid = action == SELECT_REMOVE && !(call->rights & MAY_ADMIN),
+                      .has_uid = (action == SELECT_REMOVE || action == SELECT_MOVE) &&
+                                 !(call->rights & MAY_ADMIN),
                       .uid = call->conn->user->uid,
                       .tag = request_text(request, FIELD_TAG),
                       .key = request_text(request, FIELD_KEY),
                       .group = request_text(request, FIELD_GROUP) },
         .limit = (size_t)request_number(request, FIELD_LIMIT, LIMIT_DEFAULT),
+        .from = (uint64_t)request_number(request, FIELD_FROM, 0),
+        .interrupt = request->present & F(INTERRUPT),
+        .timing = request->present & F(AT) ? TIMING_AT : TIMING_DELAY,
+        .time_ns = request_number(request, FIELD_AT, request_number(request, FIELD_DELAY, 0)),
     };
     struct select_task *select = task_new(call, sizeof(*select), run);
 
@@ -92,6 +109,7 @@ static struct task *prepare(struct call *call, enum select_action action)
     select->action = action;
     select->listing = (struct listing){ .selection = selection_new(call->broker, &options),
                                         .limit = options.limit,
+                                        .from = options.from,
                                         .bodies = request->present & F(BODIES) };
     return select->listing.selection ? &select->task : NULL;
 }
@@ -130,6 +148,24 @@ int op_dead(struct call *call)
 int op_dump(struct call *call)
 {
     return start_looking(call, SELECT_DUMP);
+}
+
+int op_scan(struct call *call)
+{
+    return start_looking(call, SELECT_SCAN);
+}
+
+int op_get(struct call *call)
+{
+    return start_looking(call, SELECT_VALUES);
+}
+
+int op_reschedule(struct call *call)
+{
+    if (!(call->request->present & (F(DELAY) | F(AT))))
+        return REFUSE(call, BAD_REQUEST, "give the new time as \"delay\" or \"at\"");
+    int r = request_exclusive(call->request, F(DELAY) | F(AT));
+    return r < 0 ? r : start_changing(call, SELECT_MOVE);
 }
 
 int op_remove(struct call *call)

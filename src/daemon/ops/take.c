@@ -76,6 +76,8 @@ static int subscribe(struct call *call)
     uint64_t settings = call->request->rows_given;
     struct handle *subscription = NULL;
 
+    if (request_exclusive(call->request, F(GROUP) | F(RETAINED)) < 0)
+        return -EINVAL;
     if (group.data)
         return join_group(call, group, count);
     if (settings)
@@ -86,9 +88,12 @@ static int subscribe(struct call *call)
         r = prepare_route(call);
     if (r == 0)
         r = subscription_new(&subscription, call->looper, call->conn->client, call->to, count);
-    if (r == 0)
-        encode_uint(call->reply, "sub", handle_id(subscription));
-    return r;
+    if (r < 0)
+        return r;
+    if (request_flag(call->request, FIELD_RETAINED, true))
+        subscription_want_values(subscription);
+    encode_uint(call->reply, "sub", handle_id(subscription));
+    return 0;
 }
 
 int op_subscribe(struct call *call)
@@ -172,6 +177,7 @@ int op_nack(struct call *call)
                                                 : NACK_BACKOFF,
         .delay_ns = request_number(request, FIELD_DELAY, 0),
         .reason = request_text(request, FIELD_REASON),
+        .detail = request_text(request, FIELD_DETAIL),
     };
     struct copy *copy = find_lease(call);
     return copy ? lease_nack(copy, &nack) : -EINVAL;

@@ -20,8 +20,8 @@ static NOINLINE FLATTEN struct remnant *remnant_new(struct persist *persist,
     /* Once a group has a copy, the rows are the groups'. */
     *remnant = (struct remnant){ .id = envelope.id,
                                  .size = (uint32_t)size,
-                                 .taken = envelope.has_copies,
-                                 .keeps_rows = envelope.is_durable && !envelope.has_copies };
+                                 .taken = envelope.is_kept,
+                                 .keeps_rows = envelope.is_durable && !envelope.is_kept };
     message_snapshot(message, remnant->snapshot);
     return remnant;
 }
@@ -38,7 +38,7 @@ void persist_note_copy(struct persist *persist, struct buffer *stubs, const stru
 {
     struct stub *stub = (void *)buffer_reserve(stubs, sizeof(*stub));
     const bool first = persist->out_id != envelope->id;
-    const bool is_bare = envelope->is_bare && !envelope->has_copies && envelope->to_is_plain;
+    const bool is_bare = envelope->is_bare && !envelope->is_kept && envelope->to_is_plain;
 
     if (!stub)
         return;

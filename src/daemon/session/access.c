@@ -56,10 +56,15 @@ int access_remember(const struct conn *conn)
 static bool may_keep(const struct conn *conn, const struct handle_view *handle)
 {
     static const unsigned needs[HANDLE_KINDS] = {
-        [HANDLE_SUBSCRIPTION] = MAY_SUBSCRIBE, [HANDLE_MEMBER] = MAY_SUBSCRIBE,
-        [HANDLE_IDLER] = MAY_SUBSCRIBE,        [HANDLE_WATCH] = MAY_POST,
-        [HANDLE_BARRIER] = MAY_ADMIN,          [HANDLE_HOLD] = MAY_ADMIN,
+        [HANDLE_SUBSCRIPTION] = MAY_SUBSCRIBE,
+        [HANDLE_MEMBER] = MAY_SUBSCRIBE,
+        [HANDLE_IDLER] = MAY_SUBSCRIBE,
+        [HANDLE_WATCH] = MAY_POST,
+        [HANDLE_BARRIER] = MAY_ADMIN,
+        [HANDLE_HOLD] = MAY_ADMIN,
         [HANDLE_WITNESS] = MAY_ADMIN,
+        [HANDLE_WILLS] = MAY_POST,
+        [HANDLE_TIES] = MAY_POST,
     };
 
     if (handle->looper)
@@ -84,10 +89,13 @@ static void revoke_from(struct conn *conn)
          handle = next) {
         const struct handle_view view = handle_view(handle);
         next = client_next_handle(conn->client, handle);
-        if (!may_keep(conn, &view)) {
-            conn_hang_up(conn, reason);
+        if (may_keep(conn, &view))
+            continue;
+        conn_hang_up(conn, reason);
+        if (view.kind == HANDLE_WILLS)
+            wills_discard(handle);
+        else
             handle_end(handle);
-        }
     }
 }
 

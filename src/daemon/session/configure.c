@@ -105,6 +105,7 @@ static void apply_to_looper(struct looper *looper, const struct config *config,
 static void apply_settings(struct broker *broker, const struct config *config,
                            const struct config *old)
 {
+    broker_set_defaults(broker, &config->default_settings);
     for (struct looper *looper = NULL; (looper = looper_next(broker, looper));) {
         apply_to_looper(looper, config, old);
         for (struct group *group = NULL; (group = group_next(looper, group));) {

@@ -10,7 +10,7 @@ const char *outcome_name(enum outcome outcome)
         [OUTCOME_DEAD] = "dead",           [OUTCOME_ACKED] = "acked",
         [OUTCOME_DELIVERED] = "delivered", [OUTCOME_REMOVED] = "removed",
         [OUTCOME_REPLACED] = "replaced",   [OUTCOME_EXPIRED] = "expired",
-        [OUTCOME_DROPPED] = "dropped",
+        [OUTCOME_DROPPED] = "dropped",     [OUTCOME_RETAINED] = "retained",
     };
     return names[outcome];
 }
@@ -38,7 +38,14 @@ static void describe_value(struct buffer *out, const struct field *field, union 
         encode_int(out, field->name, value.number);
 }
 
-void describe_group(struct buffer *out, const struct group *group)
+static void describe_jobs(struct buffer *out, const struct job_counts *jobs)
+{
+    encode_uint(out, "acked", jobs->acked);
+    encode_uint(out, "failed", jobs->failed);
+    encode_uint(out, "died", jobs->died);
+}
+
+void describe_group(struct buffer *out, const struct broker *broker, const struct group *group)
 {
     const struct group_view view = group_view(group);
 
@@ -52,6 +59,8 @@ void describe_group(struct buffer *out, const struct group *group)
     encode_uint(out, "backing_off", view.copies[COPY_BACKOFF]);
     encode_uint(out, "leased", view.copies[COPY_LEASED]);
     encode_uint(out, "dead", view.copies[COPY_DEAD]);
+    describe_time(out, "oldest", broker, group_oldest(group));
+    describe_jobs(out, &view.jobs);
 }
 
 static void describe_terms(struct buffer *out, const struct terms *terms, enum field_shown shown)
@@ -94,7 +103,7 @@ NOINLINE void describe_extras(struct buffer *out, const struct message *message,
 void describe_envelope(struct buffer *out, const struct envelope *envelope)
 {
     encode_text(out, "to", envelope->to);
-    encode_int(out, "when", ns_to_ms(envelope->when_wall_ns));
+    describe_wall_time(out, "when", envelope->when_wall_ns);
     encode_uint(out, "uid", envelope->uid);
 }
 
@@ -130,13 +139,18 @@ void describe_barrier(struct buffer *out, const struct handle_view *barrier)
     describe_owner(out, barrier);
 }
 
+void describe_wall_time(struct buffer *out, const char *name, int64_t wall_ns)
+{
+    if (wall_ns == NS_NEVER)
+        encode_raw(out, name, SPAN("null"));
+    else
+        encode_int(out, name, ns_to_ms(wall_ns));
+}
+
 void describe_time(struct buffer *out, const char *name, const struct broker *broker,
                    int64_t boot_ns)
 {
-    if (boot_ns == NS_NEVER)
-        encode_raw(out, name, SPAN("null"));
-    else
-        encode_int(out, name, ns_to_ms(broker_to_wall(broker, boot_ns)));
+    describe_wall_time(out, name, boot_ns == NS_NEVER ? NS_NEVER : broker_to_wall(broker, boot_ns));
 }
 
 void describe_looper(struct buffer *out, const struct broker *broker, const struct looper *looper)
@@ -162,6 +176,14 @@ void describe_looper(struct buffer *out, const struct broker *broker, const stru
     encode_uint(out, "posted", counts->posted);
     encode_uint(out, "delivered", counts->delivered);
     encode_uint(out, "dropped", counts->dropped);
+    encode_uint(out, "messages", counts->messages);
+    encode_uint(out, "max_messages", status.max_messages);
+    encode_uint(out, "max_bytes", status.max_bytes);
+    encode_uint(out, "retained", counts->retained);
+    encode_uint(out, "remembered", counts->remembered);
+    describe_time(out, "oldest", broker, looper_oldest(looper));
+    describe_jobs(out, &counts->jobs);
+    encode_uint(out, "refused", counts->refused);
     encode_duration(out, "history", looper_settings(looper)->history_ns);
 }
 

@@ -11,7 +11,7 @@ void describe_extras(struct buffer *out, const struct message *message, enum fie
 /* Writes nothing if it has none. */
 void describe_body(struct buffer *out, const struct message *message);
 
-void describe_group(struct buffer *out, const struct group *group);
+void describe_group(struct buffer *out, const struct broker *broker, const struct group *group);
 void describe_owner(struct buffer *out, const struct handle_view *handle);
 void describe_barrier(struct buffer *out, const struct handle_view *barrier);
 /* @events are WATCH_ bits. */
@@ -19,6 +19,8 @@ void describe_events(struct buffer *out, unsigned events);
 /* A time on the boot clock, as Unix milliseconds; NS_NEVER is null. */
 void describe_time(struct buffer *out, const char *name, const struct broker *broker,
                    int64_t boot_ns);
+/* The same for a time on the wall clock. */
+void describe_wall_time(struct buffer *out, const char *name, int64_t wall_ns);
 /* What `status` replies. */
 void describe_looper(struct buffer *out, const struct broker *broker, const struct looper *looper);
 /* What a `trace` event has after `sub`. */

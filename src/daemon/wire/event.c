@@ -42,6 +42,8 @@ static void write_message(struct conn *conn, const struct delivery *delivery,
     if (!to)
         return;
     to = format_id(span_copy(to, SPAN(MESSAGE_START)), delivery->sub, &wire->sent.sub);
+    if (delivery->retained)
+        to = span_copy(to, SPAN(",\"retained\":true"));
     if (delivery->lease) {
         to = format_id(span_copy(to, SPAN(",\"lease\":")), delivery->lease, &wire->sent.lease);
         to = format_uint(span_copy(to, SPAN(",\"attempt\":")), delivery->attempt);
@@ -67,7 +69,7 @@ FLATTEN void event_message(struct client *client, const struct delivery *deliver
     struct conn *conn = conn_of(client);
 
     write_message(conn, delivery, &envelope);
-    if (!delivery->lease && conn->service->persist)
+    if (conn->service->persist && !delivery->lease && !delivery->retained)
         persist_note_copy(conn->service->persist, &conn->stubs, delivery->message, &envelope);
     conn_touch(conn);
 }
@@ -87,7 +89,7 @@ bool event_next_plain(struct span *lines, struct span *to, const char **body_end
 
     while (lines->size) {
         const struct span line = span_split(lines, '\n');
-        /* After the subscription comes "msg", or else "lease". */
+        /* After the subscription comes "msg", or else "lease" or "retained". */
         if (!span_starts_with(line, SPAN(MESSAGE_START)) ||
             line.data[start + strspn(line.data + start, "0123456789,\"")] != 'm')
             continue;
@@ -113,6 +115,7 @@ static void write_notice(struct conn *conn, const struct notice *notice)
         [NOTICE_PAUSED] = { "paused", .id = NULL },
         [NOTICE_QUIT] = { "quit", .count = "dropped" },
         [NOTICE_UNGROUPED] = { "ungrouped", .id = "sub", .text = "group" },
+        [NOTICE_INTERRUPT] = { "interrupt", .id = "lease", .count = "msg" },
     };
     struct buffer *out = begin_event(conn, names[notice->kind].event);
     const bool done = notice->kind == NOTICE_DONE;

@@ -1,0 +1,23 @@
+/* Messages with `on_close`. Each is tied to a handle of its client, of which there is one for the
+ * wills in a looper and one for the rest. When that ends they become the looper's `bequests`, which
+ * are then posted or removed. */
+#pragma once
+#include "core/looper/handle.h"
+#include "core/routing/position.h"
+
+struct estate {
+    struct handle handle;
+    struct list messages;
+};
+
+/* Finds or makes the one of @kind, and says whether it was @made. Returns NULL with *@error. */
+struct estate *estate_obtain(struct client *client, struct looper *looper, enum handle_kind kind,
+                             bool *made, int *error);
+void estate_tie(struct estate *estate, struct message *message);
+/* Has a will of an earlier run posted in its looper's next turn. */
+void estate_bequeath(struct message *will);
+
+static inline struct estate *estate_of(const struct handle *handle)
+{
+    return CONTAINER_OF(handle, struct estate, handle);
+}

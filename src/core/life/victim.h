@@ -1,0 +1,26 @@
+/* Making room in a looper that has `when_full = drop_oldest`.
+ *
+ * Its due messages are spread over many queues, so once it has been full it keeps their ids in the
+ * order in which they fell due. Such a list is a cache: it is not told of what ends, and is thrown
+ * away when most of it is stale. */
+#pragma once
+#include "core/routing/position.h"
+
+struct eviction {
+    struct looper *looper;
+    uint64_t messages, bytes; /* to be freed; both are 0 if there is nothing to do */
+    uint32_t uid;
+    bool own_only;                /* no other user's may go */
+    const struct message *spared; /* or NULL */
+    struct span spared_tag;
+    uint64_t own_bytes; /* set by eviction_plan(): how much of it is that user's */
+};
+
+/* Returns 0 if enough can be dropped, -ENOBUFS or -ENOMEM. It drops nothing. */
+int eviction_plan(struct eviction *eviction);
+/* Drops what the plan found. */
+void eviction_run(struct eviction *eviction);
+
+/* @message has fallen due in a looper that has such lists. */
+void victims_note(const struct message *message);
+void victims_forget(struct looper *looper);
