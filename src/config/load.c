@@ -394,17 +394,24 @@ static int read_file(const char *path, struct buffer *text)
     return r;
 }
 
-int config_load(struct config **out, const char *path, bool optional, config_warn_fn *warn,
+int config_read(struct buffer *text, const char *path, bool optional,
                 char error[static CONFIG_ERROR_MAX])
 {
-    CLEANUP(buffer_deinit) struct buffer text = { 0 };
-
-    int r = read_file(path, &text);
+    int r = read_file(path, text);
     if (r == 0 || (r == -ENOENT && optional))
-        return config_parse(out, path, buffer_span(&text), warn, error);
+        return 0;
     if (r == -EFBIG)
         snprintf(error, CONFIG_ERROR_MAX, "%s: it is larger than %d MiB", path, FILE_MAX_MIB);
     else
         snprintf(error, CONFIG_ERROR_MAX, "%s: cannot read it: %s", path, strerror(-r));
     return r;
+}
+
+int config_load(struct config **out, const char *path, bool optional, config_warn_fn *warn,
+                char error[static CONFIG_ERROR_MAX])
+{
+    CLEANUP(buffer_deinit) struct buffer text = { 0 };
+
+    int r = config_read(&text, path, optional, error);
+    return r < 0 ? r : config_parse(out, path, buffer_span(&text), warn, error);
 }

@@ -1,12 +1,5 @@
 #include "core/flow/pause.h"
 
-#include "core/looper/handle.h"
-
-struct hold {
-    struct handle handle;
-    struct list unannounced;
-};
-
 static struct hold *hold_of(struct handle *handle)
 {
     return CONTAINER_OF(handle, struct hold, handle);

@@ -14,11 +14,6 @@ int op_ping(struct call *call)
     return 0;
 }
 
-struct sync_task {
-    struct task task;
-    struct rank horizon;
-};
-
 /* Runs when the loopers have caught up. What waits for this client to read is owed to it too. */
 static int finish_sync(struct call *call, struct task *task)
 {

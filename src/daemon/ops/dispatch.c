@@ -78,6 +78,7 @@ static const struct op {
     { "clock", op_clock, TAKES(0, F(ADVANCE) | F(SET)) },
     { "stats", op_stats, TAKES(0, F(GROUPS)) },
     { "reload", op_reload, TAKES(0) },
+    { "upgrade", op_upgrade, TAKES(0) },
 };
 /* clang-format on */
 

@@ -5,6 +5,14 @@
 
 #define SELECTORS (F(MSG) | F(WHAT) | F(TAG) | F(KEY))
 
+/* A `sync` that waits for its client to read outlasts an upgrade. */
+struct sync_task {
+    struct task task;
+    struct rank horizon;
+};
+
+/* upgrade.c */
+op_fn op_upgrade;
 /* post.c */
 op_fn op_post;
 /* take.c */

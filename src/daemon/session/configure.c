@@ -138,16 +138,34 @@ static void apply_limits(const struct configurer *configurer)
     log_set_level(configurer->log_level >= 0 ? configurer->log_level : config->log_level);
 }
 
-int configure_start(struct configurer *configurer)
+static int apply_first(struct configurer *configurer, const struct config *old)
 {
     struct service *service = configurer->service;
 
     int r = make_missing(service->broker, service->config);
     if (r < 0)
         return r;
-    apply_settings(service->broker, service->config, NULL);
+    apply_settings(service->broker, service->config, old);
     apply_limits(configurer);
     return 0;
+}
+
+int configure_start(struct configurer *configurer)
+{
+    return apply_first(configurer, NULL);
+}
+
+int configure_continue(struct configurer *configurer, const struct config *old)
+{
+    struct service *service = configurer->service;
+
+    int r = socket_set_access(&service->socket, service->config);
+    if (r < 0)
+        log_line(LOG_ERR, "cannot give the socket its socket_group and socket_mode: %s",
+                 strerror(-r));
+    r = apply_first(configurer, old);
+    access_revoke(service);
+    return r;
 }
 
 void configure_note_exit(struct configurer *configurer, const struct looper *looper)

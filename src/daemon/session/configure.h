@@ -14,6 +14,8 @@ struct configurer {
 /* Applies the service's configuration for the first time, on top of what the store held. Returns 0
  * or a negative errno. */
 int configure_start(struct configurer *configurer);
+/* The same after an upgrade, where it acts as a reload. @old has the loopers that were paused. */
+int configure_continue(struct configurer *configurer, const struct config *old);
 /* Rereads the file and applies it whole. Or else logs the error, copies it to @error, changes
  * nothing and returns a negative errno. */
 int configure_reload(struct configurer *configurer, char error[static CONFIG_ERROR_MAX]);

@@ -11,6 +11,7 @@ struct wire {
     struct configurer configurer;
     sd_id128_t series; /* names the run of ids: new at each start, unless the store has one */
     int64_t started_ns;
+    struct list *upgrading;   /* where the connection waits that has asked for it; or NULL */
     uint64_t durable_changes; /* to messages, so far */
 
     /* Used by one connection after another. */
