@@ -11,6 +11,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "base/suggest.h"
+#include "config/cgroup.h"
 #include "config/key.h"
 #include "config/line.h"
 
@@ -339,11 +340,13 @@ static struct config *config_new(void)
 static void config_fill_auto(struct config *config)
 {
     uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    /* 32 bits may not reach all of it. */
+    const uint64_t share = config->max_memory ? config->max_memory : MIN(ram, SIZE_MAX) / 4;
 
     if (!config->max_memory)
-        config->max_memory = MIN(ram, SIZE_MAX) / 4; /* 32 bits may not reach all of it */
+        config->max_memory = MIN(share, cgroup_memory_limit(CGROUP_LIST, CGROUP_ROOT) / 4 * 3);
     if (!config->max_memory_per_user)
-        config->max_memory_per_user = config->max_memory / 2;
+        config->max_memory_per_user = MIN(share / 2, config->max_memory);
     if (!config->max_backlog)
         config->max_backlog = MIN(64 * MIB, config->max_memory / 16);
 }

@@ -55,6 +55,7 @@ struct looper {
     struct looper_settings settings; /* in force: `own_settings`, with the defaults applied */
     enum origin origin;
     bool quitting;
+    bool withheld;  /* see restore_withhold() */
     bool exited;    /* it has lost its name, and is freeing its messages */
     bool idle_turn; /* it has one to take */
     bool resting;   /* it has work, but found no memory for it */
@@ -110,7 +111,7 @@ static inline void looper_changed(struct looper *looper, enum change change)
 
 static inline bool looper_is_paused(const struct looper *looper)
 {
-    return looper->settings.paused || looper->handle_counts[HANDLE_HOLD];
+    return looper->settings.paused || looper->withheld || looper->handle_counts[HANDLE_HOLD];
 }
 
 /* Asks for a turn; every change to a looper does. It goes ahead of loopers that work through a

@@ -80,6 +80,14 @@ void restore_expect(struct broker *broker, size_t messages)
     hash_reserve(&broker->messages, messages);
 }
 
+void restore_withhold(struct broker *broker, bool withheld)
+{
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {
+        looper->withheld = withheld && looper->counts.messages;
+        looper_wake(looper);
+    }
+}
+
 void restore_ids(struct broker *broker, uint64_t next_id)
 {
     broker->next_id = next_id;

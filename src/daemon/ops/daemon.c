@@ -99,6 +99,8 @@ int op_stats(struct call *call)
     encode_uint(out, "max_clients", service->config->max_clients);
     if (service->persist)
         encode_bool(out, "store_failing", persist_admit(service->persist) == -EIO);
+    if (service->persist && persist_set_aside(service->persist))
+        encode_text(out, "set_aside", span_of(persist_set_aside(service->persist)));
     describe_time(out, "now", call->broker, broker_now(call->broker));
     encode_open(out, "loopers", '[');
     for (const struct looper *looper = NULL; (looper = looper_next(call->broker, looper));) {
