@@ -362,6 +362,49 @@ what *work --keep-stderr* has kept.
 
 Deletes a group, and prints how many copies went with it.
 
+# SCHEDULES
+
+## schedules [PATTERN]
+
+Lists the messages that were posted with *--cron* or *--every*, by default in
+every looper that you may subscribe to. Each has its rule, its next time in the
+local zone, whether it is running, waiting or has failed, and, where the looper
+keeps history, how its last run went. *--json* prints each pending occurrence as
+*scan* does.
+
+## cron FILE
+
+Runs a user's crontab, in the format of *crontab*(5), until it is stopped. Jobs
+and signals are treated as by *work --keep-stderr*, but SIGHUP reads _FILE_ again.
+_cron.md_ in mqd's documentation lists the differences from cron.
+
+A command runs as *$SHELL -c* in *$HOME*, with *mqctl*'s environment and the
+file's, and gets one attempt. *SHELL* is _/bin/sh_ unless the file sets it. Lines
+run side by side, but none beside itself, and a run that was due while *cron* was
+not running comes once. *CRON_TZ* sets the zone of the lines below it; above, it
+is as for *post --cron*. *@reboot* runs once in each boot.
+
+At the start, on SIGHUP and after reconnecting, the daemon's schedules are made to
+match the file. One with an error changes nothing, and at the start the status
+is 2. A line that the daemon refuses is reported, and the others run. Schedules
+outlast *cron*: to be rid of them, run it once on the emptied file.
+
+A line's address is made of the user, the file's absolute path and the command,
+with a number for each further line that has the same command. It shows a few
+words of the command, but no options or quoted text. Commands come from the file
+alone: a message that another user posted there is given up as dead. A failed run
+is dead until its line runs again.
+
+It needs the rights *post* and *subscribe*. With *admin* it also deletes those
+dead runs, and gives a looper that keeps no history 7 days of it.
+
+*--check*
+	Runs nothing and needs no daemon. Prints each line's next three times and any
+	warnings, and exits 0 or 2. _FILE_ may then be a pipe.
+
+*--looper* _NAME_
+	Keeps the schedules there, and not in *cron*.
+
 # HOLDING AND WAITING
 
 ## barrier LOOPER
@@ -436,8 +479,10 @@ The tables are for people, and their layout may change. Scripts use *--json*.
 ## list, status LOOPER
 
 Show the counts of every looper, or more of one. The state in *list* is the first
-that applies of *quitting*, *paused*, *barrier*, *waiting* (messages are due and
-nobody subscribes), *busy* and *idle*.
+that applies of *quitting*, *paused*, *barrier*, *no worker* (a group has jobs and
+no member), *waiting* (messages are due and nobody subscribes), *busy* and *idle*.
+The age is how long the oldest message or job that waits has been due. *list* also
+names each group that has no worker.
 
 ## dump PATTERN [SELECTOR...]
 
@@ -459,19 +504,26 @@ error how many lines it missed.
 
 ## top
 
-A live screen of the loopers: messages in and out a second, backlog, leases, dead
-copies, barriers and subscribers, with sparklines of the rate out and of the
-backlog, each scaled to its own peak. The backlog is the larger of *pending* and
-*queued*, which overlap. *--interval* _D_ replaces the second between
-updates, down to 50 ms. *q* quits, *s* changes the order, and the arrow and page keys scroll.
+A live screen of the loopers: messages in and out a second, backlog and its age,
+leases, dead copies, barriers and subscribers, with sparklines of the rate out and
+of the backlog, each scaled to its own peak. The backlog is the larger of *pending*
+and *queued*, which overlap. *--interval* _D_ replaces the second between updates,
+down to 50 ms.
+
+*q* quits, *s* changes the order, and the arrow and page keys move. *Enter* shows a
+looper's groups, and the schedules and latest failures among its first 1000
+pending messages, jobs and dead copies; *Esc* goes back.
+
+*top* is left out of a build without ncurses.
 
 # THE DAEMON
 
 ## stats
 
 Shows the daemon's figures and each looper's totals. *--prometheus* prints them
-in that text format, named *mqd\_\**, for instance for node_exporter's textfile
-collector.
+in that text format, named *mqd\_\** and labelled by *looper* and *group*, for
+instance for node_exporter's textfile collector. Alert rules for them are in
+_mqd-alerts.yml_ in mqd's documentation.
 
 ## ping
 

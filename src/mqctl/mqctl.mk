@@ -1,6 +1,15 @@
 PACKAGES += libncurses-dev
 
+MQCTL_OBJECTS := $(call objects,src/mqctl)
+NCURSES := $(shell $(PKG_CONFIG) --exists ncursesw && echo ncursesw)
+
+# Without ncurses there is no `top`.
+ifeq ($(NCURSES),)
+MQCTL_OBJECTS := $(filter-out %/top.o %/screen.o %/board.o %/closeup.o,$(MQCTL_OBJECTS))
+$(BUILD)/obj/src/mqctl/commands/all.o: MQD_CPPFLAGS += -DWITHOUT_NCURSES
+endif
+
 all: $(BUILD)/mqctl
 
-$(BUILD)/mqctl: $(call objects,src/mqctl) $(BUILD)/obj/helpers.a $(BUILD)/libmqd.a
-	$(LINK) -o $@ $^ $(call libs,ncursesw)
+$(BUILD)/mqctl: $(MQCTL_OBJECTS) $(BUILD)/obj/helpers.a $(BUILD)/libmqd.a
+	$(LINK) -o $@ $^ $(if $(NCURSES),$(call libs,$(NCURSES)))

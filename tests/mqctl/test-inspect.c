@@ -72,13 +72,14 @@ START_TEST(list_is_sorted_and_aligned)
 {
     run_daemon();
     OUTPUT("post", "日本語/t", "--delay", "90s");
-    OUTPUT("post", "alpha-long/t");
+    OUTPUT("barrier", "alpha-long");
     ck_assert_str_eq(
         OUTPUT("list"),
-        "LOOPER      STATE    PENDING  WAITING  QUEUED  LEASED  DEAD  BARRIERS  SUBS  NEXT\n"
-        "alpha-long  waiting        1        1       0       0     0         0     0  -\n"
-        "main        idle           0        0       0       0     0         0     0  -\n"
-        "日本語      idle           1        0       0       0     0         0     0  in 1m 30s\n");
+        "LOOPER      STATE    PENDING  WAITING  QUEUED  LEASED  DEAD  BARRIERS  SUBS  AGE  NEXT\n"
+        "alpha-long  barrier        0        0       0       0     0         1     0    -  -\n"
+        "main        idle           0        0       0       0     0         0     0    -  -\n"
+        "日本語      idle           1        0       0       0     0         0     0    -  in 1m "
+        "30s\n");
 }
 
 START_TEST(status_and_stats_show_the_figures)

@@ -11,7 +11,7 @@ static void open_terminal(const char *command)
 {
     PROCESS_START(TMUX_ARGV("-f", "/dev/null", "-D"), .env = STRINGS("SHELL=/bin/sh", "TMUX"));
     WAIT_UNTIL(PROCESS_RUN(TMUX_ARGV("-N", "start-server"))->status == 0);
-    TMUX("new-session", "-d", "-x", "80", "-y", "12", command);
+    TMUX("new-session", "-d", "-x", "90", "-y", "12", command);
 }
 
 static void open_top(const char *locale)
@@ -23,13 +23,13 @@ static void open_top(const char *locale)
 
 START_TEST(top_shows_backlogs_and_rates)
 {
-    struct peer *peer = peer_connect(DAEMON_START(.manual_clock = false));
+    struct peer *peer = run_daemon();
 
     open_top("C.UTF-8");
     OK(peer, "{'op':'barrier','looper':'mail'}");
     for (int i = 0; i < 42; i++)
         OK(peer, "{'op':'post','to':'mail/t'}");
-    AWAIT_SCREEN("mail     barrier      0     0      42      0     0     1     0");
+    AWAIT_SCREEN("mail     barrier       0     0      42     0      0     0     1     0");
     AWAIT_SCREEN("██");
     OK(peer, "{'op':'subscribe','to':'web'}");
     WAIT_UNTIL((OK(peer, "{'op':'post','to':'web/t'}"), !strstr(SCREEN(), " and 0 out a second")));
@@ -47,10 +47,38 @@ START_TEST(top_sorts_and_scrolls)
     open_top("C");
     AWAIT_SCREEN("(1-7 of 22)");
     TMUX("send-keys", "s", "s");
-    AWAIT_SCREEN("BACKLOG\nz?bu     waiting");
+    AWAIT_SCREEN("BACKLOG\nz?bu     waiting ");
     TMUX("send-keys", "NPage", "NPage", "NPage", "Up");
     AWAIT_SCREEN("of 22)");
     AWAIT_SCREEN("a29");
+}
+
+START_TEST(enter_opens_a_looper)
+{
+    struct peer *peer = run_daemon();
+
+    OK(peer, "{'op':'post','to':'web/sweep','key':'k','every':60000}");
+    OK(peer, "{'op':'subscribe','to':'web/hook','group':'hooks'}");
+    for (int i = 0; i < 25; i++) {
+        OK(peer, "{'op':'post','to':'web/hook'}");
+        OK(peer, "{'op':'nack','lease':%lld,'dead':true,'reason':'error %d\\u001b'}",
+           INT_OF(EVENT(peer, "{}"), "lease"), 500 + i);
+        ADVANCE(peer, 1000);
+    }
+    open_top("C.UTF-8");
+    TMUX("send-keys", "Down", "Enter");
+    AWAIT_SCREEN("hooks  web/hook");
+    ASSERT_CONTAINS(SCREEN(), "web/sweep  k    every 1m  in 35s");
+    TMUX("send-keys", "NPage");
+    AWAIT_SCREEN("error 524\\x1b");
+    TMUX("send-keys", "NPage", "NPage", "NPage", "NPage");
+    AWAIT_SCREEN("error 505");
+    ck_assert_ptr_null(strstr(SCREEN(), "error 504"));
+
+    OUTPUT("quit", "web", "--force");
+    AWAIT_SCREEN("no looper");
+    TMUX("send-keys", "Escape");
+    AWAIT_SCREEN("LOOPER");
 }
 
 START_TEST(top_survives_resizes_and_restarts)
@@ -58,8 +86,8 @@ START_TEST(top_survives_resizes_and_restarts)
     struct daemon *mqd = DAEMON_START(.manual_clock = false);
 
     open_top("C.UTF-8");
-    TMUX("resize-window", "-x", "30", "-y", "8");
-    AWAIT_SCREEN("LOOPER   STATE     IN/s OUT/s\n");
+    TMUX("resize-window", "-x", "31", "-y", "8");
+    AWAIT_SCREEN("LOOPER   STATE      IN/s OUT/s\n");
     TMUX("resize-window", "-x", "2", "-y", "2");
     daemon_kill(mqd);
     TMUX("resize-window", "-x", "120", "-y", "20");
@@ -93,6 +121,6 @@ START_TEST(zsh_completes_live_names)
     AWAIT_SCREEN("mqctl post host:1/t --if-pending keep");
 }
 
-TEST_SUITE("screen", top_shows_backlogs_and_rates, top_sorts_and_scrolls,
+TEST_SUITE("screen", top_shows_backlogs_and_rates, top_sorts_and_scrolls, enter_opens_a_looper,
            top_survives_resizes_and_restarts, top_needs_a_terminal_or_json,
            zsh_completes_live_names)

@@ -35,7 +35,9 @@ const struct command_entry all_commands[] = {
     { .command = &command_dump },
     { .command = &command_scan },
     { .command = &command_monitor },
+#ifndef WITHOUT_NCURSES
     { .command = &command_top },
+#endif
     { .command = &command_stats, .heading = "The daemon" },
     { .command = &command_ping },
     { .command = &command_reload },

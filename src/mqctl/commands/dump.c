@@ -344,9 +344,8 @@ static int run_dump(const struct args *args)
     print_copies(&dump);
     tdestroy(dump.groups, free);
     print_wills(&dump);
-    if (has_items(&dump, "groups"))
-        putchar('\n');
-    print_groups(record_list(&dump.reply, "groups"));
+    struct table groups = describe_groups(record_list(&dump.reply, "groups"), dump.now_ms);
+    print_section(&groups);
     print_owned(&dump, "subscribers", "sub", ">SUBSCRIBER|PATTERN|OWNER|STATE", explain_subscriber);
     print_owned(&dump, "idlers", "idle", ">IDLE HANDLER||OWNER|STATE", explain_idler);
     print_owned(&dump, "watches", "watch", ">WATCH|POSTS TO|OWNER|STATE", explain_watch);

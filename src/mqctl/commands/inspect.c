@@ -59,22 +59,36 @@ static void add_counts(struct table *table, const struct record *status, int64_t
 {
     static const char *const counts[] = { "pending", "waiting",  "queued",     "leased",
                                           "dead",    "barriers", "subscribers" };
+    struct buffer unstaffed = { 0 };
 
     add_state(table, status);
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         table_number(table, record_int(status, counts[i]));
+    table_age(table, status, now_ms);
     add_next(table, status, now_ms);
+    phrase_add_unstaffed(&unstaffed, status);
+    table_phrase(table, STYLE_WARNING, &unstaffed);
+}
+
+/* With --json it prints the reply, and returns false. */
+static bool ask_figures(struct connection *conn, struct record *stats)
+{
+    request_figures(conn->mq);
+    const struct mqd_event *reply = connection_call(conn);
+    return !connection_echo(conn, reply) && record_parse(stats, event_line(reply));
 }
 
 static int run_list(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
     struct table table = {
-        .headings = "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|NEXT"
+        .headings =
+            "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|>AGE|NEXT|"
+            "GROUPS WITH NO WORKER"
     };
     struct record stats;
 
-    if (connection_ask_record(&conn, "stats", &stats))
+    if (ask_figures(&conn, &stats))
         add_loopers(&table, &stats, add_counts);
     table_print(&table);
     return STATUS_DONE;
@@ -95,9 +109,10 @@ static void add_figure(struct table *table, const struct record *record, const c
 static int run_status(const struct args *args)
 {
     static const char *const flags[] = { "idle", "polling", "paused", "quitting" };
-    static const char *const figures[] = { "pending",   "waiting",  "queued",      "leased",
-                                           "dead",      "barriers", "subscribers", "posted",
-                                           "delivered", "dropped" };
+    static const char *const figures[] = { "pending",     "waiting",  "queued",     "leased",
+                                           "dead",        "retained", "remembered", "barriers",
+                                           "subscribers", "posted",   "delivered",  "dropped",
+                                           "refused",     "acked",    "failed",     "died" };
     CONNECTION conn = connection_open(args, 0);
     int64_t now_ms = connection_clock(&conn);
     struct table table = { .headings = "|" };
@@ -110,6 +125,10 @@ static int run_status(const struct args *args)
         add_pair(&table, flags[i], record_flag(&status, flags[i]) ? "yes" : "no");
     table_span(&table, STYLE_BOLD, SPAN("next"));
     add_next(&table, &status, now_ms);
+    table_span(&table, STYLE_BOLD, SPAN("age"));
+    table_age(&table, &status, now_ms);
+    if (record_int(&status, "history"))
+        add_pair(&table, "history", words_duration(record_int(&status, "history")).text);
     add_pair(&table, "size", words_size(record_int(&status, "bytes")).text);
     for (size_t i = 0; i < ARRAY_LEN(figures); i++)
         add_figure(&table, &status, figures[i]);
@@ -119,10 +138,11 @@ static int run_status(const struct args *args)
 
 static void add_totals(struct table *table, const struct record *status, UNUSED int64_t now_ms)
 {
-    table_number(table, record_int(status, "posted"));
-    table_number(table, record_int(status, "delivered"));
-    table_number(table, record_int(status, "dropped"));
-    table_number(table, record_int(status, "pending"));
+    static const char *const totals[] = { "posted", "delivered", "dropped", "refused",
+                                          "acked",  "failed",    "died",    "pending" };
+
+    for (size_t i = 0; i < ARRAY_LEN(totals); i++)
+        table_number(table, record_int(status, totals[i]));
     table_text(table, words_size(record_int(status, "bytes")).text);
 }
 
@@ -130,10 +150,13 @@ static int run_stats(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
     struct table daemon = { .headings = "|" };
-    struct table loopers = { .headings = "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE" };
+    struct table loopers = {
+        .headings =
+            "LOOPER|>POSTED|>DELIVERED|>DROPPED|>REFUSED|>ACKED|>FAILED|>DIED|>PENDING|>SIZE"
+    };
     struct record stats;
 
-    if (!connection_ask_record(&conn, "stats", &stats))
+    if (!ask_figures(&conn, &stats))
         return STATUS_DONE;
     if (args_has(args, "prometheus")) {
         prometheus_print(&stats);
@@ -146,6 +169,11 @@ static int run_stats(const struct args *args)
     add_pair(&daemon, "rss", words_size(record_int(&stats, "rss")).text);
     add_pair(&daemon, "memory", words_size(record_int(&stats, "memory")).text);
     table_print(&daemon);
+    if (record_flag(&stats, "store_failing"))
+        output_sentence(STYLE_BAD, "The store cannot be written; the daemon's log says why.");
+    if (record_has(&stats, "set_aside"))
+        output_sentence(STYLE_BAD, "A damaged store was set aside in %s.",
+                        record_text(&stats, "set_aside"));
     putchar('\n');
     add_loopers(&loopers, &stats, add_totals);
     table_print(&loopers);
@@ -155,16 +183,15 @@ static int run_stats(const struct args *args)
 static int run_groups(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    struct record group;
 
     request_groups(conn.mq, span_of(args->operands[0]));
     const struct mqd_event *reply = connection_call(&conn);
     if (connection_echo(&conn, reply))
         return STATUS_DONE;
-    struct json_reader groups = event_list(reply, "groups");
-    print_groups(groups);
-    if (!record_next(&groups, &group) && output_is_terminal())
+    struct table table = describe_groups(event_list(reply, "groups"), mqd_get_int(reply, "now"));
+    if (table_is_empty(&table) && output_is_terminal())
         say("%s has no groups", args->operands[0]);
+    table_print(&table);
     return STATUS_DONE;
 }
 

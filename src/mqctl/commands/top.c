@@ -8,11 +8,15 @@
 
 #define INTERVAL_MIN_NS (50 * NS_PER_MS)
 #define LATE_NS (2 * NS_PER_SEC)
+/* How many of each of an opened looper's lists are looked at. */
+#define CLOSEUP_ENTRIES 1000
 
 struct top {
     struct connection *conn;
     struct board board;
+    struct closeup closeup;
     struct screen screen;
+    int64_t stats, dump, dead; /* the latest requests of these ops */
     int64_t interval_ns;
     int64_t next_ns;  /* when to ask again */
     int64_t asked_ns; /* when the unanswered request went out, or 0 */
@@ -30,12 +34,26 @@ static void on_stats(struct top *top, const struct mqd_event *reply)
     top->screen.trouble = NULL;
 }
 
+static void on_reply(struct top *top, const struct mqd_event *reply)
+{
+    const int64_t request = mqd_event_request(reply);
+
+    if (request == top->stats) {
+        on_stats(top, reply);
+    } else if (request == top->dump || request == top->dead) {
+        struct buffer *latest = request == top->dump ? &top->closeup.dump : &top->closeup.dead;
+
+        buffer_truncate(latest, 0);
+        buffer_append(latest, event_line(reply));
+    }
+}
+
 static void take_events(struct top *top)
 {
     for (const struct mqd_event *event; (event = connection_take(top->conn));) {
         enum mqd_kind kind = mqd_event_kind(event);
         if (kind == MQD_REPLY) {
-            on_stats(top, event);
+            on_reply(top, event);
         } else if (kind == MQD_DISCONNECTED) {
             top->screen.trouble = "The daemon is gone; reconnecting";
             top->board.sampled_ns = 0;
@@ -43,6 +61,22 @@ static void take_events(struct top *top)
             top->next_ns = 0;
         }
     }
+}
+
+static int64_t ask_of_looper(struct top *top, const char *op)
+{
+    if (!top->screen.opened)
+        return 0;
+    mqd_begin(top->conn->mq, op);
+    mqd_add_text(top->conn->mq, "to", top->screen.looper);
+    mqd_add_int(top->conn->mq, "limit", CLOSEUP_ENTRIES);
+    return connection_send(top->conn);
+}
+
+static void ask_for_closeup(struct top *top)
+{
+    top->dump = ask_of_looper(top, "dump");
+    top->dead = ask_of_looper(top, "dead");
 }
 
 static void ask_if_due(struct top *top)
@@ -57,8 +91,26 @@ static void ask_if_due(struct top *top)
             top->screen.trouble = "The daemon does not answer";
         return;
     }
-    mqd_begin(top->conn->mq, "stats");
-    top->asked_ns = connection_send(top->conn) ? now : 0;
+    ask_for_closeup(top);
+    request_figures(top->conn->mq);
+    top->stats = connection_send(top->conn);
+    top->asked_ns = top->stats ? now : 0;
+}
+
+/* Returns false if the user quits. */
+static bool draw_and_take_keys(struct top *top)
+{
+    enum key_effect effect;
+
+    do {
+        screen_draw(&top->screen, &top->board, &top->closeup);
+        effect = screen_read_key(&top->screen);
+        if (effect == KEY_EFFECT_NEW_VIEW) {
+            closeup_deinit(&top->closeup);
+            ask_for_closeup(top);
+        }
+    } while (effect != KEY_EFFECT_NONE && effect != KEY_EFFECT_QUIT);
+    return effect != KEY_EFFECT_QUIT;
 }
 
 /* Returns whether to go on. ncurses's own SIGWINCH handler cuts the wait short. */
@@ -69,10 +121,8 @@ static bool turn(struct top *top)
 
     take_events(top);
     ask_if_due(top);
-    if (drawn && !screen_read_keys(&top->screen))
+    if (drawn && !draw_and_take_keys(top))
         return false;
-    if (drawn)
-        screen_draw(&top->screen, &top->board);
     connection_wait(top->conn, fds, ARRAY_LEN(fds), top->next_ns);
     return !signals_take() && !(fds[CONNECTION_FDS].revents & (POLLHUP | POLLERR));
 }
@@ -88,7 +138,7 @@ static int run_top(const struct args *args)
 
     if (!conn.json && !(output_is_terminal() && isatty(STDIN_FILENO)))
         usage_error(args, "top needs a terminal; use 'mqctl list', or --json");
-    connection_begin(&conn, "stats");
+    request_figures(conn.mq);
     on_stats(&top, connection_call(&conn));
     top.next_ns = now_ns() + top.interval_ns;
     if (!conn.json) {
@@ -99,6 +149,7 @@ static int run_top(const struct args *args)
     while (turn(&top))
         continue;
     board_deinit(&top.board);
+    closeup_deinit(&top.closeup);
     return STATUS_DONE;
 }
 
@@ -111,7 +162,8 @@ static const struct option top_options[] = {
 const struct command command_top = {
     .name = "top",
     .summary = "a live screen of rates and backlogs",
-    .about = "Keys: q quits, s changes the order, and the arrows scroll.",
+    .about = "Keys: q quits, s changes the order, the arrows move, Enter shows a looper's\n"
+             "groups, schedules and latest failures, and Esc goes back.",
     .examples = "mqctl top --interval 250ms",
     .options = top_options,
     .run = run_top,

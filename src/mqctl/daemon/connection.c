@@ -352,6 +352,11 @@ bool connection_ask_page(struct connection *conn, struct page *page)
     return true;
 }
 
+void request_figures(struct mqd *mq)
+{
+    mqd_begin(mq, "stats");
+}
+
 void request_groups(struct mqd *mq, struct span looper)
 {
     mqd_begin(mq, "dump");

@@ -87,5 +87,7 @@ const struct mqd_event *connection_next(struct connection *conn);
  * daemon has had its turn, so that a timeout of 0 asks how things are now. */
 const struct mqd_event *connection_await(struct connection *conn, enum mqd_kind kind);
 
+/* Begins a `stats` request whose reply has each looper's `groups`. */
+void request_figures(struct mqd *mq);
 /* Begins a request whose reply lists all the `groups` of @looper, and no message. */
 void request_groups(struct mqd *mq, struct span looper);

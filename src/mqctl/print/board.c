@@ -10,6 +10,7 @@ void board_deinit(struct board *board)
     for (size_t i = 0; i < board->count; i++)
         free(board->rows[i].name);
     free(board->rows);
+    buffer_deinit(&board->unstaffed);
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -32,7 +33,8 @@ static void remember(double history[static BOARD_HISTORY], double value)
     history[BOARD_HISTORY - 1] = value;
 }
 
-static void update_row(struct board_row *row, const struct record *status, double seconds)
+static void update_row(struct board_row *row, const struct record *status, int64_t now_ms,
+                       double seconds)
 {
     double *figures = row->figures;
 
@@ -42,6 +44,7 @@ static void update_row(struct board_row *row, const struct record *status, doubl
     /* A message that only a group has queued is both pending and queued. */
     figures[FIGURE_BACKLOG] =
         (double)MAX(record_int(status, "pending"), record_int(status, "queued"));
+    figures[FIGURE_AGE] = (double)MAX(describe_age_ms(status, now_ms), 0) / 1000;
     figures[FIGURE_LEASED] = (double)record_int(status, "leased");
     figures[FIGURE_DEAD] = (double)record_int(status, "dead");
     figures[FIGURE_BARRIERS] = (double)record_int(status, "barriers");
@@ -66,6 +69,16 @@ static struct board_row carry_over(const struct board *board, const char *name)
     return row;
 }
 
+static void note_unstaffed(struct board *board, const struct record *status)
+{
+    CLEANUP(buffer_deinit) struct buffer groups = { 0 };
+
+    phrase_add_unstaffed(&groups, status);
+    if (buffer_size(&groups))
+        phrase_add(&board->unstaffed, "%.*s (in %s)", SPAN_ARGS(must_span(&groups)),
+                   record_text(status, "looper"));
+}
+
 void board_update(struct board *board, const struct record *stats, int64_t now_ns)
 {
     double seconds = board->sampled_ns ? (double)(now_ns - board->sampled_ns) / NS_PER_SEC : 0;
@@ -84,7 +97,8 @@ void board_update(struct board *board, const struct record *stats, int64_t now_n
             next.rows = must(reallocarray(next.rows, room = 2 * room + 16, sizeof(*next.rows)));
         struct board_row *row = &next.rows[next.count++];
         *row = carry_over(board, record_text(&status, "looper"));
-        update_row(row, &status, seconds);
+        update_row(row, &status, record_int(stats, "now"), seconds);
+        note_unstaffed(&next, &status);
         for (size_t i = 0; i < FIGURE_END; i++)
             next.totals[i] += row->figures[i];
     }

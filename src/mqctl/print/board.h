@@ -9,6 +9,7 @@ enum figure {
     FIGURE_POST_RATE,
     FIGURE_DELIVERY_RATE,
     FIGURE_BACKLOG,
+    FIGURE_AGE, /* in seconds */
     FIGURE_LEASED,
     FIGURE_DEAD,
     FIGURE_BARRIERS,
@@ -32,11 +33,12 @@ struct board {
     struct board_row *rows; /* by name */
     size_t count;
     double totals[FIGURE_END];
+    struct buffer unstaffed; /* names the groups that have no worker */
     char version[32];
     int64_t uptime_ms, clients, rss;
     int64_t sampled_ns; /* 0 if the next sample has none before it to give rates */
 };
 
 void board_deinit(struct board *board);
-/* Takes a reply to `stats` that came at @now_ns. */
+/* Takes a reply to `stats` with `groups` that came at @now_ns. */
 void board_update(struct board *board, const struct record *stats, int64_t now_ns);

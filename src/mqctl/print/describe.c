@@ -10,6 +10,17 @@
 
 #define BODY_SHOWN 60
 
+static bool has_stranded_jobs(const struct record *status)
+{
+    struct record group;
+
+    for (struct json_reader list = record_list(status, "groups"); record_next(&list, &group);)
+        if (!record_int(&group, "members") &&
+            (record_int(&group, "ready") || record_int(&group, "backing_off")))
+            return true;
+    return false;
+}
+
 const char *describe_state(const struct record *status, enum style *style)
 {
     *style = STYLE_WARNING;
@@ -19,10 +30,17 @@ const char *describe_state(const struct record *status, enum style *style)
         return "paused";
     if (record_int(status, "barriers"))
         return "barrier";
+    if (has_stranded_jobs(status))
+        return "no worker";
     if (record_int(status, "waiting") && !record_int(status, "subscribers"))
         return "waiting";
     *style = record_flag(status, "idle") ? STYLE_PLAIN : STYLE_GOOD;
     return record_flag(status, "idle") ? "idle" : "busy";
+}
+
+int64_t describe_age_ms(const struct record *figures, int64_t now_ms)
+{
+    return record_has(figures, "oldest") ? MAX(now_ms - record_int(figures, "oldest"), 0) : -1;
 }
 
 void phrase_add(struct buffer *phrase, const char *format, ...)
@@ -80,6 +98,15 @@ void phrase_add_traits(struct buffer *phrase, const struct record *message)
             phrase_add(phrase, "%s", flags[i]);
 }
 
+void phrase_add_unstaffed(struct buffer *phrase, const struct record *status)
+{
+    struct record group;
+
+    for (struct json_reader list = record_list(status, "groups"); record_next(&list, &group);)
+        if (!record_int(&group, "members"))
+            phrase_add(phrase, "%s", record_text(&group, "group"));
+}
+
 void phrase_add_owner(struct buffer *phrase, const struct record *thing)
 {
     int64_t pid = record_int(thing, "pid");
@@ -114,6 +141,14 @@ void table_owner(struct table *table, const struct record *thing)
 
     phrase_add_owner(&phrase, thing);
     table_phrase(table, STYLE_PLAIN, &phrase);
+}
+
+void table_age(struct table *table, const struct record *figures, int64_t now_ms)
+{
+    const int64_t age_ms = describe_age_ms(figures, now_ms);
+
+    table_span(table, age_ms < 0 ? STYLE_DIM : STYLE_PLAIN,
+               span_of(age_ms < 0 ? "-" : words_duration(age_ms).text));
 }
 
 void table_body(struct table *table, const struct record *message)
@@ -178,11 +213,10 @@ static void add_other_settings(struct table *table, const struct record *group)
     table_phrase(table, STYLE_PLAIN, &phrase);
 }
 
-void print_groups(struct json_reader groups)
+struct table describe_groups(struct json_reader groups, int64_t now_ms)
 {
-    struct table table = {
-        .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|ATTEMPTS|SETTINGS|ORIGIN"
-    };
+    struct table table = { .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|>AGE|>"
+                                       "ACKED|>FAILED|ATTEMPTS|SETTINGS|ORIGIN" };
     static const char *const counts[] = { "members", "ready", "backing_off", "leased", "dead" };
     struct record group;
 
@@ -191,9 +225,12 @@ void print_groups(struct json_reader groups)
         table_text(&table, record_text(&group, "to"));
         for (size_t i = 0; i < ARRAY_LEN(counts); i++)
             table_number(&table, record_int(&group, counts[i]));
+        table_age(&table, &group, now_ms);
+        table_number(&table, record_int(&group, "acked"));
+        table_number(&table, record_int(&group, "failed"));
         add_attempts(&table, &group);
         add_other_settings(&table, &group);
         table_text(&table, record_flag(&group, "configured") ? "configured" : "");
     }
-    table_print(&table);
+    return table;
 }

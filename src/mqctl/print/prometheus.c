@@ -3,18 +3,24 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/print/output.h"
+#include "mqctl/print/describe.h"
 
-/* A name that ends in _total is a counter's, and any other a gauge's. */
+/* A name that ends in _total is a counter's, and any other a gauge's. A field that the daemon
+ * leaves out has no series. */
 struct metric {
     const char *field, *name, *help;
 };
 
 static const struct metric daemon_metrics[] = {
+    { "uptime", "uptime_seconds", "Time since the daemon started." },
     { "clients", "clients", "Open connections." },
+    { "max_clients", "max_clients", "The limit on connections." },
     { "wakeups", "wakeups_total", "Returns from a blocking poll." },
     { "rss", "resident_memory_bytes", "The daemon's resident memory." },
     { "memory", "charged_memory_bytes", "Messages and buffers, as counted against max_memory." },
+    { "max_memory", "max_memory_bytes", "The limit on charged memory." },
+    { "store_failing", "store_failing", "1 if the store cannot be written." },
+    { "set_aside", "store_set_aside", "1 if a damaged store was set aside at the start." },
 };
 
 static const struct metric looper_metrics[] = {
@@ -23,15 +29,38 @@ static const struct metric looper_metrics[] = {
     { "queued", "looper_queued_copies", "Groups' copies that are not leased." },
     { "leased", "looper_leased_copies", "Copies being worked on." },
     { "dead", "looper_dead_copies", "Copies that a group gave up on." },
+    { "oldest", "looper_oldest_age_seconds",
+      "The longest that a due message or a ready copy has waited." },
+    { "retained", "looper_retained_values", "Addresses with a current value." },
+    { "remembered", "looper_remembered_keys", "Unique posts that are remembered." },
     { "barriers", "looper_barriers", "Barriers standing." },
     { "subscribers", "looper_subscribers", "Subscriptions." },
     { "bytes", "looper_message_bytes", "Memory that messages take." },
+    { "max_bytes", "looper_max_bytes", "The limit on that memory." },
+    { "messages", "looper_messages", "Messages, as counted against max_messages." },
+    { "max_messages", "looper_max_messages", "The limit on messages." },
     { "idle", "looper_idle", "1 if the looper is idle." },
     { "paused", "looper_paused", "1 if the looper is paused." },
     { "quitting", "looper_quitting", "1 if the looper is quitting." },
     { "posted", "looper_posted_total", "Messages posted." },
     { "delivered", "looper_delivered_total", "Messages delivered." },
     { "dropped", "looper_dropped_total", "Messages dropped." },
+    { "refused", "looper_refused_total", "Posts refused because a limit was reached." },
+    { "acked", "looper_acked_total", "Attempts that succeeded." },
+    { "failed", "looper_failed_total", "Attempts that failed." },
+    { "died", "looper_died_total", "Copies given up as dead." },
+};
+
+static const struct metric group_metrics[] = {
+    { "members", "group_members", "Workers' subscriptions." },
+    { "ready", "group_ready_copies", "Copies that wait for a worker or a limit." },
+    { "backing_off", "group_backing_off_copies", "Copies that wait for a retry." },
+    { "leased", "group_leased_copies", "Copies being worked on." },
+    { "dead", "group_dead_copies", "Copies that the group gave up on." },
+    { "oldest", "group_oldest_age_seconds", "The longest that a ready copy has been due." },
+    { "acked", "group_acked_total", "Attempts that succeeded." },
+    { "failed", "group_failed_total", "Attempts that failed." },
+    { "died", "group_died_total", "Copies given up as dead." },
 };
 
 static void print_header(const char *name, const char *help)
@@ -40,39 +69,77 @@ static void print_header(const char *name, const char *help)
            strstr(name, "_total") ? "counter" : "gauge");
 }
 
-/* Names hold no line feed, the one other character that would need an escape. */
-static void print_labelled(const char *name, const char *label, const char *text, int64_t value)
+static void print_label(char opener, const char *label, const char *text)
 {
-    printf("mqd_%s{%s=\"", name, label);
+    printf("%c%s=\"", opener, label);
     while (*text) {
-        size_t plain = strcspn(text, "\"\\");
+        size_t plain = strcspn(text, "\"\\\n");
+
         output_text((struct span){ text, plain });
         text += plain;
-        if (*text)
-            printf("\\%c", *text++);
+        if (*text) {
+            printf("\\%c", *text == '\n' ? 'n' : *text);
+            text++;
+        }
     }
-    printf("\"} %" PRId64 "\n", value);
+    putchar('"');
+}
+
+/* @looper and @group are the records whose names label the series, or NULL. */
+static void print_series(const struct metric *metric, const struct record *stats,
+                         const struct record *looper, const struct record *group)
+{
+    const struct record *figures = group ? group : looper ? looper : stats;
+    const struct json_value *value = record_value(figures, metric->field);
+
+    if (!value)
+        return;
+    printf("mqd_%s", metric->name);
+    if (looper)
+        print_label('{', "looper", record_text(looper, "looper"));
+    if (group)
+        print_label(',', "group", record_text(group, "group"));
+    fputs(looper ? "} " : " ", stdout);
+
+    int64_t number = value->type == JSON_TRUE || value->type == JSON_STRING
+                         ? 1
+                         : record_int(figures, metric->field);
+    if (strcmp(metric->field, "oldest") == 0)
+        number = MAX(describe_age_ms(figures, record_int(stats, "now")), 0);
+    if (strstr(metric->name, "_seconds"))
+        printf("%.3f\n", (double)number / 1000);
+    else
+        printf("%" PRId64 "\n", number);
+}
+
+static void print_by_looper(const struct metric *metric, const struct record *stats, bool by_group)
+{
+    struct record looper, group;
+
+    print_header(metric->name, metric->help);
+    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &looper);) {
+        struct json_reader groups = record_list(&looper, "groups");
+
+        if (!by_group)
+            print_series(metric, stats, &looper, NULL);
+        while (by_group && record_next(&groups, &group))
+            print_series(metric, stats, &looper, &group);
+    }
 }
 
 void prometheus_print(const struct record *stats)
 {
-    struct record status;
-
     print_header("build_info", "The daemon's version, as a label.");
-    print_labelled("build_info", "version", record_text(stats, "version"), 1);
-    print_header("uptime_seconds", "Time since the daemon started.");
-    printf("mqd_uptime_seconds %.3f\n", (double)record_int(stats, "uptime") / 1000);
+    fputs("mqd_build_info", stdout);
+    print_label('{', "version", record_text(stats, "version"));
+    puts("} 1");
+
     for (size_t i = 0; i < ARRAY_LEN(daemon_metrics); i++) {
-        const struct metric *metric = &daemon_metrics[i];
-        print_header(metric->name, metric->help);
-        printf("mqd_%s %" PRId64 "\n", metric->name, record_int(stats, metric->field));
+        print_header(daemon_metrics[i].name, daemon_metrics[i].help);
+        print_series(&daemon_metrics[i], stats, NULL, NULL);
     }
-    for (size_t i = 0; i < ARRAY_LEN(looper_metrics); i++) {
-        const struct metric *metric = &looper_metrics[i];
-        print_header(metric->name, metric->help);
-        for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);)
-            print_labelled(metric->name, "looper", record_text(&status, "looper"),
-                           record_int(&status, metric->field) +
-                               record_flag(&status, metric->field));
-    }
+    for (size_t i = 0; i < ARRAY_LEN(looper_metrics); i++)
+        print_by_looper(&looper_metrics[i], stats, false);
+    for (size_t i = 0; i < ARRAY_LEN(group_metrics); i++)
+        print_by_looper(&group_metrics[i], stats, true);
 }

@@ -2,5 +2,5 @@
 #pragma once
 #include "mqctl/text/record.h"
 
-/* Prints the reply to `stats`. */
+/* Prints the reply to `stats` with `groups`. */
 void prometheus_print(const struct record *stats);

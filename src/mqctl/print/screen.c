@@ -12,7 +12,9 @@
 #include "mqctl/text/words.h"
 
 #define HEADER_LINES 4
-#define STATE_WIDTH 9
+#define STATE_WIDTH 10
+#define KEY_ESCAPE 27
+#define ESCAPE_PATIENCE_MS 50
 #define NAME_WIDTH_MIN 8
 #define SPARK_WIDTH_MIN 7
 #define PAIR_SPARK (STYLE_BAD + 1)
@@ -25,6 +27,7 @@ static const struct column {
     [FIGURE_POST_RATE] = { "IN/s", STYLE_PLAIN },
     [FIGURE_DELIVERY_RATE] = { "OUT/s", STYLE_PLAIN },
     [FIGURE_BACKLOG] = { "BACKLOG", STYLE_PLAIN },
+    [FIGURE_AGE] = { "AGE", STYLE_PLAIN },
     [FIGURE_LEASED] = { "LEASED", STYLE_PLAIN },
     [FIGURE_DEAD] = { "DEAD", STYLE_BAD },
     [FIGURE_BARRIERS] = { "BARR", STYLE_WARNING },
@@ -35,10 +38,8 @@ static const struct order {
     const char *name;
     enum figure figure; /* largest first; FIGURE_END for none */
 } orders[] = {
-    { "name", FIGURE_END },
-    { "rate", FIGURE_POST_RATE },
-    { "backlog", FIGURE_BACKLOG },
-    { "dead", FIGURE_DEAD },
+    { "name", FIGURE_END },  { "rate", FIGURE_POST_RATE }, { "backlog", FIGURE_BACKLOG },
+    { "dead", FIGURE_DEAD }, { "age", FIGURE_AGE },
 };
 
 struct layout {
@@ -67,6 +68,7 @@ void screen_open(void)
     noecho();
     nodelay(stdscr, TRUE);
     keypad(stdscr, TRUE);
+    set_escdelay(ESCAPE_PATIENCE_MS);
     curs_set(0);
     coloured =
         output_has_colour() && has_colors() && start_color() == OK && use_default_colors() == OK;
@@ -155,16 +157,27 @@ static void put_sparkline(const double *history, size_t samples, int width)
     }
 }
 
-static void draw_row(const struct layout *layout, const struct board_row *row)
+/* An age is cut to its largest unit. */
+static struct words figure_words(size_t figure, double value)
 {
-    use_style(STYLE_BOLD);
+    struct words words = figure == FIGURE_AGE && value >= 1
+                             ? words_duration((int64_t)value * 1000)
+                             : words_compact(figure == FIGURE_AGE ? 0 : value);
+
+    words.text[strcspn(words.text, " ")] = '\0';
+    return words;
+}
+
+static void draw_row(const struct layout *layout, const struct board_row *row, bool at_cursor)
+{
+    attr_set(at_cursor ? A_BOLD | A_REVERSE : A_BOLD, 0, NULL);
     put_clipped(row->name, layout->name_width);
     put("%*s", layout->name_width - getcurx(stdscr), "");
     use_style((int)row->style);
     put(" %-*s", STATE_WIDTH - 1, row->state);
     for (size_t i = 0; i < layout->figures; i++) {
         use_style(row->figures[i] > 0 ? (int)columns[i].style : STYLE_DIM);
-        put("%*s", figure_width(i), words_compact(row->figures[i]).text);
+        put("%*s", figure_width(i), figure_words(i, row->figures[i]).text);
     }
     for (int i = 0; i < layout->sparks; i++)
         put_sparkline(i ? row->backlog : row->traffic, row->samples, layout->spark_width);
@@ -192,6 +205,10 @@ static void draw_summary(const struct screen *screen, const struct board *board)
             words_compact(totals[FIGURE_POST_RATE]).text,
             words_compact(totals[FIGURE_DELIVERY_RATE]).text,
             words_compact(totals[FIGURE_BACKLOG]).text);
+
+    use_style(STYLE_WARNING);
+    if (buffer_size(&board->unstaffed) && move(2, 0) == OK)
+        put("No worker for %.*s", SPAN_ARGS(must_span(&board->unstaffed)));
 }
 
 static void draw_headings(const struct layout *layout)
@@ -221,7 +238,14 @@ static int rows_on_screen(void)
     return MAX(LINES - HEADER_LINES - 1, 0);
 }
 
-void screen_draw(struct screen *screen, const struct board *board)
+/* Goes to the last line, if there is room for one. */
+static bool begin_footer(void)
+{
+    use_style(STYLE_DIM);
+    return LINES > HEADER_LINES && move(LINES - 1, 0) == OK;
+}
+
+static void draw_loopers(struct screen *screen, const struct board *board)
 {
     CLEANUP(freep) struct board_row **sorted = must(calloc(board->count + 1, sizeof(*sorted)));
     struct layout layout = lay_out(board);
@@ -230,44 +254,115 @@ void screen_draw(struct screen *screen, const struct board *board)
     for (int i = 0; i < count; i++)
         sorted[i] = &board->rows[i];
     qsort_r(sorted, board->count, sizeof(*sorted), compare_rows, &screen->order);
-    screen->first_row = MAX(MIN(screen->first_row, count - shown), 0);
+    screen->cursor = MAX(MIN(screen->cursor, count - 1), 0);
+    screen->first_row = MIN(MAX(screen->first_row, screen->cursor - shown + 1), screen->cursor);
+    screen->first_row = MIN(screen->first_row, count - shown);
+    snprintf(screen->looper, sizeof(screen->looper), "%s",
+             count ? sorted[screen->cursor]->name : "");
 
-    erase();
-    draw_summary(screen, board);
     if (move(HEADER_LINES - 1, 0) == OK)
         draw_headings(&layout);
     for (int i = 0; i < shown; i++) {
         move(HEADER_LINES + i, 0);
-        draw_row(&layout, sorted[screen->first_row + i]);
+        draw_row(&layout, sorted[screen->first_row + i], screen->first_row + i == screen->cursor);
     }
-    if (LINES > HEADER_LINES) {
-        move(LINES - 1, 0);
-        use_style(STYLE_DIM);
-        put("q quit   s sort (by %s)", orders[screen->order].name);
-        if (shown < count)
-            put("   arrows scroll (%d-%d of %d)", screen->first_row + 1, screen->first_row + shown,
-                count);
+    if (!begin_footer())
+        return;
+    put("q quit   Enter open   s sort (by %s)", orders[screen->order].name);
+    if (shown < count)
+        put("   arrows scroll (%d-%d of %d)", screen->first_row + 1, screen->first_row + shown,
+            count);
+}
+
+/* @line counts from the first that is on the screen. */
+static void put_cell(void *line, size_t spaces, enum style style, struct span text)
+{
+    if (*(int *)line < 0 || *(int *)line >= rows_on_screen())
+        return;
+    if (getcury(stdscr) != HEADER_LINES + *(int *)line)
+        move(HEADER_LINES + *(int *)line, 0);
+    use_style((int)style);
+    put("%*s%.*s", (int)spaces, "", SPAN_ARGS(text));
+}
+
+static void count_line(void *line)
+{
+    ++*(int *)line;
+}
+
+static void draw_closeup(struct screen *screen, const struct closeup *closeup)
+{
+    int lines = rows_on_screen(); /* written below the screen, they are only counted */
+
+    closeup_write(closeup, &(struct table_sink){ put_cell, count_line, &lines });
+    lines -= rows_on_screen();
+    screen->first_line = MAX(MIN(screen->first_line, lines - rows_on_screen()), 0);
+
+    if (move(HEADER_LINES - 1, 0) == OK) {
+        attr_set(A_REVERSE, 0, NULL);
+        put("%s", screen->looper);
+        chgat(-1, A_REVERSE, 0, NULL);
     }
+    closeup_write(closeup,
+                  &(struct table_sink){ put_cell, count_line, &(int){ -screen->first_line } });
+    if (begin_footer())
+        put("q quit   Esc back%s", lines > rows_on_screen() ? "   arrows scroll" : "");
+}
+
+void screen_draw(struct screen *screen, const struct board *board, const struct closeup *closeup)
+{
+    erase();
+    draw_summary(screen, board);
+    if (screen->opened)
+        draw_closeup(screen, closeup);
+    else
+        draw_loopers(screen, board);
     refresh();
 }
 
-bool screen_read_keys(struct screen *screen)
+enum key_effect screen_read_key(struct screen *screen)
 {
-    for (int key; (key = getch()) != ERR;) {
-        if (key == 'q' || key == 'Q')
-            return false;
-        if (key == 's')
-            screen->order = (screen->order + 1) % ARRAY_LEN(orders);
-        else if (key == KEY_DOWN || key == 'j')
-            screen->first_row++;
-        else if (key == KEY_UP || key == 'k')
-            screen->first_row--;
-        else if (key == KEY_NPAGE || key == KEY_PPAGE)
-            screen->first_row += key == KEY_NPAGE ? rows_on_screen() : -rows_on_screen();
-        else if (key == KEY_HOME)
-            screen->first_row = 0;
-        else if (key == ('L' & 0x1f))
-            clearok(curscr, TRUE);
+    int *position = screen->opened ? &screen->first_line : &screen->cursor;
+    const int key = getch();
+
+    switch (key) {
+    case ERR:
+        return KEY_EFFECT_NONE;
+    case 'q':
+    case 'Q':
+        return KEY_EFFECT_QUIT;
+    case '\n':
+    case KEY_ENTER:
+        screen->opened = !screen->opened && *screen->looper;
+        screen->first_line = 0;
+        return KEY_EFFECT_NEW_VIEW;
+    case KEY_ESCAPE:
+    case KEY_LEFT:
+        screen->opened = false;
+        return KEY_EFFECT_NEW_VIEW;
+    case 's':
+        screen->order = (screen->order + 1) % ARRAY_LEN(orders);
+        break;
+    case KEY_DOWN:
+    case 'j':
+        ++*position;
+        break;
+    case KEY_UP:
+    case 'k':
+        --*position;
+        break;
+    case KEY_NPAGE:
+    case KEY_PPAGE:
+        *position += key == KEY_NPAGE ? rows_on_screen() : -rows_on_screen();
+        break;
+    case KEY_HOME:
+        *position = 0;
+        break;
+    case 'L' & 0x1f:
+        clearok(curscr, TRUE);
+        break;
+    default:
+        break;
     }
-    return true;
+    return KEY_EFFECT_REDRAW;
 }

@@ -71,38 +71,54 @@ static size_t lay_out(const struct table *table, struct column *columns)
 }
 
 /* Spaces are @owed until text follows them, so that no line ends in any. */
-static void print_cell(const struct column *column, enum style style, struct span text,
-                       size_t *owed)
+static void write_cell(const struct table_sink *sink, const struct column *column, enum style style,
+                       struct span text, size_t *owed)
 {
     if (column->width == 0)
         return;
     size_t padding = column->width - escape_width(text);
     *owed += column->right ? padding : 0;
     if (text.size) {
-        printf("%*s", (int)*owed, "");
-        output_styled(style, text);
+        sink->put(sink->context, *owed, style, text);
         *owed = 0;
     }
     *owed += (column->right ? 0 : padding) + GAP;
 }
 
-void table_print(struct table *table)
+void table_write(struct table *table, const struct table_sink *sink)
 {
     struct column columns[TABLE_COLUMNS_MAX];
     size_t count = lay_out(table, columns), owed = 0;
 
     if (!table_is_empty(table) && table->headings[strspn(table->headings, "|>")]) {
         for (size_t i = 0; i < count; i++)
-            print_cell(&columns[i], STYLE_BOLD, columns[i].heading, &owed);
-        putchar('\n');
+            write_cell(sink, &columns[i], STYLE_BOLD, columns[i].heading, &owed);
+        sink->end_line(sink->context);
     }
-    for (struct span cells = buffer_span(&table->cells); cells.size; putchar('\n')) {
+    for (struct span cells = buffer_span(&table->cells); cells.size;
+         sink->end_line(sink->context)) {
         owed = 0;
         for (size_t i = 0; i < count; i++) {
             enum style style;
             struct span text = take_cell(&cells, &style);
-            print_cell(&columns[i], style, text, &owed);
+            write_cell(sink, &columns[i], style, text, &owed);
         }
     }
     buffer_deinit(&table->cells);
+}
+
+static void print_text(UNUSED void *context, size_t spaces, enum style style, struct span text)
+{
+    printf("%*s", (int)spaces, "");
+    output_styled(style, text);
+}
+
+static void print_line_end(UNUSED void *context)
+{
+    putchar('\n');
+}
+
+void table_print(struct table *table)
+{
+    table_write(table, &(struct table_sink){ print_text, .end_line = print_line_end });
 }

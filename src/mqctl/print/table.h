@@ -24,5 +24,13 @@ static inline bool table_is_empty(const struct table *table)
     return buffer_size(&table->cells) == 0;
 }
 
-/* Prints nothing if there are no rows. Releases the cells. */
+/* Where a table goes, if not to standard output. */
+struct table_sink {
+    void (*put)(void *context, size_t spaces_before, enum style style, struct span text);
+    void (*end_line)(void *context);
+    void *context;
+};
+
+/* These write nothing if there are no rows, and release the cells. */
+void table_write(struct table *table, const struct table_sink *sink);
 void table_print(struct table *table);
