@@ -1,11 +1,11 @@
 #include "mqctl/commands/all.h"
 
 extern const struct command command_announce, command_get, command_reschedule, command_scan,
-    command_upgrade, command_barrier, command_clock, command_create, command_dead, command_dump,
-    command_groups, command_has, command_idle, command_list, command_monitor, command_pause,
-    command_ping, command_post, command_purge, command_quit, command_reload, command_remove,
-    command_resume, command_retry, command_stats, command_status, command_sub, command_top,
-    command_unbarrier, command_ungroup, command_watch, command_work;
+    command_upgrade, command_barrier, command_clock, command_create, command_cron, command_dead,
+    command_dump, command_groups, command_has, command_idle, command_list, command_monitor,
+    command_pause, command_ping, command_post, command_purge, command_quit, command_reload,
+    command_remove, command_resume, command_retry, command_schedules, command_stats, command_status,
+    command_sub, command_top, command_unbarrier, command_ungroup, command_watch, command_work;
 
 const struct command_entry all_commands[] = {
     { .command = &command_post, .heading = "Messages" },
@@ -23,6 +23,8 @@ const struct command_entry all_commands[] = {
     { .command = &command_retry },
     { .command = &command_purge },
     { .command = &command_ungroup },
+    { .command = &command_schedules, .heading = "Schedules" },
+    { .command = &command_cron },
     { .command = &command_barrier, .heading = "Holding and waiting" },
     { .command = &command_unbarrier },
     { .command = &command_pause },
