@@ -1,7 +1,6 @@
 #include "proto/json.h"
 
 #include <assert.h>
-#include <endian.h>
 #include <errno.h>
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -9,27 +8,17 @@
 
 #include "base/macros.h"
 #include "base/utf8.h"
+#include "proto/json-token.h"
+#include "proto/json-wide.h"
 
-/* The scan_*() functions return the end of what they took, or NULL after fail(). */
+/* No key's word has a second quote. */
+#define NO_KEY EACH_BYTE('"')
 
 static const char too_deep[] = "nested too deeply";
-
-static inline const char *fail(struct json_reader *reader, const char *at, const char *cause)
-{
-    reader->at = at;
-    reader->cause = cause;
-    return NULL;
-}
 
 static int error_of(const struct json_reader *reader)
 {
     return reader->cause == too_deep ? -E2BIG : -EBADMSG;
-}
-
-/* The byte at @at, or NUL, which is valid nowhere, at the end. */
-static inline char peek(const struct json_reader *reader, const char *at)
-{
-    return (char)(at < reader->end ? *at : '\0');
 }
 
 static const char *skip_space(const struct json_reader *reader, const char *at)
@@ -44,30 +33,18 @@ static inline char next_token(const struct json_reader *reader, const char **at)
 {
     if (LIKELY(*at < reader->end && (unsigned char)**at > ' '))
         return **at;
+    if (LIKELY(reader->end - *at > 1 && **at == ' ' && (unsigned char)(*at)[1] > ' '))
+        return *++*at;
     *at = skip_space(reader, *at);
     return peek(reader, *at);
 }
-
-static inline bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static inline bool is_hex(char c)
-{
-    return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f');
-}
-
-#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 /* Sets the top bit of the first of the 8 bytes at @at that is not plain, and perhaps of later ones.
  * Flipping bit 1 takes the quote to where the space was, just above the control characters. */
 static inline uint64_t stops_in_word(const char *at)
 {
-    uint64_t word;
+    const uint64_t word = load_word(at);
 
-    memcpy(&word, at, sizeof(word));
-    word = le64toh(word);
     return (word | ((word ^ EACH_BYTE(2)) - EACH_BYTE(' ' + 1)) |
             ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1))) &
            EACH_BYTE(0x80);
@@ -91,7 +68,7 @@ const char *json_skip_plain_portable(const char *at, const char *end)
 }
 
 #ifdef __SSE2__
-/* Fewer bytes than this do not repay the call of skip_blocks(). */
+/* Fewer bytes than this do not repay the call of json_wide_skip_plain(). */
 #define WIDE_MIN 192
 
 /* A bit for each of the 16 bytes at @at that is not plain. */
@@ -104,22 +81,6 @@ static inline unsigned stops_at(const char *at)
         _mm_or_si128(low, _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
 }
 
-__attribute__((target("avx2"))) static inline __m256i stops_at_wide(const char *at)
-{
-    __m256i bytes = _mm256_loadu_si256((const void *)at);
-    __m256i low =
-        _mm256_subs_epi8(_mm256_xor_si256(bytes, _mm256_set1_epi8(2)), _mm256_set1_epi8(' ' + 1));
-    return _mm256_or_si256(low, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\')));
-}
-
-/* Skips blocks of 64 plain bytes that end by @limit. */
-__attribute__((target("avx2"))) static const char *skip_blocks(const char *at, const char *limit)
-{
-    while (limit - at >= 64 &&
-           !_mm256_movemask_epi8(_mm256_or_si256(stops_at_wide(at), stops_at_wide(at + 32))))
-        at += 64;
-    return at;
-}
 #endif
 
 /* It may read back as far as @begin, to take the last few bytes in one go. */
@@ -133,8 +94,8 @@ static inline const char *skip_plain(UNUSED const char *begin, const char *at, c
             if ((stops = stops_at(at))) /* as in every name, and most values */
                 return at + __builtin_ctz(stops);
             at += 16;
-            if (last - at >= WIDE_MIN && __builtin_cpu_supports("avx2"))
-                at = skip_blocks(at, last);
+            if (last - at >= WIDE_MIN && json_wide_is_supported())
+                at = json_wide_skip_plain(at, last);
         }
         for (; at < last; at += 16)
             if ((stops = stops_at(at)))
@@ -148,20 +109,6 @@ static inline const char *skip_plain(UNUSED const char *begin, const char *at, c
 const char *json_skip_plain(const char *at, const char *end)
 {
     return skip_plain(at, at, end);
-}
-
-static const char *scan_escape(struct json_reader *reader, const char *at)
-{
-    char kind = peek(reader, at + 1);
-
-    if (kind && strchr("\"\\/bfnrt", kind))
-        return at + 2;
-    if (kind != 'u')
-        return fail(reader, at, "unknown escape");
-    for (int i = 2; i < 6; i++)
-        if (!is_hex(peek(reader, at + i)))
-            return fail(reader, at, "\\u needs four hex digits");
-    return at + 6;
 }
 
 /* The rest of a string, from its first byte that is not plain. */
@@ -199,37 +146,6 @@ static inline const char *scan_string(struct json_reader *reader, const char *at
     return at;
 }
 
-static inline const char *scan_digits(struct json_reader *reader, const char *at)
-{
-    if (!is_digit(peek(reader, at)))
-        return fail(reader, at, "expected a digit");
-    while (is_digit(peek(reader, ++at)))
-        ;
-    return at;
-}
-
-static const char *scan_number(struct json_reader *reader, const char *at, bool *whole)
-{
-    at += *at == '-';
-    const char *const point = peek(reader, at) == '0' ? at + 1 : scan_digits(reader, at);
-    at = point;
-    if (at && peek(reader, at) == '.')
-        at = scan_digits(reader, at + 1);
-    if (at && (peek(reader, at) | 0x20) == 'e') {
-        char sign = peek(reader, ++at);
-        at = scan_digits(reader, at + (sign == '+' || sign == '-'));
-    }
-    *whole = at == point;
-    return at;
-}
-
-static inline const char *scan_word(struct json_reader *reader, const char *at, struct span word)
-{
-    if (!span_starts_with(span_between(at, reader->end), word))
-        return fail(reader, at, "expected a value");
-    return at + word.size;
-}
-
 /* @c is the byte at @at. */
 static inline const char *scan_scalar(struct json_reader *reader, const char *at, char c,
                                       struct json_value *value)
@@ -238,20 +154,7 @@ static inline const char *scan_scalar(struct json_reader *reader, const char *at
         value->type = JSON_STRING;
         return scan_string(reader, at, &value->escaped);
     }
-    if (c == '-' || is_digit(c)) {
-        value->type = JSON_NUMBER;
-        return scan_number(reader, at, &value->whole);
-    }
-    if (c == 't') {
-        value->type = JSON_TRUE;
-        return scan_word(reader, at, SPAN("true"));
-    }
-    if (c == 'f') {
-        value->type = JSON_FALSE;
-        return scan_word(reader, at, SPAN("false"));
-    }
-    value->type = JSON_NULL;
-    return scan_word(reader, at, SPAN("null"));
+    return scan_bare(reader, at, c, value);
 }
 
 /* Takes a member's name and its colon. */
@@ -319,7 +222,11 @@ static inline const char *scan_value(struct json_reader *reader, const char *at,
     value->escaped = false;
     if (c == '{' || c == '[') {
         value->type = c == '{' ? JSON_OBJECT : JSON_ARRAY;
-        end = scan_container(reader, at, max_depth);
+        end = reader->portable || !json_wide_is_supported()
+                  ? NULL
+                  : json_wide_skip_container(reader, at, max_depth);
+        if (!end)
+            end = scan_container(reader, at, max_depth);
     } else {
         end = scan_scalar(reader, at, c, value);
     }
@@ -387,6 +294,87 @@ int json_read_name(struct json_reader *reader, struct json_value *name)
 int json_read_value(struct json_reader *reader, struct json_value *value)
 {
     return advance(reader, scan_value(reader, reader->at, reader->max_depth - 1, value));
+}
+
+/* A mask for @word up to its first quote, or up to some earlier byte that no key has. */
+static inline uint64_t key_mask(uint64_t word)
+{
+    const uint64_t stops = (word - EACH_BYTE('"' + 1)) & EACH_BYTE(0x80);
+    return stops ^ (stops - 1);
+}
+
+static inline size_t key_slot(const struct json_keys *keys, uint64_t word)
+{
+    return (size_t)(word * keys->multiplier >> (64 - JSON_KEY_SLOT_BITS));
+}
+
+static bool place_keys(struct json_keys *keys, size_t count)
+{
+    bool taken[ARRAY_LEN(keys->slots)] = { false };
+
+    for (size_t i = 0; i < count; i++) {
+        const size_t slot = key_slot(keys, keys->words[i]);
+        if (keys->words[i] == NO_KEY)
+            continue;
+        if (taken[slot])
+            return false;
+        taken[slot] = true;
+        keys->slots[slot] = (uint8_t)i;
+    }
+    return true;
+}
+
+void json_keys_init(struct json_keys *keys, const char *const *names, size_t count)
+{
+    assert(count > 0 && count <= JSON_KEYS_MAX);
+    *keys = (struct json_keys){ .multiplier = 1 };
+    for (size_t i = 0; i < count; i++) {
+        const struct span name = span_of(names[i]);
+        char quoted[8] = { 0 };
+        if (name.size < sizeof(quoted))
+            *span_copy(quoted, name) = '"';
+        keys->words[i] = name.size < sizeof(quoted) ? load_word(quoted) : NO_KEY;
+    }
+    /* With the most names, one multiplier in sixty keeps them all apart. */
+    do
+        keys->multiplier *= 0x9e3779b97f4a7c15;
+    while (!place_keys(keys, count));
+}
+
+FLATTEN int json_read_expected(struct json_reader *reader, const struct json_keys *keys,
+                               struct json_value *values, uint64_t *found)
+{
+    /* Room for a separator, a space, a quote, a key's word, a colon and the byte after that. */
+    enum {
+        ROOM = 13
+    };
+    const char *at = reader->at;
+    uint64_t seen = *found;
+
+    for (char separator = reader->started ? ',' : '{'; reader->end - at >= ROOM && *at == separator;
+         separator = ',') {
+        const char *next = at + 1;
+        if (*next != '"' && (*next != ' ' || *++next != '"'))
+            break;
+        const uint64_t word = load_word(next + 1), mask = key_mask(word);
+        const unsigned index = keys->slots[key_slot(keys, word & mask)];
+        if (keys->words[index] != (word & mask) || seen >> index & 1)
+            break;
+        next += 2 + (63U - (unsigned)__builtin_clzll(mask)) / 8;
+        if (*next++ != ':')
+            break;
+        if (*next == ' ')
+            next++;
+        if (!(at = scan_value(reader, next, reader->max_depth - 1, &values[index]))) {
+            *found = seen;
+            return error_of(reader);
+        }
+        seen |= UINT64_C(1) << index;
+    }
+    reader->started |= seen != *found;
+    reader->at = at;
+    *found = seen;
+    return !(reader->started && reader->end - at == 1 && *at == '}');
 }
 
 FLATTEN int json_read_member(struct json_reader *reader, struct json_value *name,

@@ -31,6 +31,7 @@ struct json_reader {
     const char *begin, *at, *end;
     unsigned max_depth;
     bool started;
+    bool portable;     /* for tests: take no container through json-wide.c */
     const char *cause; /* after an error: what was wrong at json_offset() */
 };
 
@@ -60,6 +61,26 @@ int json_read_element(struct json_reader *reader, struct json_value *value);
 /* json_read_member() in two halves, for a caller that chooses by the name where a value goes. */
 int json_read_name(struct json_reader *reader, struct json_value *name);
 int json_read_value(struct json_reader *reader, struct json_value *value);
+
+#define JSON_KEYS_MAX 64
+#define JSON_KEY_SLOT_BITS 9
+
+/* A perfect hash of the names that a reader expects. Only those of up to 7 bytes are in it, each as
+ * the word that it makes with its closing quote. */
+struct json_keys {
+    uint64_t multiplier;
+    uint64_t words[JSON_KEYS_MAX];
+    uint8_t slots[1 << JSON_KEY_SLOT_BITS]; /* an index in `words` */
+};
+
+/* The @count names all differ, and are made of letters, digits and '_'. */
+void json_keys_init(struct json_keys *keys, const char *const *names, size_t count);
+
+/* A short cut for an object: reads on for as long as each member has a name in @keys whose bit in
+ * *@found is clear, sets that bit, and puts the value at that index of @values. It may stop before
+ * any member, and returns 1 if json_read_member() has to take over; or else what that would. */
+int json_read_expected(struct json_reader *reader, const struct json_keys *keys,
+                       struct json_value *values, uint64_t *found);
 
 /* Gives the text of a scanned string: a part of the input if it has no escapes, or else decoded
  * into @scratch, where string->text.size bytes always suffice. Returns 0, -EMSGSIZE (more than

@@ -9,9 +9,14 @@
 
 void request_init(struct request *request)
 {
+    const char *names[FIELDS];
+
     *request = (struct request){ 0 };
-    for (size_t field = 0; field < FIELDS; field++)
-        names_add(&request->names, field, request_fields[field].name);
+    for (size_t field = 0; field < FIELDS; field++) {
+        names[field] = request_fields[field].name;
+        names_add(&request->names, field, names[field]);
+    }
+    json_keys_init(&request->keys, names, FIELDS);
 }
 
 static const struct field *first_field(uint64_t fields)
@@ -69,30 +74,41 @@ static struct span name_of(const struct json_value *name, char scratch[static WO
     return !name->escaped || json_to_text(name, scratch, WORD_MAX, &text) == 0 ? text : SPAN("");
 }
 
+/* Takes one member, whatever its name and however it is spaced. Returns as json_read_member(). */
+static NOINLINE FLATTEN int collect_any(struct request *request, struct json_reader *reader)
+{
+    char scratch[WORD_MAX];
+    struct json_value name, ignored;
+
+    int r = json_read_name(reader, &name);
+    if (r <= 0)
+        return r;
+    const int field = names_find(&request->names, name_of(&name, scratch));
+    const bool is_new = field >= 0 && !(request->present >> field & 1);
+    struct json_value *value = is_new ? &request->raw[field] : &ignored;
+
+    if (!is_new && request->other_count < ARRAY_LEN(request->others)) {
+        request->others[request->other_count].name = name;
+        value = &request->others[request->other_count++].value;
+    }
+    r = json_read_value(reader, value);
+    if (r > 0 && is_new)
+        request->present |= UINT64_C(1) << field;
+    return r;
+}
+
 /* Sets `present`, `raw` and `others`, as far as the line is valid. Returns 0, or an error as
  * json_read_member() does. */
 static int collect(struct request *request, struct json_reader *reader)
 {
-    char scratch[WORD_MAX];
-    struct json_value name, ignored;
     int r;
 
     request->id = (struct span){ 0 };
     request->present = request->rows_given = 0;
     request->other_count = request->scratch.used = 0;
-    while ((r = json_read_name(reader, &name)) > 0) {
-        const int field = names_find(&request->names, name_of(&name, scratch));
-        const bool is_new = field >= 0 && !(request->present >> field & 1);
-        struct json_value *value = is_new ? &request->raw[field] : &ignored;
-
-        if (!is_new && request->other_count < ARRAY_LEN(request->others)) {
-            request->others[request->other_count].name = name;
-            value = &request->others[request->other_count++].value;
-        }
-        if ((r = json_read_value(reader, value)) <= 0)
-            break;
-        request->present |= is_new ? UINT64_C(1) << field : 0;
-    }
+    do
+        r = json_read_expected(reader, &request->keys, request->raw, &request->present);
+    while (r > 0 && (r = collect_any(request, reader)) > 0);
     request->given = request->present;
     return r;
 }

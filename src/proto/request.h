@@ -26,6 +26,7 @@ struct request {
     struct wire_error error;
 
     struct names names;
+    struct json_keys keys;
     struct json_value raw[FIELDS];
     /* The members that are no field of field.h, or that repeat one. A line that has more of them
      * than fit has a wrong one among the first. */

@@ -3,8 +3,7 @@
 BENCH_PACKAGES += python3 nats-server redis-server mosquitto beanstalkd
 BENCH_RUN = python3 -B tests/bench
 
-$(BUILD)/bench/load: $(call objects,tests/bench/load) $(BUILD)/libmqd.a \
-		$(addprefix $(BUILD)/obj/src/,base/buffer.o base/utf8.o proto/encode.o proto/json.o)
+$(BUILD)/bench/load: $(call objects,tests/bench/load) $(BUILD)/libmqd.a $(BUILD)/obj/helpers.a
 $(BUILD)/bench/floor: $(BUILD)/obj/tests/bench/floor.o
 $(BUILD)/bench/load $(BUILD)/bench/floor:
 	@mkdir -p $(@D)
