@@ -24,8 +24,14 @@ mqctl sub jobs --count 1
 ```
 
 Delivery is at least once: after a failure a message may come again, and out of
-order. Otherwise each export keeps its looper's order. The body, *what*, *tag*
-and *key* cross; the id, time and user are those of the bridge's own post.
+order. Otherwise each export keeps its looper's order, within each *priority*.
+
+The body, *what*, *tag*, *key*, *priority*, *exclusive* and *retain* cross, and act
+on each machine by itself; a shared import leaves *retain* out. A value that was
+retained before the export's group was made does not cross. The id, time and user
+are those of the bridge's own post. *unique*, *after_tag*, *ttl*, a repeat's rule
+and *on_close* have done their work when a message goes out, and stay behind: what
+crosses is each occurrence, and a will once it is posted.
 
 mqd must be there when the bridge starts, and NATS need not. From then on it
 waits for either, for as long as it takes. Each export and import logs "running",
@@ -215,10 +221,10 @@ Any NATS client can publish to the stream or consume from it.
 	The body, byte for byte, and so JSON: a text has its quotes. It is empty if
 	there is no body. Line ends between the tokens of a payload become spaces.
 
-*Mqd-What*, *Mqd-Tag*, *Mqd-Key*
-	Headers for the fields that are set. In the last two, "%", spaces and all but
-	visible ASCII are escaped as in subjects; a reader must decode any "%". Send no
-	header with an empty value.
+*Mqd-What*, *Mqd-Priority*, *Mqd-Exclusive*, *Mqd-Retain*, *Mqd-Tag*, *Mqd-Key*
+	Headers for the fields that are set: two integers, two that say "true", and two
+	texts. In those, "%", spaces and all but visible ASCII are escaped as in
+	subjects; a reader must decode any "%". Send no header with an empty value.
 
 *Nats-Msg-Id*
 	Is the same whenever one message is sent again, so the stream stores it once

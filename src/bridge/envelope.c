@@ -9,15 +9,24 @@
 #include "bridge/subject.h"
 #include "proto/json.h"
 
-#define WHAT_HEADER "Mqd-What"
 #define TEXT_MAX 1024
 
-static const struct text_header {
+static const struct header {
     const char *field, *name;
-    size_t max;
-} text_headers[] = {
-    { "tag", "Mqd-Tag", 255 },
-    { "key", "Mqd-Key", TEXT_MAX },
+    enum {
+        HEADER_INTEGER,
+        HEADER_TEXT,
+        HEADER_FLAG
+    } kind;
+    unsigned size; /* the most bits of an integer, or bytes of a text */
+    bool unshared; /* it means nothing for a message that only one machine gets */
+} headers[] = {
+    { "what", "Mqd-What", HEADER_INTEGER, .size = 32 },
+    { "priority", "Mqd-Priority", HEADER_INTEGER, .size = 8 },
+    { "tag", "Mqd-Tag", HEADER_TEXT, .size = 255 },
+    { "key", "Mqd-Key", HEADER_TEXT, .size = TEXT_MAX },
+    { "exclusive", "Mqd-Exclusive", .kind = HEADER_FLAG },
+    { "retain", "Mqd-Retain", HEADER_FLAG, .unshared = true },
 };
 
 static struct span text_of(const struct mqd_event *message, const char *name)
@@ -27,10 +36,15 @@ static struct span text_of(const struct mqd_event *message, const char *name)
     return text;
 }
 
-static natsStatus pack_text(natsMsg *msg, const struct text_header *header, struct span text)
+static natsStatus pack_header(natsMsg *msg, const struct header *header,
+                              const struct mqd_event *message)
 {
+    const char *json = mqd_get_json(message, header->field, NULL);
     char value[PERCENT_ROOM(TEXT_MAX)];
 
+    if (!json || header->kind != HEADER_TEXT)
+        return json ? natsMsgHeader_Set(msg, header->name, json) : NATS_OK;
+    const struct span text = text_of(message, header->field);
     if (text.size > TEXT_MAX)
         return NATS_MAX_PAYLOAD;
     percent_encode_value(value, text);
@@ -43,7 +57,6 @@ natsStatus envelope_pack(natsMsg **out, const struct mqd_event *message, const c
     char subject[SUBJECT_ROOM];
     size_t size = 0;
     const char *body = mqd_get_json(message, "body", &size);
-    const char *what = mqd_get_json(message, "what", NULL);
 
     *out = NULL;
     if (size > INT32_MAX / 2)
@@ -52,32 +65,42 @@ natsStatus envelope_pack(natsMsg **out, const struct mqd_event *message, const c
     natsStatus status = natsMsg_Create(out, subject, reply, body, (int)size);
     if (status == NATS_OK)
         status = natsMsgHeader_Set(*out, "Nats-Msg-Id", id);
-    if (status == NATS_OK && what)
-        status = natsMsgHeader_Set(*out, WHAT_HEADER, what);
-    for (size_t i = 0; status == NATS_OK && i < ARRAY_LEN(text_headers); i++)
-        status = pack_text(*out, &text_headers[i], text_of(message, text_headers[i].field));
+    for (size_t i = 0; status == NATS_OK && i < ARRAY_LEN(headers); i++)
+        status = pack_header(*out, &headers[i], message);
     return status;
 }
 
-static int unpack_what(struct mqd *mq, const char *value, struct problem *problem)
+static int unpack_integer(struct mqd *mq, const struct header *header, const char *value,
+                          struct problem *problem)
 {
     char *end;
-    long long what = strtoll(value, &end, 10);
+    const long long number = strtoll(value, &end, 10), limit = 1LL << (header->size - 1);
 
-    if (*end || what < INT32_MIN || what > INT32_MAX)
-        return problem_set(problem, -EBADMSG, WHAT_HEADER " is not a 32-bit integer");
-    mqd_add_int(mq, "what", what);
+    if (*end || number < -limit || number >= limit)
+        return problem_set(problem, -EBADMSG, "%s does not fit a signed %u-bit integer",
+                           header->name, header->size);
+    mqd_add_int(mq, header->field, number);
     return 0;
 }
 
-static int unpack_text(struct mqd *mq, const struct text_header *header, const char *value,
+static int unpack_flag(struct mqd *mq, const struct header *header, const char *value,
+                       struct problem *problem)
+{
+    if (strcasecmp(value, "true") == 0)
+        mqd_add_bool(mq, header->field, true);
+    else if (strcasecmp(value, "false") != 0)
+        return problem_set(problem, -EBADMSG, "%s is neither true nor false", header->name);
+    return 0;
+}
+
+static int unpack_text(struct mqd *mq, const struct header *header, const char *value,
                        struct problem *problem)
 {
     char room[TEXT_MAX];
-    int size = percent_decode(room, header->max, span_of(value));
+    int size = percent_decode(room, header->size, span_of(value));
 
     if (size == -EMSGSIZE)
-        return problem_set(problem, -EBADMSG, "%s is over %zu bytes", header->name, header->max);
+        return problem_set(problem, -EBADMSG, "%s is over %u bytes", header->name, header->size);
     if (size < 0)
         return problem_set(problem, -EBADMSG, "%s has a '%%' without two hex digits", header->name);
 
@@ -94,7 +117,8 @@ static bool is_ours(const char *name)
 }
 
 /* Any other header is somebody else's. Some clients change the case of names. */
-static int unpack_header(struct mqd *mq, natsMsg *msg, const char *name, struct problem *problem)
+static int unpack_header(struct mqd *mq, natsMsg *msg, const char *name, bool shared,
+                         struct problem *problem)
 {
     const char *value = NULL;
 
@@ -104,15 +128,18 @@ static int unpack_header(struct mqd *mq, natsMsg *msg, const char *name, struct 
     if ((is_ours(name) || is_ours(value)) && strstr(value, ": "))
         return problem_set(problem, -EBADMSG, "the header %.64s is empty or has an unescaped ': '",
                            name);
-    if (strcasecmp(name, WHAT_HEADER) == 0)
-        return unpack_what(mq, value, problem);
-    for (size_t i = 0; i < ARRAY_LEN(text_headers); i++)
-        if (strcasecmp(name, text_headers[i].name) == 0)
-            return unpack_text(mq, &text_headers[i], value, problem);
+    for (const struct header *header = headers; header < headers + ARRAY_LEN(headers); header++) {
+        if (strcasecmp(name, header->name) != 0 || (shared && header->unshared))
+            continue;
+        if (header->kind == HEADER_TEXT)
+            return unpack_text(mq, header, value, problem);
+        return (header->kind == HEADER_FLAG ? unpack_flag : unpack_integer)(mq, header, value,
+                                                                            problem);
+    }
     return 0;
 }
 
-static int unpack_headers(struct mqd *mq, natsMsg *msg, struct problem *problem)
+static int unpack_headers(struct mqd *mq, natsMsg *msg, bool shared, struct problem *problem)
 {
     CLEANUP(freep) const char **names = NULL;
     int count = 0, r = 0;
@@ -123,14 +150,14 @@ static int unpack_headers(struct mqd *mq, natsMsg *msg, struct problem *problem)
     if (status != NATS_OK && status != NATS_NOT_FOUND)
         return problem_set(problem, -EBADMSG, "its headers are malformed");
     for (int i = 0; r == 0 && i < count; i++)
-        r = unpack_header(mq, msg, names[i], problem);
+        r = unpack_header(mq, msg, names[i], shared, problem);
     return r;
 }
 
-int envelope_unpack(struct mqd *mq, natsMsg *msg, struct problem *problem)
+int envelope_unpack(struct mqd *mq, natsMsg *msg, bool shared, struct problem *problem)
 {
     struct span payload = hub_payload_of(msg);
-    int r = unpack_headers(mq, msg, problem);
+    int r = unpack_headers(mq, msg, shared, problem);
 
     if (r < 0 || payload.size == 0)
         return r;

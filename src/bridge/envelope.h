@@ -1,5 +1,5 @@
-/* One message in the other side's form. The body is the payload; `what`, `tag` and `key` are the
- * headers Mqd-What, Mqd-Tag and Mqd-Key. */
+/* One message in the other side's form. The body is the payload, and the fields that mean the same
+ * on another machine are headers. */
 #pragma once
 #include <mqd.h>
 
@@ -10,6 +10,6 @@
 natsStatus envelope_pack(natsMsg **out, const struct mqd_event *message, const char *id,
                          const char *reply);
 
-/* Adds all but the address of @msg to the `post` that is begun on @mq. Returns 0, or -EBADMSG if
- * no post could carry it. */
-int envelope_unpack(struct mqd *mq, natsMsg *msg, struct problem *problem);
+/* Adds all but the address of @msg to the `post` that is begun on @mq, and leaves out `retain` if
+ * it is @shared. Returns 0, or -EBADMSG if no post could carry it. */
+int envelope_unpack(struct mqd *mq, natsMsg *msg, bool shared, struct problem *problem);

@@ -116,7 +116,7 @@ static int post(struct import *import, struct arrival *arrival, natsMsg *msg,
         mqd_add_bool(relay->mq, "notify", true);
     else if (!relay->options->in_memory)
         mqd_add_bool(relay->mq, "durable", true);
-    int r = envelope_unpack(relay->mq, msg, problem);
+    int r = envelope_unpack(relay->mq, msg, relay->options->share, problem);
     if (r < 0)
         return r;
     arrival->request = relay_send(relay, 0);
