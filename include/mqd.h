@@ -27,12 +27,16 @@ struct mqd_event; /* a reply or an event, owned by its connection */
 
 /* For mqd_open(): after losing the daemon, connect again and renew subscriptions and monitors. */
 #define MQD_RECONNECT 1U
+/* The same, and the daemon need not be there yet. The handle starts as one that has lost it, so its
+ * first event is MQD_RECONNECTED, whether the daemon was there or not. */
+#define MQD_CONNECT_LATER 2U
 
 /* Returns $MQD_SOCKET, or "/run/mqd.sock" if that is unset or empty or the program is setuid. */
 const char *mqd_default_socket(void);
 
-/* Connects to the socket at @path, or with NULL to mqd_default_socket(). The daemon must be there
- * now, even with MQD_RECONNECT. Returns 0, or what connect(2) gives, with *@out set to NULL. */
+/* Connects to the socket at @path, or with NULL to mqd_default_socket(). Only with
+ * MQD_CONNECT_LATER may the daemon be absent. Returns 0, or what connect(2) gives, with *@out set
+ * to NULL. */
 int mqd_open(struct mqd **out, const char *path, unsigned flags);
 /* The same on a connected stream socket, which the handle owns once this succeeds. */
 int mqd_open_fd(struct mqd **out, int fd);
@@ -149,6 +153,7 @@ enum mqd_kind {
     MQD_TRACE = 10,
     MQD_SHUTDOWN = 11,
     MQD_UNGROUPED = 12,
+    MQD_INTERRUPT = 13,
 
     /* The library's own, which have lines and fields like the rest. */
 
@@ -156,8 +161,9 @@ enum mqd_kind {
      * `unconfirmed` counts the last requests, quiet ones included, whose fate is unknown. */
     MQD_DISCONNECTED = 64,
     /* Follows it for each thing that ended with the connection: `op` is "barrier", "idle", "watch",
-     * "pause" (held), or without MQD_RECONNECT "subscribe" or "monitor". It also reports a renewal
-     * that the daemon refused. It has `looper`, `error`, `detail`, and the thing's id. */
+     * "pause" (held), "post" (with `on_close`), or without MQD_RECONNECT "subscribe" or "monitor".
+     * It also reports a renewal that the daemon refused. It has `looper`, `error`, `detail`, and
+     * the thing's id. */
     MQD_ENDED = 65,
     /* Requests can be sent again. They go behind the renewals. */
     MQD_RECONNECTED = 66,

@@ -110,6 +110,48 @@ mqd_add_fd(mq, pidfd);
 r = mqd_call(mq, NULL);
 ```
 
+## Jobs, schedules and state
+
+These need no function of their own. *mqd-protocol*(7) says what each field does.
+
+[[ *Add it with*
+:< *Field*
+|  mqd_add_int
+:  priority, unique, max_in_flight, max_per_topic, rate, per
+|  mqd_add_bool
+:  exclusive, retain, retained, interrupt
+|  mqd_add_text
+:  after_tag, cron, tz, if_pending, on_close, detail
+|  mqd_add_json
+:  jitter, as in "0.2"
+
+A service declares its schedule at every start, and it keeps its time:
+
+```
+mqd_begin(mq, "post");
+mqd_add_text(mq, "to", "ops/backup");
+mqd_add_text(mq, "key", "nightly");
+mqd_add_text(mq, "cron", "30 3 * * *");
+mqd_add_text(mq, "tz", "Europe/Berlin");
+r = mqd_call(mq, NULL);
+```
+
+*reschedule*, *get*, *scan* and *history* are requests like any other. To read
+retained values without a JSON library, subscribe: they come first, with
+*retained* true, and again after each renewal.
+
+A worker that reads events during a job gets *MQD_INTERRUPT*, with the *lease*, if
+the job is removed with *interrupt*. It still has to finish the lease. To give a
+*detail*, build the *nack* yourself:
+
+```
+mqd_begin(mq, "nack");
+mqd_add_int(mq, "lease", mqd_get_int(event, "lease"));
+mqd_add_text(mq, "reason", "the relay is down");
+mqd_add_text(mq, "detail", transcript);
+r = mqd_call(mq, NULL);
+```
+
 ## Pipelining
 
 *mqd_send*() queues a request instead of waiting for it, and returns its number.
@@ -161,7 +203,13 @@ When the connection is lost, *mqd_next*() returns, in this order:
 . *MQD_DISCONNECTED*. All leases have ended, and no *done* event that was owed
   will come.
 . An *MQD_ENDED* for each barrier, idle handler, watch and held pause that
-  belonged to the connection.
+  belonged to the connection, and for its posts with *on_close*.
+
+Those have the *op* "post", and their *on_close*. Wills are reported once for each
+address and key, with the latest's *msg*, unless this handle has removed that by
+its *msg*. Tied messages are reported once for each looper, whether or not any
+were left. The library posts neither kind again: do that, and announce yourself
+anew, after *MQD_RECONNECTED*.
 
 Without *MQD_RECONNECT*, subscriptions and monitors are reported as ended too,
 and the handle then only fails with *-ENOTCONN*.
@@ -171,6 +219,11 @@ from 10 ms to 1 s. *MQD_RECONNECTED* follows, and for each subscription and
 monitor *MQD_RENEWED*, or *MQD_ENDED* if the daemon now refuses it. The daemon's
 *sub* changes, but *mqd_event_request*() of its messages does not, and that is
 the number that *mqd_unsubscribe*() takes.
+
+*MQD_CONNECT_LATER* is for a program that may start before the daemon. It implies
+*MQD_RECONNECT*, and the handle begins as if it had lost the daemon: blocking calls
+wait for it, and an event loop sends its first requests at *MQD_RECONNECTED*, which
+comes even if the daemon was there all along.
 
 A request of which any byte was written is never sent again. To repeat a post
 without doubling a pending message, give it a *key*. A program that only makes

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/compat.h"
 #include "client/reuse.h"
 
 #define READ_SIZE (64 * KIB)

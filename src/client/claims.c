@@ -10,7 +10,15 @@
 static const char id_names[][8] = {
     [CLAIM_SUBSCRIPTION] = "sub", [CLAIM_MONITOR] = "sub", [CLAIM_BARRIER] = "barrier",
     [CLAIM_IDLE] = "idle",        [CLAIM_WATCH] = "watch", [CLAIM_HOLD] = "",
+    [CLAIM_WILL] = "msg",         [CLAIM_TIE] = "",
 };
+
+static const struct outgoing_op tie_op = { "post", .claim = CLAIM_TIE };
+
+static bool has_id(const struct claim *claim)
+{
+    return *id_names[claim->op->claim];
+}
 
 static int compare_requests(const void *left, const void *right)
 {
@@ -24,6 +32,14 @@ static int compare_ids(const void *left, const void *right)
     if (a->id != b->id)
         return a->id > b->id ? 1 : -1;
     return strcmp(id_names[a->op->claim], id_names[b->op->claim]);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct claim *a = left, *b = right;
+    if (a->op->claim != b->op->claim)
+        return a->op->claim > b->op->claim ? 1 : -1;
+    return span_compare(buffer_span(&a->name), buffer_span(&b->name));
 }
 
 static struct claim *find_id(const struct claims *claims, enum claim_kind kind, int64_t id)
@@ -44,12 +60,10 @@ struct claim *claims_find_request(const struct claims *claims, int64_t request)
     return found ? *found : NULL;
 }
 
-static struct claim *find_hold(const struct claims *claims, struct span looper)
+static struct claim *find_namesake(const struct claims *claims, const struct claim *claim)
 {
-    LIST_FOR_EACH(claim, &claims->live, struct claim, link)
-        if (claim->op->claim == CLAIM_HOLD && span_equal(buffer_span(&claim->looper), looper))
-            return claim;
-    return NULL;
+    struct claim **found = tfind(claim, &claims->by_name, compare_names);
+    return found ? *found : NULL;
 }
 
 static void claim_free(void *pointer)
@@ -58,6 +72,7 @@ static void claim_free(void *pointer)
 
     buffer_deinit(&claim->looper);
     buffer_deinit(&claim->group);
+    buffer_deinit(&claim->name);
     buffer_deinit(&claim->text);
     free(claim);
 }
@@ -76,13 +91,16 @@ void claims_init(struct claims *claims)
 void claims_deinit(struct claims *claims)
 {
     tdestroy(claims->by_id, leave_alone);
+    tdestroy(claims->by_name, leave_alone);
     tdestroy(claims->by_request, claim_free);
 }
 
 static void claims_unlist(struct claims *claims, struct claim *claim)
 {
-    if (claim->state == CLAIM_LIVE && claim->op->claim != CLAIM_HOLD)
+    if (claim->state == CLAIM_LIVE && has_id(claim))
         tdelete(claim, &claims->by_id, compare_ids);
+    if (find_namesake(claims, claim) == claim)
+        tdelete(claim, &claims->by_name, compare_names);
     if (claims->recent == claim)
         claims->recent = NULL;
     list_unlink(&claim->link);
@@ -97,9 +115,19 @@ NOINLINE void claims_remove(struct claims *claims, struct claim *claim)
     claim_free(claim);
 }
 
-/* Whether @request makes or ends something that belongs to the connection. */
-static bool is_followed(const struct outgoing_op *op, const struct mqd_event *request)
+static bool has_on_close(const struct mqd_event *request, const char *value)
 {
+    return span_equal(span_of(mqd_get_text(request, "on_close", NULL)), span_of(value));
+}
+
+/* Whether @request makes or ends something that belongs to the connection. */
+static bool is_followed(const struct claims *claims, const struct outgoing_op *op,
+                        const struct mqd_event *request)
+{
+    if (strcmp(op->name, "post") == 0)
+        return has_on_close(request, "post") || has_on_close(request, "remove");
+    if (strcmp(op->name, "remove") == 0)
+        return find_id(claims, CLAIM_WILL, mqd_get_int(request, "msg"));
     if (strcmp(op->name, "pause") == 0)
         return mqd_get_bool(request, "hold");
     if (strcmp(op->name, "rearm") == 0) {
@@ -140,6 +168,21 @@ static int64_t count_of(const struct mqd_event *request)
     return MAX(count, 0);
 }
 
+/* A connection has one hold on a looper, however often it asks. Of posts, no event tells when they
+ * end, so one claim has to stand for many. */
+static void claim_name(struct claim *claim, const struct mqd_event *request)
+{
+    const enum claim_kind kind = claim->op->claim;
+
+    if (kind == CLAIM_HOLD || kind == CLAIM_TIE) {
+        buffer_append(&claim->name, buffer_span(&claim->looper));
+    } else if (kind == CLAIM_WILL && !claim->op->ends) {
+        buffer_append(&claim->name, span_of(mqd_get_text(request, "to", NULL)));
+        buffer_append(&claim->name, SPAN("\n"));
+        buffer_append(&claim->name, span_of(mqd_get_text(request, "key", NULL)));
+    }
+}
+
 static void claim_fill(struct claim *claim, const struct mqd_event *request)
 {
     const char *looper = mqd_get_text(request, "looper", NULL);
@@ -148,6 +191,7 @@ static void claim_fill(struct claim *claim, const struct mqd_event *request)
     buffer_append(&claim->looper,
                   address_looper(span_of(looper ? looper : mqd_get_text(request, "to", NULL))));
     buffer_append(&claim->group, span_of(mqd_get_text(request, "group", NULL)));
+    claim_name(claim, request);
     if (claim->op->ends) {
         claim->id = mqd_get_int(request, id_names[claim->op->claim]);
     } else if (claim->op->claim == CLAIM_IDLE) {
@@ -170,18 +214,21 @@ COLD int claims_add(struct claims *claims, const struct outgoing *outgoing, int6
     CLEANUP(incoming_deinit) struct mqd_event fields = { 0 };
 
     *out = NULL;
+    if (outgoing->op->claim == CLAIM_WILL && outgoing->op->ends && !claims->by_name)
+        return 0; /* the usual `remove`, with no will to take back */
     int r = incoming_load(&fields, buffer_span(&outgoing->text));
-    if (r < 0 || !is_followed(outgoing->op, &fields))
+    if (r < 0 || !is_followed(claims, outgoing->op, &fields))
         return r;
 
     struct claim *claim = calloc(1, sizeof(*claim));
     if (!claim)
         return -ENOMEM;
     list_init(&claim->link);
-    claim->op = outgoing->op;
+    claim->op = outgoing->op->claim == CLAIM_WILL && has_on_close(&fields, "remove") ? &tie_op
+                                                                                     : outgoing->op;
     claim->request = request;
     claim_fill(claim, &fields);
-    if (claim->looper.failed || claim->group.failed || claim->text.failed ||
+    if (claim->looper.failed || claim->group.failed || claim->name.failed || claim->text.failed ||
         !tsearch(claim, &claims->by_request, compare_requests)) {
         claim_free(claim);
         return -ENOMEM;
@@ -233,28 +280,51 @@ static void end_members(struct claims *claims, struct list *list, const struct c
             claims_remove(claims, claim);
 }
 
-int claims_grant(struct claims *claims, struct claim *claim, const struct mqd_event *reply)
+static void end_target(struct claims *claims, struct claim *claim, const struct mqd_event *reply)
 {
-    enum claim_kind kind = claim->op->claim;
+    const enum claim_kind kind = claim->op->claim;
 
-    /* A connection has one hold on a looper, however often it asks. */
-    if (kind == CLAIM_HOLD)
-        claims_remove(claims, find_hold(claims, buffer_span(&claim->looper)));
-    if (claim->op->ends && buffer_size(&claim->group)) {
+    if (kind == CLAIM_SUBSCRIPTION && buffer_size(&claim->group)) {
         end_members(claims, &claims->live, claim);
         end_members(claims, &claims->dormant, claim);
     }
+    if (kind != CLAIM_WILL || mqd_get_int(reply, "removed"))
+        claims_remove(claims, has_id(claim) ? find_id(claims, kind, claim->id)
+                                            : find_namesake(claims, claim));
+}
+
+static int take_name(struct claims *claims, struct claim *claim)
+{
+    struct claim **slot = tsearch(claim, &claims->by_name, compare_names);
+
+    if (!slot)
+        return -ENOMEM;
+    struct claim *namesake = *slot;
+    *slot = claim;
+    if (namesake != claim)
+        claims_remove(claims, namesake);
+    return 0;
+}
+
+int claims_grant(struct claims *claims, struct claim *claim, const struct mqd_event *reply)
+{
     if (claim->op->ends) {
-        claims_remove(claims, find_id(claims, kind, claim->id));
+        end_target(claims, claim, reply);
         claims_remove(claims, claim);
         return 0;
     }
-    if (kind != CLAIM_HOLD) {
-        claim->id = mqd_get_int(reply, id_names[kind]);
+    if (has_id(claim)) {
+        claim->id = mqd_get_int(reply, id_names[claim->op->claim]);
         struct claim **slot = tsearch(claim, &claims->by_id, compare_ids);
         if (!slot || *slot != claim)
             return slot ? -EBADMSG : -ENOMEM;
     }
+    if (buffer_size(&claim->name) && take_name(claims, claim) < 0) {
+        tdelete(claim, &claims->by_id, compare_ids);
+        return -ENOMEM;
+    }
+    if (!claim_is_renewable(claim))
+        buffer_deinit(&claim->text); /* it may hold a large body */
     claim->state = CLAIM_LIVE;
     list_append(&claims->live, &claim->link);
     return 0;
@@ -322,6 +392,8 @@ void claim_describe(const struct claim *claim, struct buffer *out)
     encode_text(out, "op", span_of(claim->op->name));
     if (buffer_size(&claim->looper))
         encode_text(out, "looper", buffer_span(&claim->looper));
-    if (claim->op->claim != CLAIM_HOLD)
+    if (claim->op->claim == CLAIM_WILL || claim->op->claim == CLAIM_TIE)
+        encode_text(out, "on_close", claim->op == &tie_op ? SPAN("remove") : SPAN("post"));
+    if (has_id(claim))
         encode_int(out, id_names[claim->op->claim], claim->id);
 }

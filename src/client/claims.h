@@ -1,6 +1,6 @@
 /* What the connection holds in the daemon: subscriptions, monitors, barriers, idle handlers,
- * watches and held pauses. They are followed in order to renew them, or to report their end, when
- * the connection is lost. Pure. */
+ * watches, held pauses, wills and tied messages. They are followed in order to renew them, or to
+ * report their end, when the connection is lost. Pure. */
 #pragma once
 #include "base/list.h"
 #include "client/incoming.h"
@@ -19,17 +19,19 @@ struct claim {
     const struct outgoing_op *op;
     enum claim_state state;
     int64_t request;
-    int64_t id;        /* the daemon's; a hold has none */
+    int64_t id;        /* the daemon's; a hold and a tie have none */
     int64_t remaining; /* events until it ends, or 0 if there is no such end */
     bool muted;        /* only the library asked for its events */
     bool cancelled;    /* an `unsubscribe` is on its way */
     struct buffer looper, group;
+    struct buffer name; /* if it has one, it takes the place of any of its kind with the same */
     struct buffer text; /* its request, not closed, less what claim_write() adds */
 };
 
 struct claims {
     struct list live, dormant;
     void *by_id;          /* a tsearch() tree of the live ones that have an id */
+    void *by_name;        /* one of those that have a name */
     void *by_request;     /* and one of all */
     struct claim *recent; /* the live subscription that had the last message, or NULL */
 };

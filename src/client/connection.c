@@ -41,7 +41,7 @@ static int connection_new(struct mqd **out, int fd, const char *path, unsigned f
         return -ENOMEM;
     span_copy(mq->path, span_of(path));
     mq->outgoing.fd = -1;
-    dialog_init(&mq->dialog, flags & MQD_RECONNECT);
+    dialog_init(&mq->dialog, flags & (MQD_RECONNECT | MQD_CONNECT_LATER));
     channel_attach(&mq->channel, fd);
     mq->timeout_ms = TIMEOUT_DEFAULT_S * 1000;
     mq->connected_ns = connection_now_ns();
@@ -50,13 +50,33 @@ static int connection_new(struct mqd **out, int fd, const char *path, unsigned f
     return 0;
 }
 
+static int open_for_later(struct mqd **out, const char *path)
+{
+    const int fd = channel_connect(path, 0);
+
+    if (fd < 0 && (!*path || (fd != -ENOENT && fd != -ECONNREFUSED && fd != -EAGAIN)))
+        return fd;
+    int r = connection_new(out, MAX(fd, -1), path, MQD_CONNECT_LATER);
+    if (r < 0) {
+        if (fd >= 0)
+            close(fd);
+        return r;
+    }
+    (*out)->connect_error = MIN(fd, 0);
+    (*out)->retry_ns = connection_now_ns();
+    (*out)->dialog.state = fd < 0 ? DIALOG_OFFLINE : DIALOG_RESUMING;
+    return 0;
+}
+
 int mqd_open(struct mqd **out, const char *path, unsigned flags)
 {
     *out = NULL;
-    if (flags & ~MQD_RECONNECT)
+    if (flags & ~(MQD_RECONNECT | MQD_CONNECT_LATER))
         return -EINVAL;
     if (!path)
         path = mqd_default_socket();
+    if (flags & MQD_CONNECT_LATER)
+        return open_for_later(out, path);
 
     int fd = channel_connect(path, TIMEOUT_DEFAULT_S);
     if (fd < 0)

@@ -211,12 +211,14 @@ static COLD int lose(struct dialog *dialog, int error)
 {
     char text[128];
 
+    errno = -error;
+    snprintf(text, sizeof(text), "%m"); /* strerror_r() differs between C libraries */
     if (error == -EBADMSG)
         note_cause(dialog, "the daemon sent a line that breaks the protocol");
     else if (error == -ECONNRESET || error == -EPIPE)
         note_cause(dialog, "the daemon closed the connection");
     else
-        note_cause(dialog, strerror_r(-error, text, sizeof(text)));
+        note_cause(dialog, text);
     dialog->state = DIALOG_FAILING;
     return 0;
 }

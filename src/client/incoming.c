@@ -42,7 +42,7 @@ static enum mqd_kind kind_of(struct span quoted)
         { "\"idle\"", MQD_IDLE },           { "\"reached\"", MQD_REACHED },
         { "\"lifted\"", MQD_LIFTED },       { "\"paused\"", MQD_PAUSED },
         { "\"quit\"", MQD_QUIT },           { "\"shutdown\"", MQD_SHUTDOWN },
-        { "\"ungrouped\"", MQD_UNGROUPED },
+        { "\"ungrouped\"", MQD_UNGROUPED }, { "\"interrupt\"", MQD_INTERRUPT },
     };
 
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++)

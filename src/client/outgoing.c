@@ -11,6 +11,8 @@
 #include "proto/encode.h"
 
 static const struct outgoing_op ordinary_op = { 0 };
+/* A post becomes the second with its `on_close`, which claims.c then looks at. */
+static const struct outgoing_op post_op = { 0 }, will_op = { "post", .claim = CLAIM_WILL };
 
 static const struct outgoing_op *find_op(const char *name)
 {
@@ -31,6 +33,7 @@ static const struct outgoing_op *find_op(const char *name)
         { "unwatch", CLAIM_WATCH, .ends = true, .bound = true },
         { "pause", .claim = CLAIM_HOLD },
         { "resume", CLAIM_HOLD, .ends = true },
+        { "remove", CLAIM_WILL, .ends = true },
     };
 
     for (size_t i = 0; i < ARRAY_LEN(ops); i++)
@@ -105,6 +108,8 @@ static char *start_field(struct outgoing *outgoing, const char *name, size_t siz
         mistake(outgoing, -EINVAL, "%s is set by the library", name);
         return NULL;
     }
+    if (span_equal(key, SPAN("on_close")) && outgoing->op == &post_op)
+        outgoing->op = &will_op;
     char *to = buffer_reserve(&outgoing->text, key.size + sizeof(",\"\":") + size);
     return to ? span_copy(span_copy(span_copy(to, SPAN(",\"")), key), SPAN("\":")) : NULL;
 }
@@ -148,7 +153,7 @@ FLATTEN void mqd_begin(struct mqd *mq, const char *op)
 
     outgoing_clear(outgoing);
     if (span_equal(name, SPAN("post"))) {
-        outgoing->op = &ordinary_op;
+        outgoing->op = &post_op;
         buffer_append(&outgoing->text, SPAN("{\"op\":\"post\""));
     } else {
         begin_any(outgoing, name);

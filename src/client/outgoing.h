@@ -10,6 +10,8 @@ enum claim_kind {
     CLAIM_IDLE,
     CLAIM_WATCH,
     CLAIM_HOLD,
+    CLAIM_WILL, /* a post whose `on_close` is "post" */
+    CLAIM_TIE,  /* all those to one looper whose `on_close` is "remove" */
 };
 
 /* What the library has to know about an op. Most need nothing, and have no name here. */

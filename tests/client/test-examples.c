@@ -50,6 +50,13 @@ START_TEST(the_worker_works_across_a_restart)
 }
 END_TEST
 
+START_TEST(the_handler_never_handles_what_it_has_removed)
+{
+    DAEMON_START(0);
+    ck_assert_str_eq(output_of(PROCESS_RUN(ARGV(built("examples/handler")))), "asking\nanswered\n");
+}
+END_TEST
+
 START_TEST(the_event_loop_listens_across_a_restart)
 {
     struct daemon *daemon = DAEMON_START(0);
@@ -140,7 +147,7 @@ START_TEST(every_function_has_a_manual_page)
 END_TEST
 
 TEST_SUITE("client examples", the_poster_posts_linked_either_way, the_worker_works_across_a_restart,
-           the_event_loop_listens_across_a_restart, the_python_client_gets_its_message,
-           the_node_client_gets_its_result, the_shell_client_gets_its_message,
-           the_reminder_test_passes, the_libraries_export_the_header_and_nothing_else,
-           every_function_has_a_manual_page)
+           the_handler_never_handles_what_it_has_removed, the_event_loop_listens_across_a_restart,
+           the_python_client_gets_its_message, the_node_client_gets_its_result,
+           the_shell_client_gets_its_message, the_reminder_test_passes,
+           the_libraries_export_the_header_and_nothing_else, every_function_has_a_manual_page)

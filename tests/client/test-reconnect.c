@@ -54,6 +54,37 @@ START_TEST(subscriptions_and_monitors_are_renewed)
 }
 END_TEST
 
+START_TEST(a_handle_may_be_opened_before_the_daemon_is_there)
+{
+    struct daemon *daemon = DAEMON_START(0);
+    struct mqd *early = lib_open(daemon, MQD_CONNECT_LATER), *none;
+    const struct mqd_event *event;
+
+    LIB_NEXT(early, MQD_RECONNECTED, 0, "{}");
+    daemon_stop(daemon);
+    struct mqd *calling = lib_open(daemon, MQD_CONNECT_LATER);
+    struct mqd *polling = lib_open(daemon, MQD_CONNECT_LATER);
+    struct pollfd ready = { mqd_fd(polling), (short)mqd_events(polling), 0 };
+    mqd_set_timeout(calling, 20);
+    ck_assert_int_eq(mqd_post(calling, "a/b", "1", 0), -ENOTCONN);
+    ASSERT_CONTAINS(mqd_error_detail(calling), "No such file");
+    ck_assert_int_eq(mqd_process(polling, &event), 0);
+
+    daemon_restart(daemon);
+    mqd_set_timeout(calling, PATIENCE_MS);
+    ck_assert_int_eq(mqd_post(calling, "a/b", "2", 0), 0);
+    do
+        ck_assert_int_eq(poll(&ready, 1, PATIENCE_MS), 1);
+    while (mqd_process(polling, &event) == 0);
+    ck_assert_int_eq(mqd_event_kind(event), MQD_RECONNECTED);
+    const int64_t subscription = mqd_subscribe(polling, "a", NULL);
+    LIB_NEXT(polling, MQD_MESSAGE, subscription, "{'body':2}");
+
+    ck_assert_int_eq(mqd_open(&none, scratch_repeat("x", 200), MQD_CONNECT_LATER), -ENAMETOOLONG);
+    ck_assert_int_eq(mqd_open(&none, "", MQD_CONNECT_LATER), -ENOENT);
+}
+END_TEST
+
 START_TEST(what_cannot_be_renewed_is_reported)
 {
     struct daemon *daemon = DAEMON_START(0);
@@ -268,7 +299,8 @@ START_TEST(a_renewal_that_is_cut_off_is_made_again)
 END_TEST
 
 TEST_SUITE("client reconnect", subscriptions_and_monitors_are_renewed,
-           what_cannot_be_renewed_is_reported, what_had_ended_is_neither_renewed_nor_reported,
+           a_handle_may_be_opened_before_the_daemon_is_there, what_cannot_be_renewed_is_reported,
+           what_had_ended_is_neither_renewed_nor_reported,
            a_refused_renewal_ends_that_subscription_alone,
            unsubscribing_works_at_every_stage_of_a_reconnection,
            a_poster_that_only_calls_rides_out_a_restart, an_old_lease_never_finishes_a_new_job,

@@ -187,7 +187,7 @@ START_TEST(opening_fails_with_the_cause)
     ck_assert_int_eq(mqd_open(&mq, "", 0), -ENOENT);
     ck_assert_int_eq(mqd_open(&mq, scratch_write("file", ""), 0), -ECONNREFUSED);
     ck_assert_int_eq(mqd_open(&mq, scratch_repeat("x", 108), 0), -ENAMETOOLONG);
-    ck_assert_int_eq(mqd_open(&mq, scratch_path("absent"), 2), -EINVAL);
+    ck_assert_int_eq(mqd_open(&mq, scratch_path("absent"), 4), -EINVAL);
     ck_assert_int_eq(mqd_open_fd(&mq, -1), -EBADF);
 
     setenv("MQD_SOCKET", "", 1);
