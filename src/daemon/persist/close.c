@@ -52,6 +52,22 @@ static int save_message(struct persist *persist, const struct message *message, 
                  : put_packed(persist, durable ? TABLE_PROGRESS : TABLE_PARKED_PROGRESS, draft.id);
 }
 
+static int save_memos(struct persist *persist, bool durable)
+{
+    struct draft draft;
+    int r = 0;
+
+    for (const struct looper *looper = NULL; (looper = looper_next(persist->broker, looper));) {
+        for (const struct memo *memo = NULL; r == 0 && (memo = memo_next(looper, memo));) {
+            memo_draft(memo, &draft);
+            if (durable == ((draft.flags & MESSAGE_DURABLE) != 0))
+                r = put(persist, durable ? TABLE_MESSAGES : TABLE_PARKED_MESSAGES, draft.id,
+                        persist_pack_message(persist, &draft, looper_id(looper)));
+        }
+    }
+    return r;
+}
+
 /* For a store that has missed changes. */
 static int rewrite_durable(struct persist *persist)
 {
@@ -63,7 +79,7 @@ static int rewrite_durable(struct persist *persist)
         r = db_clear(&persist->db, table);
     for (size_t i = 0; r == 0 && messages[i]; i++)
         r = save_message(persist, messages[i], &bytes);
-    return r;
+    return r < 0 ? r : save_memos(persist, true);
 }
 
 static int save_loopers(struct persist *persist)
@@ -145,7 +161,10 @@ static int park(struct persist *persist, size_t *lost)
         if (r == 0)
             *lost = left.count;
     }
-    return r;
+    if (r < 0)
+        return r;
+    r = db_begin(&persist->db);
+    return db_end(&persist->db, r < 0 ? r : save_memos(persist, false));
 }
 
 int persist_close(struct persist *persist)

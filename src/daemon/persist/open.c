@@ -70,7 +70,14 @@ static int load_group(struct load *load, uint64_t id, struct unpacker in)
     struct group_view saved;
 
     int r = record_unpack_group(&in, id, &saved);
-    return r < 0 ? r : restore_group(load->broker, &saved);
+    if (r == 0)
+        r = restore_group(load->broker, &saved);
+    if (r == 0 && saved.starts.size) /* which only hold until this run has starts of its own */
+        persist_group(
+            load->persist,
+            group_find(looper_find(load->broker, address_looper(saved.pattern)), saved.name),
+            CHANGE_MADE);
+    return r;
 }
 
 static int load_barrier(struct load *load, uint64_t id, struct unpacker in)

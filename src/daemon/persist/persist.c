@@ -181,6 +181,23 @@ void persist_message(struct persist *persist, const struct message *message, enu
         put_progress(persist, message, message_id(message));
 }
 
+void persist_memo(struct persist *persist, const struct looper *looper, const struct memo *memo,
+                  enum change change)
+{
+    struct draft draft;
+
+    if (persist->out_of_step)
+        return;
+    memo_draft(memo, &draft);
+    if (change == CHANGE_ENDED) {
+        delete_row(persist, TABLE_MESSAGES, draft.id, persist_lineage(&draft));
+        return;
+    }
+    need_looper(persist, looper);
+    persist_pack_message(persist, &draft, looper_id(looper));
+    put_record(persist, TABLE_MESSAGES, draft.id, persist_lineage(&draft));
+}
+
 struct span persist_pack_boot(struct persist *persist, uint64_t next_id)
 {
     persist->boot.next_id = next_id;

@@ -36,6 +36,8 @@ int persist_open(struct persist **out, const struct persist_setup *setup);
 int persist_close(struct persist *persist);
 
 void persist_message(struct persist *persist, const struct message *message, enum change change);
+void persist_memo(struct persist *persist, const struct looper *looper, const struct memo *memo,
+                  enum change change);
 void persist_looper(struct persist *persist, const struct looper *looper, enum change change);
 void persist_group(struct persist *persist, const struct group *group, enum change change);
 void persist_barrier(struct persist *persist, const struct handle *barrier, enum change change);

@@ -32,6 +32,13 @@ static void message_changed(struct broker *broker, const struct message *message
         persist_message(wire->service.persist, message, change);
 }
 
+static void memo_changed(struct broker *broker, const struct looper *looper,
+                         const struct memo *memo, enum change change)
+{
+    if (owner_of(broker)->service.persist)
+        persist_memo(owner_of(broker)->service.persist, looper, memo, change);
+}
+
 static void looper_changed(struct broker *broker, const struct looper *looper, enum change change)
 {
     struct wire *wire = owner_of(broker);
@@ -101,6 +108,7 @@ const struct host wire_host = {
     .may_monitor = may_monitor,
     .trace = event_trace,
     .message_changed = message_changed,
+    .memo_changed = memo_changed,
     .looper_changed = looper_changed,
     .group_changed = group_changed,
     .barrier_changed = barrier_changed,
