@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "config/cgroup.h"
 #include "config/load.h"
+#include "support/process.h"
 #include "support/suite.h"
 
 #define GIB (UINT64_C(1) << 30)
@@ -69,8 +71,9 @@ static void expect_defaults(const struct config *config)
     ck_assert_uint_eq(config->max_line, MIB);
     ck_assert_uint_eq(config->max_messages, 10000000);
     ck_assert_uint_eq(config->max_bytes, GIB);
-    ck_assert_uint_eq(config->max_memory, MIN(ram, SIZE_MAX) / 4);
-    ck_assert_uint_eq(config->max_memory_per_user, config->max_memory / 2);
+    const uint64_t allowed = cgroup_memory_limit(CGROUP_LIST, CGROUP_ROOT) / 4 * 3;
+    ck_assert_uint_eq(config->max_memory, MIN(MIN(ram, SIZE_MAX) / 4, allowed));
+    ck_assert_uint_eq(config->max_memory_per_user, MIN(MIN(ram, SIZE_MAX) / 8, allowed));
     ck_assert_uint_eq(config->max_backlog, MIN(64 * MIB, config->max_memory / 16));
     ck_assert_uint_eq(config->max_clients, 16384);
     ck_assert_uint_eq(config->max_clients_per_user, 8192);
@@ -190,6 +193,31 @@ START_TEST(limits_follow_max_memory)
     ck_assert_uint_eq(small->max_backlog, 2 * MIB);
     ck_assert_uint_eq(large->max_memory_per_user, 4 * GIB);
     ck_assert_uint_eq(large->max_backlog, 64 * MIB);
+}
+END_TEST
+
+static uint64_t limit_of(const char *groups)
+{
+    return cgroup_memory_limit(scratch_write("list", groups), scratch_path("fs"));
+}
+
+START_TEST(the_cgroups_limit_is_the_lowest_on_the_way_up)
+{
+    PROCESS_RUN(ARGV("mkdir", "-p", scratch_path("fs/a:b/mid/leaf"), scratch_path("fs/memory/v1")));
+    scratch_write("fs/a:b/memory.max", "5000000000\n");
+    scratch_write("fs/a:b/mid/memory.max", "6000000000\n");
+    scratch_write("fs/a:b/mid/leaf/memory.max", "max\n");
+    scratch_write("fs/memory/memory.limit_in_bytes", "9000\n");
+    scratch_write("fs/memory/v1/memory.limit_in_bytes", "8000\n");
+
+    ck_assert_uint_eq(limit_of("0::/a:b/mid/leaf\n"), 5000000000);
+    ck_assert_uint_eq(limit_of("5:cpu:/a:b\n4:memory:/v1\n0::/\n"), 8000);
+    ck_assert_uint_eq(limit_of("4:memory:/docker/not-mounted-here\n"), 9000);
+    ck_assert_uint_eq(limit_of("0::/\n"), UINT64_MAX);
+    ck_assert_uint_eq(limit_of("nonsense\n\n"), UINT64_MAX);
+    ck_assert_uint_eq(cgroup_memory_limit(scratch_path("none"), scratch_path("fs")), UINT64_MAX);
+    scratch_write("fs/memory.max", "7000\n");
+    ck_assert_uint_eq(limit_of("0::/\n"), 7000);
 }
 END_TEST
 
@@ -427,7 +455,8 @@ END_TEST
 
 TEST_SUITE("config", what_is_left_out_has_its_default,
            the_shipped_file_shows_every_setting_at_its_default, each_daemon_key_sets_its_own_field,
-           limits_follow_max_memory, loopers_keep_their_settings_and_are_found_by_name,
+           limits_follow_max_memory, the_cgroups_limit_is_the_lowest_on_the_way_up,
+           loopers_keep_their_settings_and_are_found_by_name,
            a_group_is_named_after_its_pattern_unless_a_name_follows, rights_name_users_and_groups,
            an_unknown_name_warns_and_leaves_the_looper_closed,
            a_look_up_that_cannot_be_made_is_an_error, a_file_reads_the_same_however_it_was_saved,

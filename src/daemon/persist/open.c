@@ -308,7 +308,7 @@ static void postpone_run(struct load *load)
     *persist->setup.series = load->new_series;
     memcpy(persist->boot.series, load->new_series.bytes, BOOT_ID_SIZE);
     persist->withholding = persist->refusing = persist->boot_stale = true;
-    /* restore_withhold(persist->broker, true); */
+    restore_withhold(persist->broker, true);
 }
 
 static int start_writer(struct persist *persist)

@@ -304,7 +304,7 @@ static void take_report(struct source *source, UNUSED uint32_t events)
     persist->refusing = error;
     if (persist->withholding && !error && !persist->out_of_step) {
         persist->withholding = false;
-        /* restore_withhold(persist->broker, false); */
+        restore_withhold(persist->broker, false);
     }
     persist->writing = report.commit + 1 != persist->commit;
     /* The batch has been freed, which may be worth giving back. */
