@@ -3,7 +3,14 @@ VERSION := 0.1.0
 BUILD ?= build
 
 CFLAGS ?= -O2 -g -flto=auto
-PKG_CONFIG ?= pkg-config
+# A cross compiler's own tools go with it, so that `make CC=aarch64-linux-gnu-gcc` is enough.
+tool = $(shell $(CC) -print-prog-name=$(1))
+ifeq ($(origin AR),default)
+AR := $(call tool,ar)
+endif
+ifeq ($(origin PKG_CONFIG),undefined)
+PKG_CONFIG := $(or $(shell command -v $$($(CC) -dumpmachine)-pkg-config),pkg-config)
+endif
 PACKAGES := gcc libc6-dev pkg-config check libsystemd-dev libxxhash-dev libcjson-dev
 
 MQD_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
@@ -25,6 +32,10 @@ below = $(foreach folder,$(1),$(wildcard $(folder)/$(2)) \
 sources = $(strip $(call below,$(1),*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libs = $(shell $(PKG_CONFIG) --libs $(1))
+# Whether a library is there for the machine that is built for, which pkg-config alone may not know.
+have = $(shell flags=$$($(PKG_CONFIG) --libs $(1) 2>/dev/null) && out=$$(mktemp) && { \
+	echo 'int main;' | $(CC) $(filter -m%,$(CFLAGS)) $(LDFLAGS) -x c - $$flags -o $$out \
+	2>/dev/null && echo yes; rm -f $$out; })
 
 .PHONY: all clean deps
 .DELETE_ON_ERROR:
@@ -63,6 +74,9 @@ SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 ABSENT = $(if $(wildcard $(BUILD)/mqd-bridge),,mqd-bridge)
 present = $(foreach file,$(1),$(if $(findstring $(ABSENT),$(notdir $(file))),,$(file)))
 
+# Nor are there any pages without scdoc; but those of an earlier build are uninstalled.
+pages = $(if $(HAVE_SCDOC)$(filter uninstall,$@),$(filter %.$(1),$(MAN_PAGES) $(MAN_ALIASES)))
+
 # $(call manifest,ACTION) does ACTION_file, ACTION_template or ACTION_link to all that is installed.
 define manifest
 $(call $(1)_file,$(BINDIR),$(addprefix $(BUILD)/,mqd mqctl mqd-bridge),755)
@@ -77,11 +91,11 @@ $(call $(1)_file,$(DATADIR)/bash-completion/completions,src/mqctl/completion/mqc
 $(call $(1)_file,$(ZSHDIR),src/mqctl/completion/_mqctl)
 $(call $(1)_file,$(DATADIR)/doc/mqd,$(wildcard conf/* docs/*.svg) $(GUIDES))
 $(call $(1)_file,$(DATADIR)/doc/mqd/examples,$(EXAMPLE_FILES))
-$(call $(1)_file,$(DATADIR)/man/man1,$(filter %.1,$(MAN_PAGES)))
-$(call $(1)_file,$(DATADIR)/man/man3,$(filter %.3,$(MAN_PAGES)) $(MAN_ALIASES))
-$(call $(1)_file,$(DATADIR)/man/man5,$(filter %.5,$(MAN_PAGES)))
-$(call $(1)_file,$(DATADIR)/man/man7,$(filter %.7,$(MAN_PAGES)))
-$(call $(1)_file,$(DATADIR)/man/man8,$(filter %.8,$(MAN_PAGES)))
+$(call $(1)_file,$(DATADIR)/man/man1,$(call pages,1))
+$(call $(1)_file,$(DATADIR)/man/man3,$(call pages,3))
+$(call $(1)_file,$(DATADIR)/man/man5,$(call pages,5))
+$(call $(1)_file,$(DATADIR)/man/man7,$(call pages,7))
+$(call $(1)_file,$(DATADIR)/man/man8,$(call pages,8))
 endef
 
 FILL = sed $(foreach name,PREFIX BINDIR LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|g')

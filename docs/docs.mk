@@ -1,5 +1,7 @@
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 PACKAGES += scdoc
+SCDOC ?= scdoc
+HAVE_SCDOC := $(shell command -v $(SCDOC))
 
 # A sed address for the lines of mqd.h that declare a function. Its group is the name.
 DECLARATION := /^[a-z].*[ *](mqd_[a-z_]+)\(.*\);$$/
@@ -10,19 +12,22 @@ MAN_ALIASES := $(patsubst %,$(BUILD)/man/%.3,$(shell sed -En '$(DECLARATION)s//\
 GUIDES := $(patsubst docs/%,$(BUILD)/doc/%,$(wildcard docs/*.md))
 EXAMPLE_FILES := $(patsubst docs/%.md,$(BUILD)/doc/%.md,$(wildcard docs/examples/*.*))
 
-.PHONY: man demo
-all: man $(GUIDES) $(EXAMPLE_FILES)
+.PHONY: man no-man demo
+all: $(if $(HAVE_SCDOC),man,no-man) $(GUIDES) $(EXAMPLE_FILES)
 man: $(MAN_PAGES) $(MAN_ALIASES)
+
+no-man:
+	@echo 'The manual pages are left out: there is no scdoc.' >&2
 
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
-	$(call step,MAN,$<)scdoc <$< >$@
+	$(call step,MAN,$<)$(SCDOC) <$< >$@
 
 # Its synopsis is the header's declarations, folded to fit a terminal.
 $(BUILD)/man/libmqd.3: docs/man/libmqd.3.scd include/mqd.h
 	@mkdir -p $(@D)
 	$(call step,MAN,$<)sed -En '$(DECLARATION){/.{68}/s/^(.{,66},) /\1\n        /; p}' include/mqd.h | \
-		sed -e '/^@DECLARATIONS@$$/{r /dev/stdin' -e 'd}' $< | scdoc >$@
+		sed -e '/^@DECLARATIONS@$$/{r /dev/stdin' -e 'd}' $< | $(SCDOC) >$@
 
 $(MAN_ALIASES):
 	@mkdir -p $(@D) && echo '.so man3/libmqd.3' >$@

@@ -1,5 +1,5 @@
 PACKAGES += libnats-dev
-HAVE_LIBNATS := $(shell $(PKG_CONFIG) --exists libnats && echo yes)
+HAVE_LIBNATS := $(call have,libnats)
 
 .PHONY: no-bridge
 all: $(if $(HAVE_LIBNATS),$(BUILD)/mqd-bridge,no-bridge)

@@ -2,10 +2,12 @@ LIBMQD_SONAME := libmqd.so.0
 LIBMQD_SOURCES := $(wildcard src/client/*.c src/proto/json*.c) \
 	src/proto/encode.c src/base/buffer.c src/base/utf8.c
 LIBMQD_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.pic.o,$(LIBMQD_SOURCES))
-OBJCOPY ?= objcopy
+OBJCOPY ?= $(call tool,objcopy)
 PACKAGES += binutils
 
-all: $(BUILD)/libmqd.so $(BUILD)/libmqd.a
+.PHONY: libmqd
+all: libmqd
+libmqd: $(BUILD)/libmqd.so $(BUILD)/libmqd.a
 
 # The archive must link with any compiler, and objcopy cannot edit intermediate code. So link-time
 # optimisation is kept only where a partial link can be told to finish it, as gcc's can.
