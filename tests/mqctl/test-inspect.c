@@ -21,7 +21,7 @@ START_TEST(dump_says_why_a_message_has_not_gone)
     ASSERT_CONTAINS(dump, "q/typo");
     ck_assert_ptr_null(strstr(OUTPUT("dump", "q", "--key", "k"), "q/a"));
     ASSERT_CONTAINS(OUTPUT("dump", "q", "--limit", "1"), "There is more");
-    ASSERT_CONTAINS(OUTPUT("dump", "q/none"), "No matching message is queued");
+    ASSERT_CONTAINS(OUTPUT("dump", "q/none"), "'mqctl history q' says which");
 }
 
 START_TEST(dump_says_who_has_paused_it)
@@ -94,19 +94,81 @@ START_TEST(status_and_stats_show_the_figures)
     FAILS(4, "not_found", "status", "absent");
 }
 
-START_TEST(metrics_pass_promtool)
+/* In `a"b\c`, a group with an odd name has given one job up, has left one for 90 s, and is gone. */
+static void leave_a_group_behind(struct peer *peer)
 {
-    run_daemon();
-    OUTPUT("post", "a\"b\\c/t");
-    const char *metrics = OUTPUT("stats", "--prometheus");
+    const long long sub = INT_OF(
+        OK(peer, "{'op':'subscribe','to':'a\\\"b\\\\c','group':'} 1\\\"','count':2}"), "sub");
 
-    ASSERT_CONTAINS(metrics, "\nmqd_looper_pending_messages{looper=\"a\\\"b\\\\c\"} 1\n");
-    ASSERT_CONTAINS(metrics, "\nmqd_looper_idle{looper=\"main\"} 1\n");
-    ASSERT_CONTAINS(metrics, "\n# TYPE mqd_looper_posted_total counter\n");
-    if (PROCESS_RUN(SHELL("command -v promtool"))->status == 0)
-        ENDS(0, PROCESS_START(ARGV("promtool", "check", "metrics"), .input = metrics));
+    for (int i = 0; i < 3; i++)
+        OUTPUT("post", "a\"b\\c/t");
+    OK(peer, "{'op':'ack','lease':%lld}", INT_OF(EVENT(peer, "{'sub':%lld}", sub), "lease"));
+    OK(peer, "{'op':'nack','lease':%lld,'dead':true}", INT_OF(EVENT(peer, "{}"), "lease"));
+    ADVANCE(peer, 90500);
 }
 
-TEST_SUITE("inspect", dump_says_why_a_message_has_not_gone, dump_says_who_has_paused_it,
+START_TEST(late_work_and_missing_workers_are_named)
+{
+    leave_a_group_behind(run_daemon());
+    ASSERT_CONTAINS(OUTPUT("list"), "a\"b\\c  no worker ");
+    ASSERT_CONTAINS(OUTPUT("list"), "1m 30s  -     } 1\"\n");
+    ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"), "age          1m 30s\n");
+    ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"),
+                    "acked        1\nfailed       1\ndied         1\n");
+    ASSERT_CONTAINS(OUTPUT("dead", "a\"b\\c"), "1m 30s ago  1m 30s ago");
+}
+
+START_TEST(metrics_keep_names_as_text)
+{
+    leave_a_group_behind(run_daemon());
+    const char *metrics = OUTPUT("stats", "--prometheus");
+
+    ASSERT_CONTAINS(metrics, "\nmqd_looper_oldest_age_seconds{looper=\"a\\\"b\\\\c\"} 90.500\n");
+    ASSERT_CONTAINS(metrics, "\nmqd_looper_oldest_age_seconds{looper=\"main\"} 0.000\n");
+    ASSERT_CONTAINS(metrics,
+                    "\nmqd_group_died_total{looper=\"a\\\"b\\\\c\",group=\"} 1\\\"\"} 1\n");
+    ASSERT_CONTAINS(metrics, "\nmqd_looper_idle{looper=\"main\"} 1\n");
+    ASSERT_CONTAINS(metrics, "\n# TYPE mqd_looper_posted_total counter\n");
+}
+
+START_TEST(promtool_accepts_the_metrics_and_the_alert_rules)
+{
+    NEEDS(PROCESS_RUN(SHELL("command -v promtool"))->status == 0, "promtool");
+    leave_a_group_behind(run_daemon());
+    ENDS(0, PROCESS_START(ARGV("promtool", "check", "metrics"),
+                          .input = OUTPUT("stats", "--prometheus")));
+    ENDS(0, PROCESS_START(ARGV("promtool", "test", "rules", "tests/mqctl/alerts.yml")));
+}
+
+START_TEST(the_alert_rules_use_only_series_that_exist)
+{
+    leave_a_group_behind(peer_connect(DAEMON_START(.manual_clock = true, .state = true)));
+    const char *metrics = OUTPUT("stats", "--prometheus");
+    char *names = process_output(
+        ENDS(0, PROCESS_START(ARGV("grep", "-oE", "mqd_[a-z_]+", "conf/mqd-alerts.yml"))));
+
+    for (char *name; *(name = strsep(&names, "\n"));)
+        ck_assert_msg(strstr(metrics, scratch_printf("\n%s ", name)) ||
+                          strstr(metrics, scratch_printf("\n%s{", name)),
+                      "no series %s", name);
+}
+
+START_TEST(scan_prints_every_message_exactly)
+{
+    struct peer *peer = run_daemon();
+
+    ck_assert_str_eq(OUTPUT("scan", "q"), "");
+    ENDS(0, PROCESS_START(SHELL("seq 10500 | mqctl post q/t --lines")));
+    OK(peer, "{'op':'post','to':'q/t','tag':'odd','body':[9007199254740993, 1.0]}");
+    ASSERT_CONTAINS(OUTPUT("scan", "q", "--tag", "odd"), "\"body\":[9007199254740993, 1.0]");
+    ck_assert_str_eq(process_output(PROCESS_RUN(SHELL("mqctl scan q | sort -u | wc -l"))),
+                     "10501\n");
+    AWAIT_STATUS(peer, "q", "{'pending':10501}");
+}
+
+TEST_SUITE("inspect", late_work_and_missing_workers_are_named, metrics_keep_names_as_text,
+           the_alert_rules_use_only_series_that_exist, scan_prints_every_message_exactly,
+           dump_says_why_a_message_has_not_gone, dump_says_who_has_paused_it,
            dump_says_why_a_job_is_not_finished, dump_shows_bodies_exactly_and_safely,
-           list_is_sorted_and_aligned, status_and_stats_show_the_figures, metrics_pass_promtool)
+           list_is_sorted_and_aligned, status_and_stats_show_the_figures,
+           promtool_accepts_the_metrics_and_the_alert_rules)

@@ -254,10 +254,38 @@ START_TEST(ending_a_repeat_is_warned_of)
     ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--lines"), "'k' repeated, and");
 }
 
-TEST_SUITE("post", a_capital_m_is_warned_of, ending_a_repeat_is_warned_of,
-           a_unit_taken_for_the_body_is_warned_of, options_become_fields,
-           a_time_of_day_follows_the_daemons_clock, json_arrives_byte_for_byte,
-           lines_are_posted_as_they_arrive, many_lines_keep_their_order,
+#define POST_ADDRESSED(lines, ...) \
+    PROCESS_START(MQCTL("post", "--lines", __VA_ARGS__), .input = (lines))
+
+START_TEST(addressed_lines_come_out_as_they_went_in)
+{
+    const char *lines = "q/a one two\nq/b/c {\"n\": 1.0}\nq/none\nq/empty \nq/d  indented\n";
+
+    run_daemon();
+    ENDS(0, POST_ADDRESSED(lines, "--addressed"));
+    ck_assert_str_eq(OUTPUT("sub", "q", "--verbose", "--count", "5"), lines);
+
+    ENDS(0, POST_ADDRESSED("\ufeffa 1\r\n\r\n \t\r\n/b/c 2", "--addressed", "q"));
+    ENDS(0, POST_ADDRESSED("/d 3\n", "--addressed", "q/in/"));
+    ck_assert_str_eq(OUTPUT("sub", "q", "--verbose", "--count", "3"), "q/a 1\nq/b/c 2\nq/in/d 3\n");
+}
+
+START_TEST(a_bad_address_is_named_and_ends_the_input)
+{
+    struct peer *peer = run_daemon();
+    struct process *post = ENDS(2, POST_ADDRESSED("q/a 1\nlonely 2\nq/c 3\n", "--addressed"));
+
+    ASSERT_CONTAINS(process_errors(post), "line 2 has the bad address 'lonely'");
+    ASSERT_CONTAINS(process_errors(ENDS(2, POST_ADDRESSED("caf\351 1\n", "--addressed", "q"))),
+                    "not UTF-8");
+    AWAIT_STATUS(peer, "q", "{'posted':1}");
+}
+
+TEST_SUITE("post", addressed_lines_come_out_as_they_went_in,
+           a_bad_address_is_named_and_ends_the_input, a_capital_m_is_warned_of,
+           ending_a_repeat_is_warned_of, a_unit_taken_for_the_body_is_warned_of,
+           options_become_fields, a_time_of_day_follows_the_daemons_clock,
+           json_arrives_byte_for_byte, lines_are_posted_as_they_arrive, many_lines_keep_their_order,
            a_bad_line_is_named_and_ends_the_input, a_refused_line_is_named,
            a_body_past_the_daemons_limit_is_refused, results_come_in_the_order_of_posting,
            lines_merged_by_key_are_awaited_once, waiting_ends_with_the_reason,

@@ -2,6 +2,7 @@
 #include "mqctl/run.h"
 
 #define MINUTE 60000
+#define MOSQUITTO "/usr/sbin/mosquitto"
 
 /* Starts block number @index, from 0, under the heading that begins with @title. */
 static struct process *recipe(const char *title, int index)
@@ -31,7 +32,7 @@ START_TEST(every_recipe_has_a_test)
 
     for (const char *at = scratch_read("docs/recipes.md"); (at = strstr(at + 1, "```sh\n"));)
         blocks++;
-    ck_assert_uint_eq(blocks, 16);
+    ck_assert_uint_eq(blocks, 33);
 }
 
 START_TEST(building_after_the_last_change)
@@ -117,11 +118,11 @@ START_TEST(a_repeat)
     run_script("sync", "echo tick");
     struct process *worker = recipe("Every five", 1);
     ENDS(0, recipe("Every five", 0));
-    pass(peer, "cron", 4 * MINUTE);
+    pass(peer, "ops", 4 * MINUTE);
     ENDS(0, recipe("Every five", 0));
-    pass(peer, "cron", MINUTE);
+    pass(peer, "ops", MINUTE);
     ck_assert_str_eq(process_output(worker), "tick\n");
-    pass(peer, "cron", 60 * MINUTE);
+    pass(peer, "ops", 60 * MINUTE);
     ck_assert_str_eq(process_output(worker), "tick\ntick\n");
 }
 
@@ -134,11 +135,11 @@ START_TEST(a_repeat_survives_a_crash_and_never_overlaps)
     daemon_restart(mqd);
     struct peer *peer = peer_connect(mqd), *workers = peer_connect(mqd);
     for (int i = 0; i < 2; i++)
-        OK(workers, "{'op':'subscribe','to':'cron/sync','group':'cron/sync','lease_time':1e8}");
+        OK(workers, "{'op':'subscribe','to':'ops/sync','group':'ops/sync','lease_time':1e8}");
     ADVANCE(peer, 6 * MINUTE);
-    AWAIT_STATUS(peer, "cron", "{'leased':1}");
+    AWAIT_STATUS(peer, "ops", "{'leased':1}");
     ADVANCE(peer, 5 * MINUTE);
-    AWAIT_STATUS(peer, "cron", "{'leased':1,'queued':1}");
+    AWAIT_STATUS(peer, "ops", "{'leased':1,'queued':1}");
 }
 
 START_TEST(a_question)
@@ -148,6 +149,180 @@ START_TEST(a_question)
     ck_assert_str_eq(process_output(ENDS(0, recipe("A question", 1))), "HELLO\n");
 }
 
-TEST_SUITE("recipes", every_recipe_has_a_test, building_after_the_last_change, a_reminder, a_batch,
+static void post_lines(const char *lines)
+{
+    ENDS(0, PROCESS_START(MQCTL("post", "--lines", "--addressed"), .input = lines));
+}
+
+START_TEST(a_last_step)
+{
+    struct peer *peer = run_daemon();
+
+    scratch_write("a.jpg", "");
+    scratch_write("b.jpg", "");
+    run_script("thumbnail", "read f; [ $f = a.jpg ] || [ -e mended ] && touch $f.small");
+    run_script("pack", "echo $(cat) *.small");
+    struct process *packer = recipe("A last step", 2);
+    ENDS(0, recipe("A last step", 0));
+    recipe("A last step", 1);
+    AWAIT_STATUS(peer, "img", "{'acked':1,'failed':1,'pending':1}");
+    scratch_write("mended", "");
+    ADVANCE(peer, 1000);
+    ck_assert_str_eq(process_await_output(packer, "\n"), "album7.zip a.jpg.small b.jpg.small\n");
+}
+
+START_TEST(webhooks)
+{
+    struct peer *peer = run_daemon();
+
+    run_script("deliver", "[ $MQD_TO != hooks/acme ] || [ -e mended ] && echo $MQD_TO $(cat)");
+    post_lines("hooks/acme first\n");
+    ENDS(0, recipe("Webhooks", 1));
+    post_lines("hooks/zeta 1\nhooks/zeta 2\n");
+    struct process *worker = recipe("Webhooks", 0);
+    AWAIT_STATUS(peer, "hooks", "{'acked':2,'failed':1}");
+    scratch_write("mended", "");
+    pass(peer, "hooks", 1000);
+    ck_assert_str_eq(process_output(worker), "hooks/zeta 1\nhooks/zeta 2\nhooks/acme first\n"
+                                             "hooks/acme {\"event\":\"paid\"}\n");
+}
+
+START_TEST(a_rate_limit)
+{
+    struct peer *peer = run_daemon();
+
+    run_script("send", "cat");
+    post_lines(scratch_repeat("mail/news issue\n", 30));
+    struct process *worker = recipe("A rate limit", 0);
+    AWAIT_STATUS(peer, "mail", "{'acked':10,'leased':0}");
+    ENDS(0, recipe("A rate limit", 1));
+    ADVANCE(peer, 999);
+    ASSERT_MATCH(OK(peer, "{'op':'status','looper':'mail'}"), "{'acked':10,'leased':0}");
+    ADVANCE(peer, 1);
+    AWAIT_STATUS(peer, "mail", "{'acked':20,'leased':0}");
+    ASSERT_CONTAINS(process_output(worker), "{\"user\":7}\n");
+}
+
+START_TEST(a_post_that_is_sent_again)
+{
+    struct daemon *mqd = DAEMON_START(.manual_clock = true, .state = true);
+    const char *id = process_output(ENDS(0, recipe("A post that is safe", 0)));
+
+    OUTPUT("work", "pay", "--count", "1", "--", "true");
+    daemon_kill(mqd);
+    daemon_restart(mqd);
+    ck_assert_str_eq(process_output(ENDS(0, recipe("A post that is safe", 0))), id);
+    FAILS(1, "", "has", "pay");
+}
+
+START_TEST(a_large_file)
+{
+    struct peer *peer = peer_connect(DAEMON_START(.manual_clock = true, .state = true));
+
+    ENDS(0, PROCESS_START(SHELL("mkdir spool; head -c 3M /dev/urandom >talk.mp4"), IN_SCRATCH));
+    run_script("encode", "[ $MQD_ATTEMPT = 2 ] && cmp $1 talk.mp4");
+    ENDS(0, recipe("Handing over", 0));
+    post_lines("video/encode ../talk.mp4\n");
+    recipe("Handing over", 1);
+    AWAIT_STATUS(peer, "video", "{'failed':2}");
+    ADVANCE(peer, 1000);
+    AWAIT_STATUS(peer, "video", "{'acked':1,'failed':3}");
+    ENDS(0, PROCESS_START(SHELL("rmdir spool && rm talk.mp4"), IN_SCRATCH));
+}
+
+START_TEST(a_current_value)
+{
+    run_daemon();
+    OUTPUT("post", "power/battery", "--retain", "82");
+    ENDS(0, recipe("A current value", 0));
+    ck_assert_str_eq(process_output(ENDS(0, recipe("A current value", 1))), "81\n");
+
+    struct process *screen = recipe("A current value", 2);
+    process_await_output(screen, "\n");
+    OUTPUT("post", "power/battery", "--retain", "80");
+    ck_assert_str_eq(process_await_output(screen, "80\n"), "power/battery 81\npower/battery 80\n");
+}
+
+START_TEST(which_services_are_up)
+{
+    run_daemon();
+    run_script("camera", "mqctl get up; kill -KILL $PPID");
+    ck_assert_str_eq(process_output(ENDS(128 + SIGKILL, recipe("Which services", 0))), "up\n");
+    WAIT_UNTIL(strstr(process_output(ENDS(0, recipe("Which services", 1))), "up/camera down\n"));
+}
+
+/* It listens on a socket in the test's folder alone, and keeps its sessions there. */
+static struct process *start_broker(void)
+{
+    const char *socket = scratch_path("mqtt.sock");
+    const char *config = scratch_printf("listener 0 %s\nallow_anonymous true\nuser root\n"
+                                        "persistence true\npersistence_file %s\nlog_type all\n",
+                                        socket, scratch_path("mqtt.db"));
+    struct process *broker =
+        PROCESS_START(ARGV(MOSQUITTO, "-c", scratch_write("mosquitto.conf", config)));
+
+    setenv("MQTT", scratch_printf("--unix %s", socket), 1);
+    process_await_errors(broker, " running");
+    return broker;
+}
+
+static void stop_broker(struct process *broker)
+{
+    process_signal(broker, SIGTERM);
+    ENDS(0, broker);
+}
+
+static char *shell(const char *script)
+{
+    return process_output(ENDS(0, PROCESS_START(SHELL(script))));
+}
+
+START_TEST(to_a_broker)
+{
+    NEEDS(access(MOSQUITTO, X_OK) == 0, "mosquitto");
+    struct daemon *mqd = DAEMON_START(.manual_clock = true, .state = true);
+    struct peer *peer = peer_connect(mqd);
+    struct process *broker = start_broker();
+
+    shell("mosquitto_sub $MQTT -c -i test -q 1 -t '#' -E");
+    recipe("To an MQTT", 0);
+    AWAIT_STATUS(peer, "uplink", "{'subscribers':1}");
+    OUTPUT("post", "uplink/door/front", "--wait", "-- $(id) 1");
+    stop_broker(broker);
+
+    post_lines("uplink/door/front 2\nuplink/door/front 3\n");
+    for (int failed = 1; failed <= 11; failed++) { /* one more than a group allows by default */
+        ADVANCE(peer, failed > 1 ? 30000 : 0);
+        AWAIT_STATUS(peer, "uplink", scratch_printf("{'failed':%d}", failed));
+    }
+    start_broker();
+    post_lines("uplink/door/front 4\n");
+    pass(peer, "uplink", 30000);
+    ck_assert_str_eq(shell("mosquitto_sub $MQTT -c -i test -q 1 -t '#' -v -C 4"),
+                     "door/front -- $(id) 1\ndoor/front 2\ndoor/front 3\ndoor/front 4\n");
+}
+
+START_TEST(from_a_broker)
+{
+    NEEDS(access(MOSQUITTO, X_OK) == 0, "mosquitto");
+    struct peer *peer = peer_connect(DAEMON_START(.state = true));
+    struct process *broker = start_broker();
+
+    recipe("From an MQTT", 0);
+    process_await_errors(broker, "Sending SUBACK");
+    shell("mosquitto_pub $MQTT -q 1 -t sensors/door -m 'open wide'");
+    process_await_errors(broker, "Received PUBACK");
+    stop_broker(broker);
+
+    /* The subscriber takes a second to come back, and these do not wait for it. */
+    start_broker();
+    shell("for n in 1 2 3; do mosquitto_pub $MQTT -q 1 -t sensors/door -m $n; done");
+    AWAIT_STATUS(peer, "mqtt", "{'pending':4}");
+    ck_assert_str_eq(OUTPUT("sub", "mqtt/sensors/door", "--count", "4"), "open wide\n1\n2\n3\n");
+}
+
+TEST_SUITE("recipes", every_recipe_has_a_test, a_last_step, webhooks, a_rate_limit,
+           a_post_that_is_sent_again, a_large_file, a_current_value, which_services_are_up,
+           to_a_broker, from_a_broker, building_after_the_last_change, a_reminder, a_batch,
            a_backup, a_dead_mans_switch, a_repeat, a_repeat_survives_a_crash_and_never_overlaps,
            a_question)

@@ -119,6 +119,13 @@ static bool take_line(struct poster *poster, struct span *line)
     return true;
 }
 
+static bool is_blank(struct span line)
+{
+    while (line.size && (*line.data == ' ' || *line.data == '\t'))
+        line = span_skip(line, 1);
+    return line.size == 0;
+}
+
 /* Takes the address off @line, whose rest is absent if it has no body. Returns NULL, or what is
  * wrong with the address. */
 static const char *take_address(struct poster *poster, struct span *line)
@@ -145,7 +152,10 @@ static void post_line(struct poster *poster, struct span line)
     struct connection *conn = poster->conn;
     struct body_problem problem;
 
-    const char *fault = args_has(conn->args, "addressed") ? take_address(poster, &line) : NULL;
+    const bool addressed = args_has(conn->args, "addressed");
+    if (addressed && is_blank(line))
+        return;
+    const char *fault = addressed ? take_address(poster, &line) : NULL;
     if (fault) {
         struct span to = buffer_span(&poster->to);
 

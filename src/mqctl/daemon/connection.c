@@ -355,6 +355,7 @@ bool connection_ask_page(struct connection *conn, struct page *page)
 void request_figures(struct mqd *mq)
 {
     mqd_begin(mq, "stats");
+    mqd_add_bool(mq, "groups", true);
 }
 
 void request_groups(struct mqd *mq, struct span looper)

@@ -75,7 +75,7 @@ void phrase_add_row(struct buffer *phrase, const struct field *row, const struct
         phrase_add(phrase, "%s %" PRId64 "/%s", row->name, number,
                    words_duration(record_int(record, "per")).text);
     else
-        phrase_add(phrase, "%s %.*s", row->name, SPAN_ARGS(value->text));
+        phrase_add(phrase, "%s %.15g", row->name, strtod(value->text.data, NULL));
 }
 
 void phrase_add_traits(struct buffer *phrase, const struct record *message)
