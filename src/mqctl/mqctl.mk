@@ -1,7 +1,7 @@
 PACKAGES += libncurses-dev
 
 MQCTL_OBJECTS := $(call objects,src/mqctl)
-NCURSES := $(shell $(PKG_CONFIG) --exists ncursesw && echo ncursesw)
+NCURSES := $(if $(call have,ncursesw),ncursesw)
 
 # Without ncurses there is no `top`.
 ifeq ($(NCURSES),)

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
+#include "base/compat.h"
 #include "mqctl/args/input.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/text/words.h"

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/compat.h"
 #include "mqctl/print/output.h"
 #include "mqctl/run/signals.h"
 

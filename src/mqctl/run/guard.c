@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/compat.h"
 #include "base/macros.h"
 #include "base/nanos.h"
 #include "base/now.h"
