@@ -110,7 +110,7 @@ static void leave_a_group_behind(struct peer *peer)
 START_TEST(late_work_and_missing_workers_are_named)
 {
     leave_a_group_behind(run_daemon());
-    ASSERT_CONTAINS(OUTPUT("list"), "a\"b\\c  no worker ");
+    ASSERT_CONTAINS(OUTPUT("list"), "a\"b\\c   no worker ");
     ASSERT_CONTAINS(OUTPUT("list"), "1m 30s  -     } 1\"\n");
     ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"), "age          1m 30s\n");
     ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"),

@@ -5,8 +5,7 @@
 
 #include "mqctl/print/describe.h"
 
-/* A name that ends in _total is a counter's, and any other a gauge's. A field that the daemon
- * leaves out has no series. */
+/* A name that ends in _total is a counter's, and any other a gauge's. */
 struct metric {
     const char *field, *name, *help;
 };
@@ -92,8 +91,6 @@ static void print_series(const struct metric *metric, const struct record *stats
     const struct record *figures = group ? group : looper ? looper : stats;
     const struct json_value *value = record_value(figures, metric->field);
 
-    if (!value)
-        return;
     printf("mqd_%s", metric->name);
     if (looper)
         print_label('{', "looper", record_text(looper, "looper"));
@@ -101,7 +98,7 @@ static void print_series(const struct metric *metric, const struct record *stats
         print_label(',', "group", record_text(group, "group"));
     fputs(looper ? "} " : " ", stdout);
 
-    int64_t number = value->type == JSON_TRUE || value->type == JSON_STRING
+    int64_t number = value && (value->type == JSON_TRUE || value->type == JSON_STRING)
                          ? 1
                          : record_int(figures, metric->field);
     if (strcmp(metric->field, "oldest") == 0)
