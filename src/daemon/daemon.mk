@@ -1,7 +1,9 @@
 all: $(BUILD)/mqd
 
+DAEMON_LIBS = $(call libs,libsystemd sqlite3 libcjson)
+
 $(BUILD)/mqd: $(call objects,$(addprefix src/,daemon config store core proto schema base))
-	$(LINK) -o $@ $^ $(call libs,libsystemd sqlite3)
+	$(LINK) -o $@ $^ $(DAEMON_LIBS)
 
 # On x86, gcc copies and clears short blocks with `rep`, which is slower to start than libc's calls.
 NO_REP := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \

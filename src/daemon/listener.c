@@ -25,11 +25,14 @@ int listener_open(struct listener *listener, const char *path)
     struct service *service = listener->service;
 
     int fd = socket_open(&service->socket, path, service->config);
-    if (fd < 0)
-        return fd;
+    return fd < 0 ? fd : listener_adopt(listener, fd);
+}
+
+int listener_adopt(struct listener *listener, int fd)
+{
     listener->source.ready = on_ready;
     spare_hold(&listener->spare_fd);
-    int r = loop_adopt(&service->loop, &listener->source, fd, EPOLLIN);
+    int r = loop_adopt(&listener->service->loop, &listener->source, fd, EPOLLIN);
     if (r < 0)
         log_line(LOG_ERR, "cannot listen: %s", strerror(-r));
     return r;

@@ -13,6 +13,8 @@ struct listener {
 
 /* Logs why if it fails. Returns 0 or a negative errno. */
 int listener_open(struct listener *listener, const char *path);
+/* The same for @fd, which is listening already. */
+int listener_adopt(struct listener *listener, int fd);
 /* Accepts a few of the clients that wait. */
 void listener_run(struct listener *listener);
 /* Harmless if it is not open. systemd's socket keeps its waiting clients for the next daemon. */

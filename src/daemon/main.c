@@ -31,16 +31,22 @@ static const char help[] =
     "SIGTERM and SIGINT stop it cleanly; SIGHUP reloads. See mqd(8) and mqd.conf(5).\n";
 
 static const struct option long_options[] = {
-    { "socket", required_argument, NULL, 's' }, { "user", no_argument, NULL, 'u' },
-    { "config", required_argument, NULL, 'c' }, { "state-dir", required_argument, NULL, 'd' },
-    { "clock", required_argument, NULL, 'k' },  { "log-level", required_argument, NULL, 'l' },
-    { "check-config", no_argument, NULL, 't' }, { "help", no_argument, NULL, 'h' },
-    { "version", no_argument, NULL, 'V' },      { 0 },
+    { "socket", required_argument, NULL, 's' },
+    { "user", no_argument, NULL, 'u' },
+    { "config", required_argument, NULL, 'c' },
+    { "state-dir", required_argument, NULL, 'd' },
+    { "clock", required_argument, NULL, 'k' },
+    { "log-level", required_argument, NULL, 'l' },
+    { "check-config", no_argument, NULL, 't' },
+    { "help", no_argument, NULL, 'h' },
+    { "version", no_argument, NULL, 'V' },
+    { PROBE_OPTION, required_argument, NULL, 'p' },
+    { 0 },
 };
 
 struct arguments {
     struct options options;
-    const char *socket;
+    const char *socket, *probed_version;
     bool user, check_config;
     char user_socket[PATH_MAX], user_config[PATH_MAX], state_dir[PATH_MAX];
 };
@@ -95,6 +101,9 @@ static void take_option(struct arguments *arguments, int option, const char *val
         options->log_level = config_parse_log_level(span_of(value));
         if (options->log_level < 0)
             usage_error("--log-level is error, warning, notice, info or debug, not \"%s\"", value);
+        break;
+    case 'p':
+        arguments->probed_version = value;
         break;
     case 't':
         arguments->check_config = true;
@@ -194,10 +203,12 @@ static int serve(struct arguments *arguments, struct config *config)
 
     choose_state_dir(arguments, config);
     int r = server_init(&server, config, &arguments->options);
-    if (r == 0)
-        r = listener_open(&server.listener, socket);
-    if (r == 0) {
+    if (r < 0 && arguments->options.handover)
+        _exit(EXIT_FAILURE); /* as in a crash: half of the state must not be saved */
+    if (r == 0 && !arguments->options.handover &&
+        (r = listener_open(&server.listener, socket)) == 0)
         announce(&server.wire.service, arguments->options.state_dir);
+    if (r == 0) {
         log_stop_waiting();
         while (server_pass(&server, true))
             log_catch_up();
@@ -205,21 +216,46 @@ static int serve(struct arguments *arguments, struct config *config)
     return server_deinit(&server) < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* After an upgrade there is no way back, so a file that has just gone bad gives way to the text
+ * that was @accepted before. Logs why if it returns NULL. */
+static struct config *load_config(const struct options *options, struct span accepted)
+{
+    const char *path = options->config_path;
+    char error[CONFIG_ERROR_MAX];
+    struct config *config = NULL;
+
+    int r = config_load(&config, path, options->config_optional, configure_warn, error);
+    if (r < 0 && accepted.data) {
+        log_line(LOG_ERR, "%s; it is taken as it was when the upgrade began", error);
+        r = config_parse(&config, path, accepted, configure_warn, error);
+    }
+    if (r < 0)
+        log_line(LOG_ERR, "%s", error);
+    return config;
+}
+
 int main(int argc, char **argv)
 {
     static struct arguments arguments = { .options.log_level = -1 };
-    const struct options *options = &arguments.options;
-    char error[CONFIG_ERROR_MAX];
-    struct config *config;
+    static struct handover_file handover;
+    struct options *options = &arguments.options;
+    struct span accepted = { 0 };
 
     log_init(LOG_JOURNAL_PATH);
     parse_arguments(&arguments, argc, argv);
     choose_config(&arguments);
-    if (config_load(&config, options->config_path, options->config_optional, configure_warn,
-                    error) < 0) {
-        log_line(LOG_ERR, "%s", error);
-        return EXIT_FAILURE;
+    if (arguments.probed_version)
+        return probe_answer(arguments.probed_version, options->config_path,
+                            options->config_optional);
+    options->argv = argv;
+    if (upgrade_inherit(&handover, &accepted)) {
+        options->handover = &handover;
+        log_stop_waiting();
     }
+
+    struct config *config = load_config(options, accepted);
+    if (!config)
+        return EXIT_FAILURE;
     if (!arguments.check_config)
         return serve(&arguments, config);
 

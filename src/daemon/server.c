@@ -8,12 +8,16 @@
 
 #include "core/view.h"
 #include "daemon/input.h"
+#include "daemon/ops/call.h"
 #include "daemon/ops/dispatch.h"
 #include "daemon/wire/event.h"
 #include "daemon/wire/host.h"
 
 /* What the loopers may do in one pass, beside what requests cause directly. */
 #define PASS_BUDGET 2048
+/* How long an upgrade waits for the requests in progress, and how it dozes while they wait. */
+#define SETTLE_NS (5 * NS_PER_SEC)
+#define DOZE_US 100
 
 static void on_signal(struct source *source, UNUSED uint32_t events)
 {
@@ -60,6 +64,7 @@ static void init_memory(struct server *server, struct config *config, const stru
     };
     service_init(&wire->service, &wire_protocol, config);
     dispatch_init(&wire->request);
+    upgrade_init(&server->upgrade, wire, options->argv);
 }
 
 static int init_broker(struct wire *wire)
@@ -68,8 +73,8 @@ static int init_broker(struct wire *wire)
     int64_t now_ns = clock_boot_ns(), offset_ns = clock_wall_offset_ns();
     uint64_t seed;
 
-    arc4random_buf(&seed, sizeof(seed));
-    arc4random_buf(&wire->series, sizeof(wire->series));
+    if (getentropy(&seed, sizeof(seed)) < 0 || getentropy(&wire->series, sizeof(wire->series)) < 0)
+        return -errno;
     /* Both in whole milliseconds, so that a stored delay keeps its `when` in the next run. */
     if (service->clock.manual) {
         const int64_t wall_ns = ns_to_ms(now_ns + offset_ns) * NS_PER_MS;
@@ -81,19 +86,51 @@ static int init_broker(struct wire *wire)
     return service->broker ? 0 : -ENOMEM;
 }
 
-static int open_store(struct wire *wire, const char *directory)
+static struct broker *start_over(void *service)
+{
+    struct wire *wire = CONTAINER_OF(service, struct wire, service);
+
+    broker_free(wire->service.broker);
+    wire->service.broker = NULL;
+    init_broker(wire);
+    return wire->service.broker;
+}
+
+static struct persist_setup store_setup(struct wire *wire, const char *directory)
 {
     struct service *service = &wire->service;
 
-    return persist_open(&service->persist,
-                        &(struct persist_setup){ .broker = service->broker,
-                                                 .loop = &service->loop,
-                                                 .supervisor = &service->supervisor,
-                                                 .footprint = &service->footprint,
-                                                 .directory = directory,
-                                                 .series = &wire->series,
-                                                 .stored = conns_stored,
-                                                 .context = service });
+    return (struct persist_setup){ .broker = service->broker,
+                                   .loop = &service->loop,
+                                   .supervisor = &service->supervisor,
+                                   .footprint = &service->footprint,
+                                   .directory = directory,
+                                   .config = &service->config,
+                                   .start_over = start_over,
+                                   .series = &wire->series,
+                                   .stored = conns_stored,
+                                   .context = service };
+}
+
+static int take_over(struct server *server, struct handover_file *file,
+                     const struct persist_setup *store)
+{
+    struct state state = { .wire = &server->wire, .store = store };
+    struct service *service = &server->wire.service;
+    uint64_t budget = PASS_BUDGET;
+
+    int r = upgrade_take_over(&server->upgrade, file, &state);
+    if (r < 0 || (r = listener_adopt(&server->listener, state.listener_fd)) < 0)
+        return r;
+    /* Before any request, each looper finds out again what it was waiting for. */
+    for (const struct looper *looper = NULL; (looper = looper_next(service->broker, looper));)
+        budget++;
+    service_update_clock(service);
+    wire_run_core(&server->wire, budget);
+    conns_flush(service);
+    if (service->persist)
+        persist_flush(service->persist);
+    return 0;
 }
 
 int server_init(struct server *server, struct config *config, const struct options *options)
@@ -114,7 +151,11 @@ int server_init(struct server *server, struct config *config, const struct optio
         r = supervisor_init(&service->supervisor, &service->loop);
     if (r == 0 && !buffer_reserve(&server->wire.input, INPUT_SMALL_BYTES + INPUT_READ_BYTES))
         r = -ENOMEM;
-    if (r == 0 && options->state_dir && (r = open_store(&server->wire, options->state_dir)) < 0)
+
+    const struct persist_setup store = store_setup(&server->wire, options->state_dir);
+    if (r == 0 && options->handover)
+        return take_over(server, options->handover, &store);
+    if (r == 0 && options->state_dir && (r = persist_open(&service->persist, &store)) < 0)
         return r;
     if (r == 0)
         r = configure_start(&server->wire.configurer);
@@ -158,6 +199,7 @@ int server_deinit(struct server *server)
     struct service *service = &wire->service;
     int r = 0;
 
+    upgrade_deinit(&server->upgrade);
     if (service->broker) {
         close_conns(server);
         r = save_state(service);
@@ -245,6 +287,44 @@ static void run_loopers(struct wire *wire)
         conns_resume(&service->syncing);
 }
 
+static void finish_pass(struct wire *wire)
+{
+    run_loopers(wire);
+    conns_flush(&wire->service);
+    if (wire->service.persist)
+        persist_flush(wire->service.persist);
+}
+
+/* A pass that begins no request. The core's time stands still, so that no lease runs out. */
+static void settle(struct server *server)
+{
+    struct service *service = &server->wire.service;
+    const uint64_t work = broker_work(service->broker, 0);
+
+    loop_poll(&service->loop, false);
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service) {
+        if (conn->task && conn_may_proceed(conn)) {
+            task_resume(conn);
+            conn_touch(conn);
+        }
+    }
+    finish_pass(&server->wire);
+    if (broker_work(service->broker, 0) == work)
+        usleep(DOZE_US);
+}
+
+/* Returns only if the upgrade fails. */
+static COLD void upgrade(struct server *server)
+{
+    const int64_t deadline_ns = clock_boot_ns() + SETTLE_NS;
+
+    while (!upgrade_is_settled(&server->upgrade) && clock_boot_ns() < deadline_ns)
+        settle(server);
+    obey_signals(server);
+    upgrade_execute(&server->upgrade, server->listener.source.fd);
+    finish_pass(&server->wire);
+}
+
 static bool is_busy(const struct server *server)
 {
     const struct service *service = &server->wire.service;
@@ -260,6 +340,8 @@ static void arm_clock(struct server *server)
     int64_t deadline_ns = MIN(server->stop_deadline_ns, server->listener.resume_ns);
 
     deadline_ns = MIN(deadline_ns, footprint_deadline(&service->footprint));
+    if (service->persist)
+        deadline_ns = MIN(deadline_ns, persist_deadline(service->persist));
     if (!service->clock.manual)
         deadline_ns = MIN(deadline_ns, broker_deadline(service->broker));
     clock_arm(&service->clock, deadline_ns);
@@ -283,9 +365,8 @@ bool server_pass(struct server *server, bool may_block)
     footprint_check(&service->footprint, service->config->max_memory);
     serve(service);
     footprint_note(&service->footprint, 0);
-    run_loopers(&server->wire);
-    conns_flush(service);
-    if (service->persist)
-        persist_flush(service->persist);
+    finish_pass(&server->wire);
+    if (upgrade_advance(&server->upgrade))
+        upgrade(server);
     return !has_stopped(server);
 }

@@ -2,7 +2,7 @@
  * turn. */
 #pragma once
 #include "daemon/listener.h"
-#include "daemon/wire/wire.h"
+#include "daemon/upgrade/upgrade.h"
 
 /* From the command line and the environment. The strings must outlive the server. */
 struct options {
@@ -10,12 +10,16 @@ struct options {
     bool config_optional;
     const char *state_dir; /* or NULL */
     bool manual_clock;
-    int log_level; /* or -1 for the configuration's */
+    int log_level;     /* or -1 for the configuration's */
+    char *const *argv; /* for an upgrade; may be NULL */
+    /* From upgrade_inherit(), or NULL. It takes the place of the store and the socket. */
+    struct handover_file *handover;
 };
 
 struct server {
     struct wire wire;
     struct listener listener;
+    struct upgrade upgrade;
     struct source signals;
     unsigned stop_signals;
     bool reload_signalled;

@@ -80,6 +80,11 @@ void clock_interrupted(struct clock *clock)
     clock->asleep_until_ns = 0;
 }
 
+void clock_paused(struct clock *clock)
+{
+    clock->paused = true;
+}
+
 /* How much of the time from @last_ns to @now_ns the daemon may have lost. It cannot tell when
  * during a wait it was stopped, so all of that counts: leases then end late, and never early. */
 static NOINLINE int64_t time_lost(struct clock *clock, int64_t last_ns, int64_t now_ns)
@@ -88,7 +93,7 @@ static NOINLINE int64_t time_lost(struct clock *clock, int64_t last_ns, int64_t 
     const int64_t newly_ns = MIN(suspended_ns - clock->suspended_ns, now_ns - last_ns);
 
     clock->suspended_ns = suspended_ns;
-    if (now_ns - STALL_NS > clock->asleep_until_ns)
+    if (clock->paused || now_ns - STALL_NS > clock->asleep_until_ns)
         return now_ns - last_ns;
     return newly_ns > STALL_NS ? newly_ns : 0;
 }
@@ -104,10 +109,10 @@ struct clock_reading clock_read(struct clock *clock, int64_t last_ns, int64_t wa
         reading.wall_offset_ns = clock_wall_offset_ns();
         reading.now_ns = clock_boot_ns();
     }
-    if (reading.now_ns - last_ns > STALL_NS)
+    if (clock->paused || reading.now_ns - last_ns > STALL_NS)
         reading.lost_ns = time_lost(clock, last_ns, reading.now_ns);
     clock->asleep_until_ns = 0;
-    clock->stepped = false;
+    clock->stepped = clock->paused = false;
     return reading;
 }
 

@@ -5,6 +5,7 @@
 struct clock {
     bool manual;  /* only the `clock` op moves the broker's time */
     bool stepped; /* the wall clock has been set, and the broker has yet to hear */
+    bool paused;  /* see clock_paused() */
     struct source timer, steps;
     int64_t armed_ns;
     /* For telling how long the daemon has not run. */
@@ -27,6 +28,8 @@ int clock_init(struct clock *clock, struct loop *loop, bool manual);
 void clock_deinit(struct clock *clock);
 /* The wait was interrupted, as it is when the daemon has been stopped or frozen. */
 void clock_interrupted(struct clock *clock);
+/* No request has been served since the last reading, so all of that time is lost, however short. */
+void clock_paused(struct clock *clock);
 /* @last_ns and @wall_offset_ns are from the last reading. */
 struct clock_reading clock_read(struct clock *clock, int64_t last_ns, int64_t wall_offset_ns);
 /* The loop is about to wait. Wakes it when the real boot clock reaches @deadline_ns, or with

@@ -15,12 +15,17 @@
 #define US_PER_SEC 1000000
 #define EXTENSION_US (INT64_C(30) * US_PER_SEC)
 
-static void on_watchdog(struct source *source, UNUSED uint32_t events)
+void supervisor_feed(struct supervisor *supervisor)
 {
     uint64_t ticks;
 
-    if (read(source->fd, &ticks, sizeof(ticks)) > 0)
-        supervisor_notify(CONTAINER_OF(source, struct supervisor, watchdog), "WATCHDOG=1");
+    if (supervisor->watchdog.fd >= 0 && read(supervisor->watchdog.fd, &ticks, sizeof(ticks)) > 0)
+        supervisor_notify(supervisor, "WATCHDOG=1");
+}
+
+static void on_watchdog(struct source *source, UNUSED uint32_t events)
+{
+    supervisor_feed(CONTAINER_OF(source, struct supervisor, watchdog));
 }
 
 int supervisor_init(struct supervisor *supervisor, struct loop *loop)

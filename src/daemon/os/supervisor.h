@@ -13,6 +13,8 @@ int supervisor_init(struct supervisor *supervisor, struct loop *loop);
 void supervisor_deinit(struct supervisor *supervisor);
 /* Sends @state, as in sd_notify(3). */
 void supervisor_notify(struct supervisor *supervisor, const char *state);
+/* Feeds the watchdog if it is time to, for work that keeps the loop from running. */
+void supervisor_feed(struct supervisor *supervisor);
 /* Says that a stop has begun, and asks for @grace_ns and some more before being killed. */
 void supervisor_stopping(struct supervisor *supervisor, int64_t grace_ns);
 /* To be called at least every second or so by work that keeps the loop from running, at start or

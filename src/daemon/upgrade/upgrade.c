@@ -1,0 +1,213 @@
+#include "daemon/upgrade/upgrade.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "daemon/ops/upgrade.h"
+#include "daemon/persist/handover.h"
+
+/* Has the number of the file's descriptor. */
+#define HANDOVER_VARIABLE "MQD_HANDOVER"
+#define PROCESS_NAME_SIZE 16
+
+#define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
+
+void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const char *given = (const char *)getauxval(AT_EXECFN);
+    CLEANUP(freep) char *directory = given[0] == '/' ? NULL : getcwd(NULL, 0);
+
+    upgrade->wire = wire;
+    upgrade->argv = argv;
+    snprintf(upgrade->path, sizeof(upgrade->path), "%s%s%s", directory ? directory : "",
+             directory ? "/" : "", given);
+    list_init(&upgrade->waiting);
+    wire->upgrading = argv ? &upgrade->waiting : NULL;
+}
+
+void upgrade_deinit(struct upgrade *upgrade)
+{
+    if (upgrade->probing)
+        probe_deinit(&upgrade->probe);
+    upgrade->probing = false;
+}
+
+static struct conn *asker_of(const struct upgrade *upgrade)
+{
+    return LIST_FIRST(&upgrade->waiting, struct conn, suspended);
+}
+
+static void fail(struct upgrade *upgrade, const struct wire_error *error)
+{
+    const struct conn *asker = asker_of(upgrade);
+
+    log_line(LOG_ERR, "cannot upgrade: %s; the old program goes on", error->detail);
+    if (asker)
+        memcpy(CONTAINER_OF(asker->task, struct upgrade_task, task)->failure, error->detail,
+               sizeof(error->detail));
+    conns_resume(&upgrade->waiting);
+    upgrade_deinit(upgrade);
+}
+
+bool upgrade_advance(struct upgrade *upgrade)
+{
+    struct service *service = &upgrade->wire->service;
+    struct wire_error error;
+    int r = 0;
+
+    if (!upgrade->probing && !asker_of(upgrade))
+        return false;
+    if (broker_is_stopping(service->broker)) {
+        r = FAIL(&error, "the daemon is stopping");
+    } else if (!upgrade->probing) {
+        upgrade->probing = true;
+        r = probe_start(&upgrade->probe, &service->loop, upgrade->path, upgrade->argv, &error);
+    } else if (probe_is_over(&upgrade->probe)) {
+        r = probe_judge(&upgrade->probe, &upgrade->config, &error);
+    }
+    if (r < 0)
+        fail(upgrade, &error);
+    return r == 0 && probe_is_over(&upgrade->probe);
+}
+
+bool upgrade_is_settled(const struct upgrade *upgrade)
+{
+    return state_is_settled(&(struct state){ .wire = upgrade->wire, .asker = asker_of(upgrade) });
+}
+
+/* A program that is executed by its descriptor knows no path, and may be named by that number. */
+static void hand_program(struct handover *h, struct upgrade *upgrade)
+{
+    char name[PROCESS_NAME_SIZE] = "";
+
+    prctl(PR_GET_NAME, name);
+    const struct span old_name = hand_text(h, "name", span_of(name));
+    const struct span path = hand_text(h, "program", span_of(upgrade->path));
+    const struct span release = hand_text(h, "release", SPAN(MQD_VERSION));
+    const int fd = hand_descriptor(h, "program_fd", h->reading ? -1 : upgrade->probe.program_fd);
+
+    if (!h->reading)
+        return;
+    if (fd >= 0)
+        close(fd);
+    if (!handover_expect(h, old_name.size < sizeof(name) && path.size < PATH_MAX && release.size))
+        return;
+    *span_copy(name, old_name) = '\0';
+    *span_copy(upgrade->path, path) = '\0';
+    prctl(PR_SET_NAME, name);
+    log_line(LOG_INFO, "version " MQD_VERSION " takes over from %.*s", SPAN_ARGS(release));
+}
+
+/* Returns an array to free, or NULL. setenv() is not safe beside threads. */
+static char **environment_with(char *variable)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **longer = calloc(count + 2, sizeof(*longer));
+    if (longer) {
+        longer[0] = variable;
+        memcpy(longer + 1, environ, count * sizeof(*environ));
+    }
+    return longer;
+}
+
+static int execute(struct upgrade *upgrade, const struct handover_file *file,
+                   struct wire_error *error)
+{
+    char variable[sizeof(HANDOVER_VARIABLE) + 16];
+
+    snprintf(variable, sizeof(variable), HANDOVER_VARIABLE "=%d", file->fd);
+    CLEANUP(freep) char **environment = environment_with(variable);
+    if (!environment)
+        return FAIL(error, "the daemon is out of memory");
+    if (probe_check_program(&upgrade->probe, error) < 0)
+        return -EINVAL;
+    supervisor_notify(file->supervisor, "WATCHDOG=1");
+    handover_file_bequeath(file, true);
+    fexecve(upgrade->probe.program_fd, upgrade->argv, environment);
+    FAIL(error, "cannot execute %s: %s", upgrade->path, strerror(errno));
+    handover_file_bequeath(file, false);
+    return -EINVAL;
+}
+
+static int write_and_execute(struct upgrade *upgrade, struct state *state, struct wire_error *error)
+{
+    struct handover_file file;
+    const int fd = memfd_create("mqd-handover", MFD_CLOEXEC);
+
+    if (fd < 0)
+        return FAIL(error, "cannot make a file for the handover: %s", strerror(errno));
+    handover_file_create(&file, fd);
+    file.supervisor = &upgrade->wire->service.supervisor;
+    hand_text(&file.h, "configuration", upgrade->config);
+    hand_program(&file.h, upgrade);
+    hand_state(&file.h, state);
+
+    int r = handover_file_finish(&file);
+    r = r < 0 ? FAIL(error, "cannot write the handover: %s", strerror(-r))
+              : execute(upgrade, &file, error);
+    handover_file_close(&file);
+    return r;
+}
+
+static int prepare(struct upgrade *upgrade, struct wire_error *error)
+{
+    struct service *service = &upgrade->wire->service;
+
+    if (broker_is_stopping(service->broker))
+        return FAIL(error, "the daemon is stopping");
+    if (!upgrade_is_settled(upgrade))
+        return FAIL(error, "the requests in progress, or the disk, take too long");
+    if (broker_finish_chores(service->broker) < 0)
+        return FAIL(error, "the daemon is out of memory");
+    const int r = service->persist ? persist_rest(service->persist) : 0;
+    return r < 0 ? FAIL(error, "cannot hand over the store: %s", strerror(-r)) : 0;
+}
+
+void upgrade_execute(struct upgrade *upgrade, int listener_fd)
+{
+    struct state state = { upgrade->wire, .listener_fd = listener_fd, .asker = asker_of(upgrade) };
+    struct wire_error error;
+
+    if (prepare(upgrade, &error) == 0)
+        write_and_execute(upgrade, &state, &error);
+    fail(upgrade, &error);
+    clock_paused(&upgrade->wire->service.clock);
+}
+
+bool upgrade_inherit(struct handover_file *file, struct span *config)
+{
+    const char *number = getenv(HANDOVER_VARIABLE);
+
+    if (!number)
+        return false;
+    handover_file_open(file, (int)strtol(number, NULL, 10));
+    unsetenv(HANDOVER_VARIABLE);
+    *config = hand_text(&file->h, "configuration", SPAN(""));
+    return true;
+}
+
+int upgrade_take_over(struct upgrade *upgrade, struct handover_file *file, struct state *state)
+{
+    struct service *service = &upgrade->wire->service;
+
+    file->supervisor = &service->supervisor;
+    supervisor_notify(file->supervisor, "WATCHDOG=1");
+    hand_program(&file->h, upgrade);
+    hand_state(&file->h, state);
+
+    const int r = handover_file_finish(file);
+    if (r < 0)
+        log_line(LOG_ERR, "cannot read the handover at \"%s\": %s", file->h.culprit, strerror(-r));
+    handover_file_close(file);
+    malloc_trim(0);
+    clock_paused(&service->clock);
+    return r;
+}
