@@ -70,7 +70,7 @@ The daemon carries out every line that a client sent, even one that has since
 closed, but hands no message to a client that it knows to be gone.
 
 A client that shuts down only its sending side gets all its replies. Its group
-memberships and leases end there. The connection then stays open for as long as
+memberships and leases end there, and its wills are posted. The connection then stays open for as long as
 it has a plain subscription, a monitor, an idle handler or a *done* event to
 come. So both of these work:
 
@@ -173,6 +173,9 @@ place.
 *durable*
 	If true, it survives a crash; see *RESTARTS*.
 
+The other fields are under *Keys* and *Repeats* below, *WORK QUEUES* (*priority*,
+*exclusive*, *after_tag*) and *STATE* (*retain*, *on_close*).
+
 ## Keys
 
 A message is _pending_ until a client is first handed it, plainly or on a lease.
@@ -196,23 +199,60 @@ busy.
 	*update* gives it the new *body* and *uid*, and leaves its id, time and place.
 	This throttles.
 
+	*declare* is for *Repeats*.
+
 *max_delay*
 	A duration. However many replacements follow each other, the message is due at
 	most this long after the first of them was posted.
 
+*unique*
+	A duration, which makes the post safe to send again. From its acceptance the
+	message is _remembered_, until it is finished and that long has passed; so 0
+	means only while it is unfinished. Meanwhile a post with *unique* and the same
+	user, address and key is discarded. Its reply has *existed* and the first's *msg*
+	and *when*, and waits until a durable first is on disk. Its *done* comes when the
+	first is finished, or else at once, with the outcome alone.
+
+	If another message with the key is pending, the post acts as with *keep* and is
+	not remembered. A message is forgotten when it ends as removed, replaced, expired
+	or dropped, or is purged; a finished one also by a *remove* that names its *key*,
+	and with its looper. What is remembered takes 100 bytes of the poster's memory
+	beside the address and key, and lasts as the message would have; see *RESTARTS*.
+
+	Not with *if_pending*, *max_delay*, *every* or *cron*.
+
+All of these need a *key*. A job that waits for its retry is not pending, so a newer
+one with its key does not replace it, and may run *before* it, unless that is
+*exclusive*.
+
+## Repeats
+
+A repeat needs a *key*, and goes on until it is removed. It has one occurrence
+pending at a time. When that is handed to a client, expires or is dropped as
+volatile, the next is posted with a new *msg*. If times were passed over, it has
+their number in *missed*. So after downtime or a pause one late occurrence goes
+out, unless its *ttl* is over.
+
 *every*
-	A duration of at least 1. The message repeats until it is removed. It is first
-	due after *every*, or as *delay* or *at* says. Not with *front* or *notify*.
+	A duration of at least 1. The message is first due after *every*, or as *delay* or
+	*at* says, and then at the first *when* + _k_ × *every* that is still to come, on
+	the boot clock. Not with *front* or *notify*.
 
-*if_pending*, *max_delay* and *every* need a *key*.
+*cron*, [*tz*]
+	A rule of up to 1024 bytes; see *Rules*. *tz* is a name in the system's database
+	of time zones, such as *Europe/Berlin*, and by default the daemon's own. Unless
+	it says otherwise, such a post has *declare* and *exclusive*, and is *durable*
+	if there is a state directory. Not with *every*, *delay*, *at*, *front*,
+	*max_delay* or *notify*.
 
-A job that waits for its retry is not pending, so a newer one with its key does
-not replace it, and may run *before* it.
+*"if_pending":"declare"*
+	Lets a service state its repeats at every start. If the pending occurrence has
+	the same *every*, or the same text in *cron* and *tz*, it keeps its id and its
+	time, even an overdue one, and all its other fields become the post's or their
+	defaults. If not, it is replaced.
 
-A repeating message has one occurrence pending at a time. When that is handed to
-a client, expires or is dropped as volatile, the next is posted with a new *msg*,
-for the first time *when* + _k_ × *every* that is still to come, on the boot
-clock. If _k_ is above 1, it carries _k_ - 1 in *missed*.
+A post that replaces a repeat and is none itself has *"ended_repeat":true* in its
+reply.
 
 Once an occurrence has gone out, no earlier one is lent again. One that never ran
 is replaced. One that has failed, or goes on to fail, is dead with its last
@@ -220,6 +260,33 @@ reason, in the place of the last occurrence that died so in that group.
 
 No limit refuses an occurrence. Instead, while its looper or user is at a limit,
 each of its copies that dies takes the place of its oldest dead one.
+
+## Rules
+
+A rule has five fields with blanks between them: minute, hour, day of month, month
+and day of week. Each is a list, with commas, of values, ranges _a_-_b_ and
+asterisks, and a range or an asterisk may be followed by /_step_. Months and days
+of the week may be given by their first three letters, in any case, and Sunday is
+0 or 7. A day has to match both day fields if either begins with an asterisk, and
+otherwise one of them. *@hourly*, *@daily*, *@midnight*, *@weekly*, *@monthly*,
+*@yearly* and *@annually* are rules too. One that never matches is refused.
+
+Each occurrence is an *at*, for the rule's first time after both the present and
+the last one's *when*. Its *missed* stops at 10000.
+
+When the clocks change, a rule whose minute or hour begins with an asterisk goes
+by what they show: it has no time in a skipped hour, and has its times twice in a
+repeated one. Any other runs once: at the end of the gap, or in the first pass.
+
+Setting the clock back by up to three hours repeats nothing. After a larger step
+the next time is found from the new present. While the clock is unset (see
+*RESTARTS*) no rule fires, and a new one has a *when* of null.
+
+The first post that names a zone waits while its file is read, and the daemon holds
+up to 2048 zones. A reload reads them again, and moves the times that have changed.
+A zone that has gone missing is logged, and stays in use as it was read. If it is
+missing at the start, each of its schedules keeps the time that it has, and then
+waits with a *when* of null until a reload finds the zone.
 
 ## Outcomes
 
@@ -235,14 +302,16 @@ each of its copies that dies takes the place of its oldest dead one.
 :  it was acknowledged; the first *result* given ends the line
 |  delivered
 :  it went to plain subscribers
+|  retained
+:  it went to nobody, and is its address's value
 |  removed
-:  by *remove*, or with its watch
+:  by *remove*, or with its watch or connection
 |  replaced
 :  by a post with its key
 |  expired
 :  its *ttl* ran out
 |  dropped
-:  as volatile, or by *quit* or *ungroup*
+:  as volatile, for room, after a failed chain, or by *quit* or *ungroup*
 
 # DELIVERY
 
@@ -268,7 +337,7 @@ order. With other takers about, it still sees each topic in order.
 Delivery goes on between one request and the next. Pause the looper to line up
 several messages before any of them leaves.
 
-*subscribe* *to* [*count*]
+*subscribe* *to* [*count*] [*retained*]
 	Takes the messages that match the pattern *to*, and ends by itself after
 	*count* of them. Replies *sub*. Each copy is sent at most once: if the client
 	dies, so does the copy. See *WORK QUEUES* for at least once.
@@ -278,8 +347,8 @@ several messages before any of them leaves.
 
 *message* event: *sub*, _message_, [*body*]
 	Here and below, _message_ stands for *msg*, *to*, *when* and *uid*, the
-	poster's as the kernel reports it; then *what*, *tag*, *key*, *async* and
-	*missed* where they are not the default; and a watch's *watch*, *events* and
+	poster's as the kernel reports it; then *what*, *tag*, *key*, *async*,
+	*priority* and *missed* where they are not the default; and a watch's *watch*, *events* and
 	*seq*. *body* is always last.
 
 *gap* event: *sub*, *missed*
@@ -292,22 +361,35 @@ several messages before any of them leaves.
 	and its later requests wait. It does not wait for acknowledgements or for
 	other clients to read.
 
-## Finding and removing
+## Finding, removing and moving
 
 The _selectors_ are *msg*, *what*, *tag* and *key*. A message is selected if it
 matches the pattern *to* and every selector given. A selector may not be null or
-empty, and *remove* and *purge* demand a selector or *"all":true*, so that a
-script's unset variable deletes nothing. *all* may stand wherever selectors may.
+empty, and *remove*, *reschedule* and *purge* demand a selector or *"all":true*, so
+that a script's unset variable harms nothing. *all* may stand wherever selectors may.
 
-These two look at pending messages and at groups' copies that are neither leased
-nor dead. To them, a looper that does not exist is empty.
+These three look at pending messages and at groups' copies that are neither leased
+nor dead; the first two also at values and wills. To them, a looper that does not
+exist is empty.
 
 *has* *to* [_selector_...]
 	Replies *found*, true or false.
 
-*remove* *to* _selector_... | *all*
+*remove* *to* _selector_... | *all* [*interrupt*]
 	Replies *removed*, the number of messages, and *leased*, the number of selected
-	copies that workers hold. Those run on, but will not be retried.
+	copies that workers hold. Those run on: an *ack* stands, and any failure ends the
+	copy as removed.
+
+*interrupt* event: *lease*, *msg*
+	Sent once to the holder of such a lease, if *interrupt* was true.
+
+*reschedule* *to* _selector_... | *all*, *delay* | *at*
+	Replies *moved*, the number of messages. One that has not gone out gets the new
+	*when*, from which its *ttl* runs, and keeps its id and all else but *front*. A
+	group's copy waits until then as in backoff, with its attempts unchanged, so a
+	*delay* of 0 retries it now. Of a repeat only this occurrence moves: the next has
+	the first time of its schedule that is still to come, which may be the one that
+	this was moved from.
 
 # BARRIERS
 
@@ -370,6 +452,10 @@ passing has had its first turn before the request that made it.
 	*ttl* (0 for none), *volatile* and *durable*, for posts that don't give their
 	own.
 
+	*when_full*; see *Bounded buffers*. *history*; see *History*.
+
+	A setting that was never given follows *[looper \*]* in *mqd.conf*(5).
+
 *pause* *looper* [*hold*]
 	Stops all deliveries and new leases. Every request still works. A plain pause
 	lasts until someone resumes. With *hold* it is the connection's own, which ends
@@ -387,15 +473,15 @@ passing has had its first turn before the request that made it.
 	With *safe* it drops only what is not yet due, and ends repeats. The looper is
 	then _quitting_, and refuses *post*, *barrier*, *idle* and *watch*. It exits
 	when it is not paused and has finished every message that no barrier holds,
-	through all retries and however long it must wait for a taker. What is held or
-	dead is then dropped. A plain *quit* ends the wait.
+	through all retries and however long it must wait for a taker. What is held,
+	blocked, retained or dead is then dropped. A plain *quit* ends the wait.
 
 	It is *denied* where *quit_allowed* is false, as it always is for *main*, and
 	while there are durable messages unless *force* is true.
 
 *quit* event: *looper*, *dropped*
 	The looper has exited, and with it its subscriptions, groups, leases, barriers,
-	handlers and watches. Every connection that had any of them, or that asked for
+	handlers, watches and wills. Every connection that had any of them, or that asked for
 	the exit, gets this once. The name is free again, and a configured looper is
 	already back, empty.
 
@@ -433,7 +519,7 @@ later one on that connection, gets *full*.
 # WORK QUEUES
 
 A _group_ gets its own copy of each message that matches its pattern. It lends
-each copy, in the looper's order, to one member at a time, and keeps it until that
+each copy to one member at a time, and keeps it until that
 _lease_ is acknowledged. A group lasts with or without members.
 
 *subscribe* *to* *group* [*count*] [_setting_...]
@@ -447,9 +533,27 @@ _lease_ is acknowledged. A group lasts with or without members.
 	*lease_time* (30 s): how long it has for each, before the attempt fails. Time
 	for which the daemon was suspended, stopped or frozen does not count.
 
-	*max_attempts* (10), *backoff* (1 s), *max_backoff* (1 h): the group's, which
-	stay as they are unless given. The first retry waits *backoff*, and each later
-	one twice as long as the last, up to the larger of *max_backoff* and *backoff*.
+The other settings are the group's, and stay as they are unless given. A change
+applies to the copies that it has.
+
+*max_attempts* (10)
+	After so many failures a copy is dead; 0 for never.
+
+*backoff* (1 s), *max_backoff* (1 h), *jitter* (0)
+	The first retry waits *backoff*, and each later one twice as long as the last, up
+	to the larger of *max_backoff* and *backoff*. Each wait is then lengthened by a
+	random share of itself up to *jitter*, a number from 0 to 1.
+
+*max_in_flight* (0, any)
+	The most leases that the group has out. The looper's setting holds too.
+
+*rate* (0, any), *per* (1 s)
+	No stretch of *per* has more than *rate* starts of leases, retries included.
+	*rate* is at most 1000000. The count begins when either is changed, holds over a
+	clean stop, and takes 8 bytes a start of the memory of the group's maker.
+
+*max_per_topic* (0, any)
+	The most copies of one address that are _under way_; see *Order*.
 
 *ungroup* *looper* *group*
 	Deletes the group, and replies *dropped*, the number of its copies. A configured
@@ -458,7 +562,9 @@ _lease_ is acknowledged. A group lasts with or without members.
 *ungrouped* event: *sub*, *looper*, *group*
 	Another connection has deleted the group, and this membership has ended.
 
-The next three work only on the connection that holds the lease, and only until it
+## Leases
+
+These work only on the connection that holds the lease, and only until it
 ends.
 
 *ack* *lease* [*result*]
@@ -466,11 +572,15 @@ ends.
 	byte for byte. It counts as the poster's memory until then, and no limit
 	refuses it.
 
-*nack* *lease* [*reason*] [*delay* | *dead* | *release*]
+*nack* *lease* [*reason*] [*detail*] [*delay* | *dead* | *release*]
 	The attempt failed. Its *reason* is cut to 1024 bytes, or to 32 if memory is
 	at a limit, and NUL or a lone surrogate in it becomes U+FFFD. The duration *delay*
 	is waited in place of the backoff. *dead* gives up on the copy. *release*
 	returns it untried: it is offered again at once, and the attempt is not counted.
+
+	*detail* is a longer text, such as a traceback, of which the last 4 KiB are kept
+	unless memory is at a limit. It is shown with the copy, and reaches neither the
+	poster nor the log.
 
 *touch* *lease*
 	Restarts the lease's time.
@@ -479,6 +589,45 @@ When a connection closes or half-closes, its attempts fail and are retried with 
 backoff. *unsubscribe* leaves them running. A copy in backoff lets later messages
 by, and keeps its place ahead of barriers.
 
+## Order
+
+A group lends its ready copies by *front*, then by highest *priority*, then in the
+looper's order. Where priorities or *max_per_topic* are in use, it first takes in
+all whose turn has come, as far as memory allows.
+
+With *max_per_topic*, a copy takes one of its address's slots at its first lease, and
+keeps it through backoff, *release*, *reschedule* and restarts until it is finished
+or dead. So at 1, the jobs of an address finish in order. They start in the looper's
+order, and priority only chooses between addresses. Among equals, addresses take
+turns: next is the one that has waited longest since its last start, or since it came
+to have a copy that could start. A million jobs on one address cost the others nothing.
+
+These are fields of *post*:
+
+*priority*
+	From -128 to 127, by default 0. It means nothing to plain subscribers, time or
+	barriers.
+
+*exclusive*
+	If true, the job never runs beside or before an earlier one with its address, *key*
+	and user. When it goes out, such copies that are ready or in backoff end as
+	replaced, and so does a leased one unless it is acknowledged. Until that lease
+	ends this job waits, and others pass it. Dead copies stay; one that is retried
+	does not run beside it.
+
+*after_tag*
+	A tag other than the post's own. Once due, the message is _blocked_ while any
+	message of its looper with that tag is unfinished or has a dead copy; repeats and
+	wills don't count. With no such message it goes at once, so post it last. A job
+	may add more with the tag before it is acknowledged.
+
+	A blocked message is pending and its *ttl* runs, but it holds up no other message,
+	*reached* or idle turn. When released, it takes its place as if it fell due then,
+	and that is its *when*.
+
+	It may have a tag of its own, which makes a chain. If it expires or is dropped
+	while blocked, those that it blocks are dropped too.
+
 ## Dead copies
 
 A copy whose last attempt has failed is _dead_. It is logged, and stays in the
@@ -486,14 +635,65 @@ looper, counting against its limits. Each of these takes *to*, the selectors, an
 an optional *group*.
 
 *dead* [*limit*]
-	Replies *messages*, each with _message_, *group*, *attempts*, *reason* and any
-	*body*; and *more*. *limit* is as for *dump*.
+	Replies *messages*, each with _message_, *group*, *attempts*, *reason*,
+	*died_at*, and any *detail* and *body*; and *more*. *died_at* is null for a copy
+	that died under release 0.1. *limit* is as for *dump*.
 
 *retry*
 	Queues them again, with their attempts reset and no *ttl*. Replies *retried*.
 
 *purge*
 	Deletes them. Replies *purged*.
+
+# STATE
+
+## Retained values
+
+A message posted with *"retain":true* goes, at its turn, to the takers that there
+are, and waits for none that is not there. It then stays as the _value_ of its
+address, in place of the one before. Not with *volatile*.
+
+A new plain subscription first gets each value that matches, in order of *msg* and
+ahead of waiting messages, as a *message* with *"retained":true*. It gets all of them
+however slow it is, and never an older value after a newer. They count towards
+*count*, and wait while the looper is paused. *"retained":false* in *subscribe* skips
+them. A group gets none on joining.
+
+A value is finished, so it is not pending and holds nothing up. It ends by *remove*,
+or at *when* + *ttl*. It counts against the limits, but they refuse no post that
+replaces its own user's value at once, is no larger, and goes to no group.
+
+*get* *to* [*from*] [*limit*]
+	Replies *values*, each a _message_ with its *body*, in order of *msg* and above
+	*from*; and *next*, the *from* to go on with, or null at the end. *limit* is as
+	for *dump*, and a page may be short or empty.
+
+## Messages that follow their connection
+
+*"on_close":"post"*
+	Makes the post a _will_. It is checked and counted against the limits now, and its
+	*when* is null. When its connection ends or half-closes, it is posted under a new
+	*msg*, behind all that the connection posted, and no limit refuses it. Only then
+	does its *delay* start and its *key* take effect, so a service that comes back in
+	time replaces its own "down". Not with *notify* or *unique*.
+
+	A newer will with the same user, address and key replaces it, and *remove* takes
+	it back. It is discarded if its looper quits, if its user loses the right *post*,
+	or if it would replace a message of another user that it may not. A clean stop posts
+	it, and after a crash the next start posts a durable one.
+
+*"on_close":"remove"*
+	When the connection ends, the message is removed as by *remove*, with its later
+	occurrences and its value. It cannot be *durable*, or made so by a post that
+	merges into it.
+
+## Bounded buffers
+
+A looper's *when_full* is *refuse*, or *drop_oldest*. With the latter, a post that
+meets the looper's *max_messages* or *max_bytes* makes room by dropping the messages
+that fell due first, those in backoff and dead ones included. It spares leased and
+future messages, values, wills, pending repeats, and messages that block another. If
+the rest is not enough, the post is refused and nothing is dropped.
 
 # LOOKING IN
 
@@ -502,11 +702,13 @@ an optional *group*.
 	*series*, 32 hex digits. Within one series a *msg* never names two messages. A
 	daemon starts a new series unless its state directory has one.
 
-*stats*
-	Replies *version*, *now*, *uptime*, *clients*, *wakeups* (how often the daemon
-	has woken from sleep), *rss* and *memory* (the bytes that are resident, and that
-	count against *max_memory*), and *loopers*: the status of each one that the
-	client may see.
+*stats* [*groups*]
+	Replies *version*, *now*, *uptime*, *clients* and *max_clients*, *wakeups* (how
+	often the daemon has woken from sleep), *rss* (its resident bytes), *memory* and
+	*max_memory*, and *loopers*: the status of each one that the client may see. With
+	a state directory it has *store_failing*, and *set_aside* if a damaged store was
+	moved there. *groups* adds to each status that list of *dump*, where the client
+	has the right *subscribe*.
 
 *status* *looper*
 	Replies *looper* and the following.
@@ -519,6 +721,8 @@ an optional *group*.
 :  it is running, and has nothing to hand out just now
 |  next
 :  the earliest *when* in the future, or null
+|  oldest
+:  the earliest *when* of what is due and has not gone out, or is ready in a group; or null
 |  pending
 :  messages that no client has been handed
 |  waiting
@@ -527,10 +731,20 @@ an optional *group*.
 :  groups' copies: ready or in backoff, with a worker, given up
 |  barriers, subscribers
 :  how many it has
-|  bytes
-:  the size of its messages, as counted against *max_bytes*
+|  retained, remembered
+:  values, and messages that *unique* remembers
+|  messages, bytes
+:  what counts against its limits
+|  max_messages, max_bytes, history
+:  the settings in force
 |  posted, delivered, dropped
 :  messages so far: accepted, handed to a client, expired or dropped
+|  acked, failed, died
+:  attempts so far that succeeded or failed, and copies given up
+|  refused
+:  posts so far that got *full*
+
+"So far" is since the daemon started.
 
 ## Dump
 
@@ -549,24 +763,30 @@ an optional *group*.
 	A barrier has *barrier*, *when*, *detach*, its owner's *pid* and *uid*, any
 	*label*, and *until* if it has a timeout.
 
-	A message has _message_; *front*, *every*, *ttl*, *durable* and *volatile* where
-	they apply; and *state*. That is the first to fit of *future*; *held*, with the
-	barrier in *held_by*; *paused*; and *waiting*, with *takers*, the number of
-	matching subscriptions, all of which are behind with their reading, unless it
-	has *"limited_by":"memory"*.
+	A message has _message_, the other fields of its post that it keeps (such as
+	*front*, *every*, *cron*, *ttl* and *durable*), and *state*. That is the first to
+	fit of *future*; *held*, with the barrier in *held_by*; *paused*; *blocked*, by so
+	many messages that are *unfinished*, and others that are *dead*; and *waiting*, with
+	*takers*, the number of matching subscriptions, all of which are behind with their
+	reading, unless it has *"limited_by":"memory"*.
 
 *copies*
-	The groups' copies, each with _message_, *group*, *attempts*, the last *reason*
-	if any, and *state*: *ready*, *backoff* or *leased*. The last two end at
-	*until*, and a leased one has its holder's *pid*.
+	The groups' copies, each with _message_, *group*, *attempts*, any last *reason*
+	and *detail*, and *state*: *ready*, *backoff* or *leased*. The last two end at
+	*until*, and a leased one has its holder's *pid*. A ready one may have *limited_by*:
+	the first that applies of *max_per_topic*, *exclusive*, *max_in_flight* and *rate*.
+
+*wills*
+	Each is a message as in *queue*, with its owner's *pid* in place of a *state*.
 
 *subscribers*
 	Each has *sub*, *to*, *pid*, *uid*, *ready*, and *count* if it has one left. A
 	member adds *group*, *window*, *leased* and *lease_time*.
 
 *groups*
-	Each has *group*, *to*, *max_attempts*, *backoff*, *max_backoff*, *configured*,
-	and the counts *members*, *ready*, *backing_off*, *leased* and *dead*.
+	Each has *group*, *to*, its settings, *configured*, the counts *members*, *ready*,
+	*backing_off*, *leased* and *dead*, and its own *oldest*, *acked*, *failed* and
+	*died*.
 
 *idlers*
 	Each has *idle*, *keep*, *pid* and *uid*.
@@ -576,6 +796,12 @@ an optional *group*.
 
 *holds*
 	The *pid* and *uid* of each connection that holds a pause.
+
+*scan* *to* [_selector_...] [*from*] [*limit*] [*bodies*]
+	Goes through any number of messages, in pages as *get* does. Replies *next* and
+	*messages*: those that are unfinished or have a dead copy, each as in *queue* and
+	with a list of its *copies*, where a *state* may be *dead*. One that is there from
+	start to end is listed once.
 
 ## Monitors
 
@@ -596,7 +822,9 @@ an optional *group*.
 |  remove, expire
 :  _message_, *outcome*: removed, replaced, dropped or expired
 |  ack, nack, dead
-:  _message_, *group*, *attempt*, any *reason*
+:  _message_, *group*, *attempt*; any *reason*, *detail* and *release*
+|  retry, purge, reschedule
+:  _message_; for a copy, *group* and *attempt*
 |  barrier, unbarrier
 :  *barrier*, *pid*, *uid*, any *label* and *reason*
 |  quit
@@ -618,20 +846,21 @@ it finds nothing.
 
 *After a clean stop*
 	All that belonged to no connection: loopers with their settings, every message
-	in its order, groups, attempt counts, dead copies and detached barriers. A
+	in its order, values, what *unique* remembers, groups, attempt counts, dead copies
+	and detached barriers. A
 	message that was on its way to slow subscribers waits again, unless one of them
 	was sent its whole line or it also went to a group. Should the daemon crash
 	later, what it has handed out since does not return from that stop.
 
 *After a crash or power cut*
-	The durable messages. Also the loopers' settings, groups, attempt counts and
+	The durable messages, with their values and what is remembered of them. Also the loopers' settings, groups, attempt counts and
 	detached barriers: these go to disk as they change, with nobody waiting, but
 	always before a later durable message.
 
 A durable message stays on disk until every group is finished with it, or if it went
 to no group, until its plain copies have been written to their sockets. The reply to
-its *post* is held until it is on disk, as is the reply to a *remove*, *purge*,
-replacement or *quit* that ends it, and all later output of that connection.
+its *post* is held until it is on disk, as is the reply to a request that ends or
+moves it, and all later output of that connection.
 Delivery and *ack* don't wait for the disk. So a durable message can arrive before
 its post is confirmed, and can arrive again after a crash.
 
@@ -653,21 +882,34 @@ but not early. An *at* waits for the clock.
 
 *mqd.conf*(5) lists the rights that each request needs and the limits with their
 defaults. A request without the right gets *denied*. With the right *post* alone,
-*remove* passes over other users' messages, and posting to another user's key is
-*denied*. An id of a subscription, idle handler or watch works only on the
+*remove*, *reschedule* and *drop_oldest* pass over other users' messages, and posting
+to another user's key or over another user's value is *denied*; a message that finds
+such a value only at its turn is dropped. An id of a subscription, idle handler or watch works only on the
 connection that got it; that of a detached watch works for its user.
 
 A request past a limit gets *full*, and nothing that was accepted is dropped to
-make room for it. Requests that free something are never refused. A connection past
+make room for it, but by *drop_oldest*. Requests that free something are never refused. A connection past
 a limit is sent one *full* line, with no *id*, and closed.
 
 The last 64th of each limit on memory is kept for groups' copies, so that a full
 daemon can be drained. Reaching such a limit is logged, once a minute at most, and
 the refusal names the looper that holds the most if the client may see it.
 
+So that one runaway looper does not silence its user's others, a post with a body of
+up to 1 KiB, to a looper that holds under 64 KiB, may pass *max_memory_per_user* by
+256 KiB, or by an eighth if that is less.
+
+# THE DAEMON
+
+Only root and the daemon's own user may ask these.
+
+*upgrade*
+	Executes the program that is now at the daemon's path, and replies its *version*.
+	Every connection and all state go on; see *mqd*(8).
+
 *reload*
-	Reads the configuration again, and replies once it is in force. Only root and
-	the daemon's own user may. A client left holding something that it no longer
+	Reads the configuration and the time zones again, and replies once they are in
+	force. A client left holding something that it no longer
 	has the right to loses it, and is disconnected.
 
 # ERRORS
@@ -709,7 +951,7 @@ the refusal names the looper that holds the most if the client may see it.
 	*rearm* named an old *seq*.
 
 *no_store*
-	*durable* was asked of a daemon with no state directory.
+	*durable* or *history* was asked of a daemon with no state directory.
 
 *store_failed*
 	The change is made, but not yet on disk.
@@ -717,6 +959,9 @@ the refusal names the looper that holds the most if the client may see it.
 *bad_config*
 	*reload* found an error, whose file, line and cause are in the detail. The old
 	configuration stays.
+
+*upgrade_failed*
+	The old program goes on as it was. The detail has the cause.
 
 # SEE ALSO
 

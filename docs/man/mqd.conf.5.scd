@@ -32,6 +32,7 @@ _size_
 
 _duration_
 	*500ms*, *1.5s*, *5min*, *1h 30m*, *2d*, or *0*. Other numbers need a unit.
+	*M* is minutes too, with a warning.
 
 _path_
 	An absolute path. Nothing in it is expanded.
@@ -68,6 +69,16 @@ start, and the first three only when systemd does not pass the socket.
 *stop_grace* = _duration_ (5s)
 	How long a clean stop waits for leases to end and output to be read.
 
+*commit_delay* = _duration_ (0)
+	How long changes that nobody waits for, such as a lease or an *ack*, may gather
+	before they are written. It spares flash, and a crash may repeat that much work.
+
+*on_store_error* = *refuse* | *set_aside* (refuse)
+	With *set_aside*, a damaged store is moved to a folder in the state directory, in
+	place of any earlier one, and the daemon starts empty. A newer or locked store is
+	never moved. On a full disk it starts too: under a new *series*, refusing durable
+	posts, and handing out nothing stored until it can write.
+
 ## Limits
 
 A request past a limit is refused, and the error names the setting. Nothing
@@ -75,11 +86,18 @@ already accepted is thrown away, even when a reload lowers the limit. A user is
 a uid, however many connections it has. No limit can be 0.
 
 *max_memory* = _size_ | *auto* (auto)
-	Messages and buffers together. *auto* is a quarter of the machine's RAM, and
-	at most 1G on 32 bits; it takes no account of a cgroup's limit.
+	Messages and buffers together. *auto* is a quarter of the machine's RAM, but
+	at most three quarters of the cgroup's limit, and 1G on 32 bits. The process stays
+	within twice this, or 16M if that is more: should the gaps between messages take
+	the room, posts are refused early.
 
 *max_memory_per_user* = _size_ | *auto* (auto)
-	One user's share. *auto* is half of *max_memory*.
+	One user's share. *auto* is half of *max_memory*, as that would be without
+	the cgroup, and no more than it.
+
+*max_history* = _size_ (256M)
+	The file of all loopers' histories. At this size, the looper that holds most loses
+	its oldest entries.
 
 *max_line* = _size_ (1M)
 	The longest request, body included: from 1K to 1G.
@@ -98,12 +116,15 @@ a uid, however many connections it has. No limit can be 0.
 	Loopers. One user may make half of them.
 
 *max_handles_per_user* = _count_ (100000)
-	Subscriptions, groups, barriers, idle handlers and watches together.
+	Subscriptions, groups, barriers, idle handlers and watches together. A
+	connection's wills in one looper count as one, as do its messages to be removed.
 
 # LOOPERS
 
 *[looper* _name_*]* makes a looper that exists from the start, and whose
-settings no client can change.
+settings no client can change. *[looper \*]* gives the default of each setting but
+*paused* and *quit_allowed*, for every looper that does not give it, however that was
+made. So a mistyped name is still durable and bounded.
 
 *paused* = _bool_ (no)
 	Start paused. *mqctl pause* and *resume* still work, and a reload overrides
@@ -115,6 +136,12 @@ settings no client can change.
 *max_messages* = _count_ | *auto*, *max_bytes* = _size_ | *auto* (auto)
 	Limits no higher than the daemon's own, which is what *auto* means.
 
+*when_full* = *refuse* | *drop_oldest* (refuse)
+	What becomes of a post at those limits.
+
+*history* = _duration_ (0)
+	How long a record of what happens is kept; 0 for none.
+
 *max_in_flight* = _count_ (0)
 	How many jobs of each group may run at once; 0 for any number.
 
@@ -125,18 +152,18 @@ settings no client can change.
 ## Rights
 
 *post* = _list_
-	May post, watch descriptors, ask *has* and *status*, and remove or replace
+	May post, watch descriptors, ask *has* and *status*, and remove, move or replace
 	their own messages.
 
 *subscribe* = _list_
 	May subscribe, join a group that exists, monitor, add idle handlers, and ask
-	*has*, *status*, *dump* and *dead*.
+	*has*, *status*, *dump*, *scan*, *dead*, *get* and *history*.
 
 *admin* = _list_
 	May do everything with the looper, including barriers, pausing, and making
 	or changing groups.
 
-*[looper \*]* takes these three keys alone, for every looper that has none of
+The three of *[looper \*]* hold for every looper that has none of
 them itself. Where there is no list at all, everyone has every right. Once there
 is one, even an empty one, a right that is not listed is nobody's. Root and the
 daemon's own user always have every right.
@@ -157,13 +184,23 @@ A looper or group whose section is removed stays, with its messages, as if a
 client had made it.
 
 *max_attempts* = _count_ (10)
-	After this many failures a copy is dead.
+	After this many failures a copy is dead; 0 for never.
 
 *backoff* = _duration_ (1s)
 	The wait before the first retry. It doubles for each later one.
 
 *max_backoff* = _duration_ (1h)
 	The longest wait, unless *backoff* is longer.
+
+*jitter* = _number_ (0)
+	From 0 to 1: the largest share by which a wait is lengthened at random.
+
+*max_in_flight* = _count_ (0), *max_per_topic* = _count_ (0)
+	The most jobs that run at once, and that are under way for one address; 0 for any
+	number.
+
+*rate* = _count_[/_duration_] (0), *per* = _duration_ (1s)
+	The most starts in any stretch of *per*: *10/1s*, *100/m*; 0 for any number.
 
 # EXAMPLE
 
