@@ -20,7 +20,7 @@
     X(WATCH_EVENTS, "events", KIND_INTEGER, .internal = true)                                      \
     X(PRIORITY, "priority", KIND_INTEGER, .tag = 1, .min = -128, .max = 127, .shown = IN_EVENTS,   \
       .help = "lend it to workers ahead of lower ones; from -128 to 127")                          \
-    X(EXCLUSIVE, "exclusive", KIND_FLAG, .tag = 2, .shown = IN_DUMPS, .needs = "key",              \
+    X(EXCLUSIVE, "exclusive", KIND_FLAG, .tag = 2, .shown = IN_EVENTS, .needs = "key",             \
       .help = "never run it beside an earlier job with its key, or before one")                    \
     X(UNIQUE, "unique", KIND_DURATION, .tag = 3, .initial = -1, .shown = IN_DUMPS, .needs = "key", \
       .excludes = "if_pending max_delay every cron",                                               \
@@ -32,7 +32,7 @@
       .help = "repeat it by a rule in cron's notation")                                            \
     X(TZ, "tz", KIND_TEXT, .tag = 6, .min = 1, .max = 255, .shown = IN_DUMPS, .needs = "cron",     \
       .help = "read the rule in this time zone, such as Europe/Berlin")                            \
-    X(RETAIN, "retain", KIND_FLAG, .tag = 7, .shown = IN_DUMPS, .excludes = "volatile",            \
+    X(RETAIN, "retain", KIND_FLAG, .tag = 7, .shown = IN_EVENTS, .excludes = "volatile",           \
       .help = "keep it as the current value of its address")                                       \
     X(ON_CLOSE, "on_close", KIND_CHOICE, .tag = 8, .choices = "|post|remove", .shown = IN_DUMPS,   \
       .help = "post it only when the connection ends, or remove it then")                          \
