@@ -75,8 +75,7 @@ START_TEST(a_change_of_max_per_topic_applies_to_the_copies_that_are_there)
                  "{'limited_by':'max_per_topic'}");
     DO(worker, "nack", "'lease':%lld", first);
     NO_EVENT(peer);
-    DO(worker, "unsubscribe", "'sub':%lld",
-       SUBSCRIBE(worker, "'to':'a','group':'g','max_per_topic':0,'count':1"));
+    SUBSCRIBE(worker, "'to':'a','group':'g','max_per_topic':0");
     STATUS(peer, "a", "'leased':2,'queued':1");
 }
 END_TEST
