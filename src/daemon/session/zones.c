@@ -100,6 +100,7 @@ static void end_round(struct zones *zones)
         entry->refuses = !entry->zone;
     }
     zones->round = NULL;
+    zones->rounds++;
     eventfd_write(zones->wake.fd, 1); /* for the next poll */
     zones->done(zones, changed);
 }
@@ -235,4 +236,5 @@ void zones_reload(struct zones *zones)
     }
     LIST_FOR_EACH(entry, &zones->all, struct zone_entry, link)
         entry->wanted = true;
+    zones->reload_round = zones->rounds + (zones->round ? 2 : 1);
 }

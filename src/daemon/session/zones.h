@@ -23,7 +23,9 @@ struct zones {
     struct source wake;
     struct hash by_name;
     struct list all;
-    bool wanted; /* some zone waits for the next round */
+    bool wanted;           /* some zone waits for the next round */
+    uint64_t rounds;       /* that are over */
+    uint64_t reload_round; /* the one that has the last reload */
 
     struct zone_entry *round; /* those that the thread has, in a chain; NULL if there is none */
     pthread_t thread;
@@ -47,8 +49,8 @@ const struct zone *zones_get(struct zones *zones, struct span name);
 /* Has all zones read again. One that has become unreadable is logged, and stays as it was. */
 void zones_reload(struct zones *zones);
 
-/* Whether a call of `done` is still to come. */
-static inline bool zones_are_busy(const struct zones *zones)
+/* Whether the last reload is still to take effect. If so, `done` will be called. */
+static inline bool zones_are_reloading(const struct zones *zones)
 {
-    return zones->wanted || zones->round;
+    return zones->rounds < zones->reload_round;
 }
