@@ -75,8 +75,11 @@ START_TEST(posts_that_are_dear_to_route_still_take_turns)
         peer_send(peer, "{'op':'subscribe','quiet':true,'to':'a%s/none'}", starred(stars));
     SYNC(peer);
     process_freeze(peer->daemon->process);
-    const char *post = scratch_printf("{'op':'post','quiet':true,'to':'a%s", starred(0));
-    peer_send(peer, "%s", scratch_repeat(scratch_printf("%s/b'}\n%s/c'}\n", post, post), 100));
+    const char *posts = "";
+    for (int i = 0; i < 200; i++) /* a topic remembers what it matched, so each is new */
+        posts =
+            scratch_printf("%s{'op':'post','quiet':true,'to':'a%s/%d'}\n", posts, starred(0), i);
+    peer_send(peer, "%s", posts);
     peer_send(neighbour, "{'op':'status','looper':'a'}");
     process_signal(peer->daemon->process, SIGCONT);
     ck_assert_int_lt(INT_OF(REPLY(neighbour, "{'ok':true}"), "posted"), 50);

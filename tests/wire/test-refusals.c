@@ -129,7 +129,7 @@ START_TEST(wrong_types_and_values_are_named)
         { "count", "{'op':'subscribe','to':'a','count':0}" },
         { "window", "{'op':'subscribe','to':'a','group':'g','window':0}" },
         { "backoff", "{'op':'subscribe','to':'a','group':'g','backoff':-1}" },
-        { "max_attempts", "{'op':'subscribe','to':'a','group':'g','max_attempts':0}" },
+        { "max_attempts", "{'op':'subscribe','to':'a','group':'g','max_attempts':-1}" },
         { "timeout", "{'op':'barrier','looper':'a','timeout':-1}" },
         { "max_messages", "{'op':'create','looper':'a','max_messages':-1}" },
         { "advance", "{'op':'clock','advance':-1}" },
