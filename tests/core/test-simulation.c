@@ -32,6 +32,7 @@ static void simulate(bool starves)
     assert_all_seen(tally.traces, ARRAY_LEN(tally.traces));
     ck_assert(tally.leases && tally.direct && tally.repeats && tally.refusals && tally.shortages);
     ck_assert(tally.evictions && tally.safe_exits && tally.half_routes && tally.late_failures);
+    ck_assert(tally.surveys);
 }
 
 START_TEST(the_core_keeps_to_the_model)

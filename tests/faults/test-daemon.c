@@ -131,7 +131,8 @@ static bool has(struct span text, const char *part)
     return text.data && memmem(text.data, text.size, part, strlen(part));
 }
 
-/* The status of every looper, once each has had time to try again. Times are left out. */
+/* The status of every looper, once each has had time to try again. Times are left out, and the
+ * count of refusals. */
 static struct picture take_picture(struct rig *rig)
 {
     struct picture picture = { "" };
@@ -144,7 +145,8 @@ static struct picture take_picture(struct rig *rig)
     const char *loopers_at = memmem(stats.data, stats.size, "\"loopers\"", 9);
     for (struct span rest = span_between(loopers_at, stats.data + stats.size); rest.data;) {
         struct span field = span_split(&rest, ',');
-        if (!has(field, "\"next\"") && used + field.size < sizeof(picture.text))
+        if (!has(field, "\"next\"") && !has(field, "\"oldest\"") && !has(field, "\"refused\"") &&
+            used + field.size < sizeof(picture.text))
             used = (size_t)(span_copy(picture.text + used, field) - picture.text);
     }
     rig->faulty = true;

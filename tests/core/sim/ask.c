@@ -38,8 +38,8 @@ bool ask_due(const struct m_looper *looper, const struct m_message *message)
 static bool has_barrier_before(const struct m_looper *looper, struct rank rank)
 {
     EACH(handle, looper->handles)
-    if (handle->kind == HANDLE_BARRIER && rank_before(handle->rank, rank))
-        return true;
+        if (handle->kind == HANDLE_BARRIER && rank_before(handle->rank, rank))
+            return true;
     return false;
 }
 
@@ -58,12 +58,12 @@ bool ask_turn_has_come(const struct m_looper *looper, const struct m_message *me
 bool ask_has_taker(const struct m_looper *looper, const struct m_message *message, enum room room)
 {
     EACH(group, looper->groups)
-    if (!group->ended && ask_matches(group->pattern, message->to))
-        return true;
+        if (!group->ended && ask_matches(group->pattern, message->to))
+            return true;
     EACH(handle, looper->handles)
-    if (handle->kind == HANDLE_SUBSCRIPTION && handle->client->room >= room &&
-        ask_matches(handle->pattern, message->to))
-        return true;
+        if (handle->kind == HANDLE_SUBSCRIPTION && handle->client->room >= room &&
+            ask_matches(handle->pattern, message->to))
+            return true;
     return false;
 }
 
@@ -86,9 +86,9 @@ bool ask_may_lease(struct m_looper *looper, const struct m_copy *copy,
 bool ask_group_holds(struct m_looper *looper, const struct m_message *message)
 {
     EACH_MESSAGE(other, looper)
-    EACH(copy, other->copies)
-    if (!copy->group->ended && ask_matches(copy->group->pattern, message->to))
-        return true;
+        EACH(copy, other->copies)
+            if (!copy->group->ended && ask_matches(copy->group->pattern, message->to))
+                return true;
     return false;
 }
 
@@ -96,17 +96,17 @@ bool ask_may_lack_room(struct m_looper *looper)
 {
     if (looper->model->tight)
         EACH_MESSAGE(message, looper)
-    if (ask_turn_has_come(looper, message) && ask_group_holds(looper, message))
-        return true;
+            if (ask_turn_has_come(looper, message) && ask_group_holds(looper, message))
+                return true;
     return false;
 }
 
 static bool could_go_out(struct m_looper *looper, const struct m_message *message, bool has_room)
 {
     EACH(copy, message->copies)
-    EACH(member, looper->handles)
-    if (ask_may_lease(looper, copy, member))
-        return true;
+        EACH(member, looper->handles)
+            if (ask_may_lease(looper, copy, member))
+                return true;
     return has_room && ask_turn_has_come(looper, message) &&
            ask_has_taker(looper, message, ROOM_READY);
 }
@@ -117,8 +117,8 @@ struct rank ask_next_out(struct m_looper *looper)
     struct rank first = RANK_LAST;
 
     EACH_MESSAGE(message, looper)
-    if (rank_before(message->rank, first) && could_go_out(looper, message, has_room))
-        first = message->rank;
+        if (rank_before(message->rank, first) && could_go_out(looper, message, has_room))
+            first = message->rank;
     return first;
 }
 
@@ -126,17 +126,15 @@ int64_t ask_deadline(struct m_looper *looper)
 {
     int64_t first_ns = NS_NEVER;
 
-    EACH_MESSAGE(message, looper)
-    {
+    EACH_MESSAGE(message, looper) {
         first_ns = MIN(first_ns, message->expiry_ns);
         if (!ask_due(looper, message))
             first_ns = MIN(first_ns, ask_when(looper, message));
         EACH(copy, message->copies)
-        if (!copy->dead && !is_ready(looper, copy))
-            first_ns = MIN(first_ns, copy->until_ns);
+            if (!copy->dead && !is_ready(looper, copy))
+                first_ns = MIN(first_ns, copy->until_ns);
     }
-    EACH(handle, looper->handles)
-    {
+    EACH(handle, looper->handles) {
         if (handle->kind == HANDLE_BARRIER)
             first_ns = MIN(first_ns, handle->until_ns);
         if (handle->firing)
@@ -147,13 +145,12 @@ int64_t ask_deadline(struct m_looper *looper)
 
 bool ask_idle(struct m_looper *looper)
 {
-    EACH_MESSAGE(message, looper)
-    {
+    EACH_MESSAGE(message, looper) {
         if (!message->out && ask_due(looper, message))
             return false;
         EACH(copy, message->copies)
-        if (copy->leased || is_ready(looper, copy))
-            return false;
+            if (copy->leased || is_ready(looper, copy))
+                return false;
     }
     return !has_barrier_before(looper, RANK_LAST);
 }
@@ -161,34 +158,35 @@ bool ask_idle(struct m_looper *looper)
 bool ask_reached(struct m_looper *looper, const struct m_handle *barrier)
 {
     EACH_MESSAGE(message, looper)
-    if (!message->finished && rank_before(ask_order(looper, message), barrier->rank))
-        return false;
+        if (!message->finished && rank_before(ask_order(looper, message), barrier->rank))
+            return false;
     return !has_barrier_before(looper, barrier->rank);
 }
 
 bool ask_lingers(struct m_looper *looper, const struct m_handle *barrier)
 {
     EACH_MESSAGE(message, looper)
-    if (ask_held(looper, message) && message->rank.time + MODEL_WARNING_NS <= looper->model->now_ns)
-        return !has_barrier_before(looper, barrier->rank);
+        if (ask_held(looper, message) &&
+            message->rank.time + MODEL_WARNING_NS <= looper->model->now_ns)
+            return !has_barrier_before(looper, barrier->rank);
     return false;
 }
 
 bool ask_quit_complete(struct m_looper *looper)
 {
     EACH_MESSAGE(message, looper)
-    if (!message->finished && !ask_held(looper, message))
-        return false;
+        if (!message->finished && !ask_held(looper, message))
+            return false;
     return looper->quitting && ask_running(looper);
 }
 
 bool ask_vacant(struct m_looper *looper)
 {
     EACH(handle, looper->handles)
-    return false;
-    EACH(group, looper->groups)
-    if (!group->ended)
         return false;
+    EACH(group, looper->groups)
+        if (!group->ended)
+            return false;
     return looper->passing && !looper->quitting && !ask_paused(looper) && !ask_messages(looper);
 }
 
@@ -197,7 +195,7 @@ unsigned ask_messages(struct m_looper *looper)
     unsigned count = 0;
 
     EACH_MESSAGE(message, looper)
-    count++;
+        count++;
     return count;
 }
 
@@ -207,8 +205,8 @@ unsigned ask_leases(struct m_looper *looper, const struct m_group *group)
     unsigned count = 0;
 
     EACH(member, looper->handles)
-    if (!group || member->group == group)
-        count += (unsigned)member->leased;
+        if (!group || member->group == group)
+            count += (unsigned)member->leased;
     return count;
 }
 
@@ -217,7 +215,7 @@ unsigned ask_live_copies(const struct m_message *message)
     unsigned count = 0;
 
     EACH(copy, message->copies)
-    count += !copy->dead;
+        count += !copy->dead;
     return count;
 }
 
@@ -229,31 +227,31 @@ bool ask_same_repeat(const struct m_message *a, const struct m_message *b)
 bool ask_withdrawable(const struct m_message *message)
 {
     EACH(copy, message->copies)
-    if (!copy->leased && !copy->dead)
-        return true;
+        if (!copy->leased && !copy->dead)
+            return true;
     return !message->out;
 }
 
 struct m_message *ask_message(struct m_looper *looper, uint64_t id)
 {
     EACH_MESSAGE(message, looper)
-    if (id && message->id == id)
-        return message;
+        if (id && message->id == id)
+            return message;
     return NULL;
 }
 
 struct m_message *ask_pending(struct m_looper *looper, const char *to, const char *key)
 {
     EACH_MESSAGE(message, looper)
-    if (key && message->pending && message->key == key && strcmp(message->to, to) == 0)
-        return message;
+        if (key && message->pending && message->key == key && strcmp(message->to, to) == 0)
+            return message;
     return NULL;
 }
 
 struct m_handle *ask_handle(struct m_looper *looper, enum handle_kind kind, uint64_t id)
 {
     EACH(handle, looper->handles)
-    if (handle->kind == kind && handle->id == id)
-        return handle;
+        if (handle->kind == kind && handle->id == id)
+            return handle;
     return NULL;
 }

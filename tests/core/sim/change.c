@@ -22,19 +22,19 @@ static struct m_message *first_due_at(struct m_looper *looper)
     struct m_message *first = NULL;
 
     EACH_MESSAGE(message, looper)
-    if (message->follows_wall && ask_due(looper, message) &&
-        (!first || rank_before(ask_order(looper, message), ask_order(looper, first))))
-        first = message;
+        if (message->follows_wall && ask_due(looper, message) &&
+            (!first || rank_before(ask_order(looper, message), ask_order(looper, first))))
+            first = message;
     return first;
 }
 
 void model_fix_ats(struct model *model, bool stepped_over)
 {
     EACH(looper, model->loopers)
-    for (struct m_message *message; (message = first_due_at(looper));)
-        fix_place(looper, message,
-                  stepped_over ? (struct rank){ model->now_ns, ++model->seq }
-                               : ask_order(looper, message));
+        for (struct m_message *message; (message = first_due_at(looper));)
+            fix_place(looper, message,
+                      stepped_over ? (struct rank){ model->now_ns, ++model->seq }
+                                   : ask_order(looper, message));
 }
 
 struct m_message *model_post(struct m_looper *looper, const struct m_message *draft)
@@ -102,8 +102,7 @@ static void finish(struct m_looper *looper, struct m_message *message)
     const char *detail = message->detail;
     uint64_t first_group = UINT64_MAX;
 
-    EACH(copy, message->copies)
-    {
+    EACH(copy, message->copies) {
         if (copy->dead && (outcome != OUTCOME_DEAD || copy->order < first_group)) {
             outcome = OUTCOME_DEAD;
             detail = copy->reason;
@@ -111,12 +110,12 @@ static void finish(struct m_looper *looper, struct m_message *message)
         }
     }
     EACH(client, model->clients)
-    if (message->waiters & client_bit(model, client))
-        model_owe(
-            model,
-            (struct m_notice){
-                .client = client, .kind = NOTICE_DONE, .id = message->id, .outcome = outcome },
-            detail);
+        if (message->waiters & client_bit(model, client))
+            model_owe(
+                model,
+                (struct m_notice){
+                    .client = client, .kind = NOTICE_DONE, .id = message->id, .outcome = outcome },
+                detail);
     looper->dropped += outcome == OUTCOME_EXPIRED || outcome == OUTCOME_DROPPED;
     message->waiters = 0;
     message->pending = false;
@@ -138,7 +137,7 @@ void model_settle(struct m_looper *looper, struct m_message *message, enum outco
     if (!message->finished)
         finish(looper, message);
     EACH(copy, message->copies)
-    return;
+        return;
     message->used = false;
     while (looper->messages_end && !looper->messages[looper->messages_end - 1].used)
         looper->messages_end--;
@@ -148,8 +147,7 @@ void model_withdraw(struct m_looper *looper, struct m_message *message, enum out
 {
     bool any = !message->out;
 
-    EACH(copy, message->copies)
-    {
+    EACH(copy, message->copies) {
         if (!copy->leased && !copy->dead && !(copy->retried && outcome == OUTCOME_EXPIRED)) {
             copy->used = false;
             any = true;
@@ -193,8 +191,7 @@ static void die(struct m_looper *looper, struct m_message *message, struct m_cop
     copy->dead = true;
     copy->overtaken = overtaken;
     looper->model->traces[TRACE_DEAD]++;
-    EACH_MESSAGE(other, looper)
-    {
+    EACH_MESSAGE(other, looper) {
         struct m_copy *old = &other->copies[copy - message->copies];
         if (overtaken && ask_same_repeat(other, message) && old->used && old->dead &&
             old->overtaken)
@@ -209,9 +206,9 @@ static struct m_message *last_to_overtake(struct m_looper *looper, const struct 
     struct m_message *last = NULL;
 
     EACH_MESSAGE(other, looper)
-    if (ask_same_repeat(other, message) && other->out && !other->finished && other->row < before &&
-        (!last || other->row > last->row))
-        last = other;
+        if (ask_same_repeat(other, message) && other->out && !other->finished &&
+            other->row < before && (!last || other->row > last->row))
+            last = other;
     return last;
 }
 
@@ -221,8 +218,7 @@ void model_overtake(struct m_looper *looper, const struct m_message *message)
 
     for (struct m_message *earlier; (earlier = last_to_overtake(looper, message, before));) {
         before = earlier->row;
-        EACH(copy, earlier->copies)
-        {
+        EACH(copy, earlier->copies) {
             if (copy->leased)
                 copy->overtaken = true;
             else if (!copy->dead && copy->attempts && !copy->group->ended)
@@ -280,10 +276,8 @@ void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail)
         model_retire(member);
         return;
     }
-    EACH_MESSAGE(message, looper)
-    {
-        EACH(copy, message->copies)
-        {
+    EACH_MESSAGE(message, looper) {
+        EACH(copy, message->copies) {
             if (!copy->leased || copy->member != member)
                 continue;
             if (fail)
@@ -321,9 +315,8 @@ void model_exit(struct m_looper *looper)
     looper->used = false;
     looper->quit_dropped += ask_messages(looper);
     EACH_MESSAGE(message, looper)
-    finish(looper, message);
-    EACH(handle, looper->handles)
-    {
+        finish(looper, message);
+    EACH(handle, looper->handles) {
         told |= handle->client ? client_bit(model, handle->client) : 0;
         if (handle->kind == HANDLE_BARRIER)
             model_lift(looper, handle, "quit");
@@ -331,13 +324,13 @@ void model_exit(struct m_looper *looper)
             model_end(handle);
     }
     EACH(client, model->clients)
-    if (told & client_bit(model, client))
-        model_owe(model,
-                  (struct m_notice){ .client = client,
-                                     .kind = NOTICE_QUIT,
-                                     .count = looper->quit_dropped,
-                                     .looper_id = looper->id },
-                  NULL);
+        if (told & client_bit(model, client))
+            model_owe(model,
+                      (struct m_notice){ .client = client,
+                                         .kind = NOTICE_QUIT,
+                                         .count = looper->quit_dropped,
+                                         .looper_id = looper->id },
+                      NULL);
     model->traces[TRACE_QUIT]++;
 }
 
@@ -345,9 +338,9 @@ void model_end_input(struct model *model, struct m_client *client)
 {
     client->input_ended = true;
     EACH(looper, model->loopers)
-    EACH(handle, looper->handles)
-    if (handle->client == client && handle->kind == HANDLE_MEMBER)
-        model_dismiss(looper, handle, true);
+        EACH(handle, looper->handles)
+            if (handle->client == client && handle->kind == HANDLE_MEMBER)
+                model_dismiss(looper, handle, true);
 }
 
 static void leave_looper(struct m_looper *looper, const struct m_client *client)
@@ -358,9 +351,8 @@ static void leave_looper(struct m_looper *looper, const struct m_client *client)
     looper->unannounced &= others;
     looper->witnesses &= others;
     EACH_MESSAGE(message, looper)
-    message->waiters &= others;
-    EACH(handle, looper->handles)
-    {
+        message->waiters &= others;
+    EACH(handle, looper->handles) {
         if (handle->client != client)
             continue;
         if (handle->detached)
@@ -378,7 +370,7 @@ void model_close(struct model *model, struct m_client *client)
 
     model_end_input(model, client);
     EACH(looper, model->loopers)
-    leave_looper(looper, client);
+        leave_looper(looper, client);
     for (size_t i = 0; i < model->owed_count; i++)
         if (model->owed[i].client != client)
             model->owed[kept++] = model->owed[i];

@@ -33,16 +33,16 @@ static void compare_copy(struct m_looper *looper, const struct m_copy *copy,
     REQUIRE(core && core->attempts == copy->attempts);
     REQUIRE((core->state == COPY_LEASED) == copy->leased &&
             (core->state == COPY_DEAD) == copy->dead);
-    REQUIRE(span_equal(text_span(core->reason), span_of(copy->reason)) ||
-            (fault.failed && !core->reason.data));
+    REQUIRE(span_equal(copy_reason(core), span_of(copy->reason)) ||
+            (fault.failed && !copy_reason(core).data));
     if (core->state == COPY_READY)
         REQUIRE(copy->until_ns <= looper->model->now_ns);
     else if (!copy->dead)
         REQUIRE(timer_deadline(&core->timer) == copy->until_ns);
     if (copy->leased)
         EACH(client, looper->model->clients)
-    REQUIRE(lease_find(client->core, copy->lease_id) ==
-            (client == copy->member->client ? core : NULL));
+            REQUIRE(lease_find(client->core, copy->lease_id) ==
+                    (client == copy->member->client ? core : NULL));
 }
 
 static void compare_record(const struct world *world, const struct message *core)
@@ -65,8 +65,7 @@ static void compare_message(struct world *world, struct m_looper *looper,
     REQUIRE(!(core->state & MESSAGE_PENDING) == !message->pending);
     REQUIRE(message_is_withdrawable(core) == ask_withdrawable(message));
     compare_fields(looper, message, core);
-    EACH(copy, message->copies)
-    {
+    EACH(copy, message->copies) {
         const struct copy *own = core_copy(core, copy->group);
         compare_copy(looper, copy, own);
         counts->copies[own->state]++;
@@ -89,9 +88,8 @@ static void compare_handles(struct world *world, struct m_looper *looper)
     };
 
     EACH(group, looper->groups)
-    counts[HANDLE_GROUP] += !group->ended;
-    EACH(handle, looper->handles)
-    {
+        counts[HANDLE_GROUP] += !group->ended;
+    EACH(handle, looper->handles) {
         const struct handle *core = handle_find(world->broker, handle->kind, handle->id);
         REQUIRE(core && core->client == (handle->client ? handle->client->core : NULL));
         counts[handle->kind]++;
@@ -105,7 +103,7 @@ static void compare_looper(struct world *world, struct m_looper *looper)
     struct counts counts = { 0 };
 
     EACH_MESSAGE(message, looper)
-    compare_message(world, looper, message, &counts);
+        compare_message(world, looper, message, &counts);
     compare_handles(world, looper);
     REQUIRE(core->counts.messages == counts.messages && core->counts.bytes == counts.bytes);
     REQUIRE(core->counts.pending == counts.pending && core->counts.waiting == counts.waiting);
@@ -120,8 +118,7 @@ void compare(struct world *world)
 {
     uint64_t leases = 0;
 
-    EACH(looper, world->model.loopers)
-    {
+    EACH(looper, world->model.loopers) {
         compare_looper(world, looper);
         leases += ask_leases(looper, NULL);
     }
@@ -153,26 +150,24 @@ static void looper_at_rest(struct world *world, struct m_looper *looper)
     REQUIRE(!looper->idle_turn || !ask_idle(looper) || ask_paused(looper) || looper->quitting);
     REQUIRE(!looper->unannounced || ask_leases(looper, NULL));
     REQUIRE(!ask_quit_complete(looper));
-    EACH_MESSAGE(message, looper)
-    {
+    EACH_MESSAGE(message, looper) {
         REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
         if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
             REQUIRE(!list_is_empty(&world->broker->ledger.short_accounts));
         EACH(copy, message->copies)
-        REQUIRE(!copy->group->ended);
+            REQUIRE(!copy->group->ended);
     }
     EACH(group, looper->groups)
-    group->used = !group->ended;
+        group->used = !group->ended;
     EACH(handle, looper->handles)
-    handle_at_rest(looper, handle);
+        handle_at_rest(looper, handle);
 }
 
 void compare_at_rest(struct world *world)
 {
     uint64_t messages = 0, durable = 0;
 
-    EACH(looper, world->model.loopers)
-    {
+    EACH(looper, world->model.loopers) {
         looper_at_rest(world, looper);
         messages += looper->core->counts.messages;
         durable += looper->core->counts.durable;

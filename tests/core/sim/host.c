@@ -26,8 +26,8 @@ static bool is_auditor(const struct client *client)
 static struct m_handle *handle_of(struct world *world, enum handle_kind kind, uint64_t id)
 {
     EACH(looper, world->model.loopers)
-    if (ask_handle(looper, kind, id))
-        return ask_handle(looper, kind, id);
+        if (ask_handle(looper, kind, id))
+            return ask_handle(looper, kind, id);
     return NULL;
 }
 
@@ -64,7 +64,7 @@ static void on_deliver(struct client *taker, const struct delivery *given)
     /* The message may be gone by the end of the call. */
     struct m_message *known = NULL;
     EACH(looper, world->model.loopers)
-    known = known ? known : ask_message(looper, message->id);
+        known = known ? known : ask_message(looper, message->id);
     REQUIRE(known || message->id > world->newest_id); /* sent during its own post */
     REQUIRE(span_equal(message_body(message), span_of(known ? known->body : world->posted_body)));
 }

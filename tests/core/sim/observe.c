@@ -27,8 +27,7 @@ static uint64_t copy_order(const struct message *message, const struct m_group *
 static bool take_delivery(struct world *world, const struct m_handle *taker,
                           const struct m_message *message, struct m_delivery *out)
 {
-    EACH(delivery, world->deliveries)
-    {
+    EACH(delivery, world->deliveries) {
         if (delivery->sub == taker->id && delivery->message_id == message->id) {
             *out = *delivery;
             delivery->used = false;
@@ -46,12 +45,12 @@ static void require_next_out(struct m_looper *looper, const struct m_message *me
     if (message->out || !ask_may_lack_room(looper))
         REQUIRE(next.time == message->rank.time && next.seq == message->rank.seq);
     EACH_MESSAGE(other, looper)
-    REQUIRE(message->out || !ask_turn_has_come(looper, other) ||
-            !rank_before(other->rank, message->rank) || strcmp(other->to, message->to) != 0);
+        REQUIRE(message->out || !ask_turn_has_come(looper, other) ||
+                !rank_before(other->rank, message->rank) || strcmp(other->to, message->to) != 0);
     REQUIRE(ask_due(looper, message) && !ask_held(looper, message));
     REQUIRE(message->expiry_ns > looper->model->now_ns);
     EACH(member, looper->handles)
-    REQUIRE(!member->departed);
+        REQUIRE(!member->departed);
 }
 
 static bool observe_plain_copy(struct world *world, struct m_looper *looper,
@@ -84,12 +83,12 @@ static void observe_going_out(struct world *world, struct m_looper *looper,
         REQUIRE(account_has_room(message_account(core), 0, true));
     model_overtake(looper, message);
     EACH(group, looper->groups)
-    if (!group->ended && ask_matches(group->pattern, message->to))
-        message->copies[group - looper->groups] =
-            (struct m_copy){ .used = true, .group = group, .order = copy_order(core, group) };
+        if (!group->ended && ask_matches(group->pattern, message->to))
+            message->copies[group - looper->groups] =
+                (struct m_copy){ .used = true, .group = group, .order = copy_order(core, group) };
     EACH(handle, looper->handles)
-    if (handle->kind == HANDLE_SUBSCRIPTION && ask_matches(handle->pattern, message->to))
-        sent |= observe_plain_copy(world, looper, message, handle);
+        if (handle->kind == HANDLE_SUBSCRIPTION && ask_matches(handle->pattern, message->to))
+            sent |= observe_plain_copy(world, looper, message, handle);
     REQUIRE(sent || ask_live_copies(message));
     model_settle(looper, message, sent ? OUTCOME_DELIVERED : OUTCOME_DROPPED, NULL);
 }
@@ -143,8 +142,7 @@ static void observe_lease(struct world *world, struct m_looper *looper, struct m
 static bool has_dead_successor(struct m_looper *looper, const struct m_message *message,
                                const struct m_copy *copy)
 {
-    EACH_MESSAGE(later, looper)
-    {
+    EACH_MESSAGE(later, looper) {
         const struct m_copy *own = &later->copies[copy - message->copies];
         if (later->id > message->id && ask_same_repeat(later, message) && own->used && own->dead)
             return true;
@@ -157,8 +155,7 @@ static void observe_dead(struct world *world, struct m_looper *looper, struct m_
 {
     const struct message *core = message_find(looper->core, message->id);
 
-    EACH(copy, message->copies)
-    {
+    EACH(copy, message->copies) {
         if (!copy->dead || core_copy(core, copy->group))
             continue;
         REQUIRE(world->model.tight || looper->settings.max_messages);
@@ -189,7 +186,7 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
     const struct message *core = message_find(looper->core, message->id);
 
     EACH(copy, message->copies)
-    observe_copy(world, looper, message, copy, core_copy(core, copy->group));
+        observe_copy(world, looper, message, copy, core_copy(core, copy->group));
     if (!message->used)
         return;
 
@@ -204,8 +201,8 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
         observe_turn(world, looper, message, true);
     } else if (world->deliveries[0].lease_id && world->deliveries[0].message_id == message->id) {
         EACH(member, looper->handles)
-        if (member->kind == HANDLE_MEMBER)
-            observe_lease(world, looper, message, member);
+            if (member->kind == HANDLE_MEMBER)
+                observe_lease(world, looper, message, member);
     }
 }
 
@@ -267,8 +264,7 @@ static void observe_idle_turn(struct m_looper *looper)
 
     REQUIRE(!turn || (idle && !ask_paused(looper)));
     looper->idle_turn &= !turn;
-    EACH(idler, looper->handles)
-    {
+    EACH(idler, looper->handles) {
         idler->must_fire |= turn && idler->kind == HANDLE_IDLER;
         idler->may_fire |= idler->must_fire || (idle && idler->eager);
     }
@@ -282,8 +278,7 @@ static bool is_gone(struct world *world, const struct m_looper *looper)
 
 void observe_evictions(struct world *world)
 {
-    EACH(looper, world->model.loopers)
-    {
+    EACH(looper, world->model.loopers) {
         if (is_gone(world, looper)) {
             REQUIRE(world->model.tight && ask_vacant(looper));
             looper->used = false;
@@ -295,19 +290,19 @@ void observe_evictions(struct world *world)
 static void observe_looper(struct world *world, struct m_looper *looper)
 {
     EACH(handle, looper->handles)
-    observe_handle(world, looper, handle);
+        observe_handle(world, looper, handle);
     /* An occurrence that goes out takes the one before it along, so it is looked at first. */
     EACH_MESSAGE(message, looper)
-    if (message->id && message->every_ns && !message->out)
-        observe_message(world, looper, message);
+        if (message->id && message->every_ns && !message->out)
+            observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
-    if (message->id)
-        observe_message(world, looper, message);
+        if (message->id)
+            observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
-    observe_dead(world, looper, message);
+        observe_dead(world, looper, message);
     EACH_MESSAGE(message, looper)
-    if (!message->id)
-        adopt(world, looper, message);
+        if (!message->id)
+            adopt(world, looper, message);
     observe_idle_turn(looper);
 }
 
@@ -368,7 +363,7 @@ static void observe_notices(struct world *world, bool reports)
             continue;
         bool taken = !reports && take_owed(world, notice);
         EACH(looper, world->model.loopers)
-        taken = taken || (reports && take_report(looper, notice));
+            taken = taken || (reports && take_report(looper, notice));
         REQUIRE(taken || reports);
         if (taken)
             notice->client = NULL;
@@ -390,11 +385,10 @@ void observe(struct world *world)
 {
     /* A looper may report in the very step in which it exits. */
     EACH(looper, world->model.loopers)
-    if (!is_gone(world, looper))
-        observe_looper(world, looper);
+        if (!is_gone(world, looper))
+            observe_looper(world, looper);
     observe_notices(world, true);
-    EACH(looper, world->model.loopers)
-    {
+    EACH(looper, world->model.loopers) {
         observe_warning(world, looper);
         if (is_gone(world, looper)) {
             REQUIRE(ask_quit_complete(looper));
@@ -406,5 +400,5 @@ void observe(struct world *world)
     world->notice_count = 0;
     REQUIRE(!world->lingering);
     EACH(delivery, world->deliveries)
-    REQUIRE(!"a delivery that nothing accounts for");
+        REQUIRE(!"a delivery that nothing accounts for");
 }

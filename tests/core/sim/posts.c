@@ -114,7 +114,7 @@ static struct m_message *find_old(struct m_looper *looper, const struct draft *d
         return old;
     bool orphan = old->out;
     EACH(copy, old->copies)
-    orphan &= copy->group->ended;
+        orphan &= copy->group->ended;
     if (!orphan && old->expiry_ns > looper->model->now_ns)
         return old;
     model_withdraw(looper, old, orphan ? OUTCOME_DROPPED : OUTCOME_EXPIRED);

@@ -10,7 +10,7 @@ struct m_handle *handle_vacancy(const struct actor *actor, enum handle_kind kind
     unsigned count = 0;
 
     EACH(handle, actor->looper->handles)
-    count += handle->kind == kind;
+        count += handle->kind == kind;
     if (count == HANDLES_OF_A_KIND)
         return NULL;
     while (vacancy->used)
@@ -31,8 +31,8 @@ struct m_handle *pick_handle(const struct actor *actor, enum handle_kind kind)
     unsigned count = 0;
 
     EACH(handle, actor->looper->handles)
-    if (handle->kind == kind)
-        found[count++] = handle;
+        if (handle->kind == kind)
+            found[count++] = handle;
     return count ? found[roll(actor->world, count)] : NULL;
 }
 
@@ -117,8 +117,7 @@ static struct m_group *find_group(const struct actor *actor, const char *name)
 {
     const struct group *core = group_find(actor->looper->core, span_of(name));
 
-    EACH(group, actor->looper->groups)
-    {
+    EACH(group, actor->looper->groups) {
         if (!group->ended && group->name == name) {
             REQUIRE(core && core->handle.id == group->id);
             return group;
@@ -193,10 +192,9 @@ void op_ungroup(const struct actor *actor)
     if (!group)
         return;
     EACH_MESSAGE(message, looper)
-    copies += message->copies[group - looper->groups].used;
+        copies += message->copies[group - looper->groups].used;
     REQUIRE(group_remove(core_group(actor, group), actor->client->core) == copies);
-    EACH(member, looper->handles)
-    {
+    EACH(member, looper->handles) {
         if (member->group != group)
             continue;
         if (member->client != actor->client && !member->retired)
@@ -228,7 +226,7 @@ static void answer(const struct actor *actor, struct m_message *message, struct 
         lease_touch(core);
         copy->until_ns = world->model.now_ns + copy->member->lease_ns;
     } else {
-        const struct nack nack = { choice % 4, pick_duration(world), span_of(text) };
+        const struct nack nack = { choice % 4, pick_duration(world), .reason = span_of(text) };
         if (call_accepted(world, lease_nack(core, &nack)))
             model_fail(actor->looper, message, copy, nack.kind, nack.delay_ns, text);
     }
@@ -239,10 +237,8 @@ void op_answer(const struct actor *actor)
     const unsigned leases = ask_leases(actor->looper, NULL);
     unsigned chosen = leases ? roll(actor->world, leases) : 0;
 
-    EACH_MESSAGE(message, actor->looper)
-    {
-        EACH(copy, message->copies)
-        {
+    EACH_MESSAGE(message, actor->looper) {
+        EACH(copy, message->copies) {
             if (copy->leased && chosen-- == 0 && !copy->member->departed) {
                 answer(actor, message, copy);
                 return;

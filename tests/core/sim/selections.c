@@ -70,10 +70,12 @@ static void visit_copy(struct m_selection *selection, struct m_message *message,
     if (action == SELECT_RETRY) {
         message->row = message->finished ? ++selection->looper->model->seq : message->row;
         copy->dead = copy->overtaken = message->finished = false;
+        selection->looper->model->traces[TRACE_RETRY]++;
         copy->retried = true;
         copy->attempts = 0;
         copy->until_ns = 0;
     } else if (action == SELECT_PURGE) {
+        selection->looper->model->traces[TRACE_PURGE]++;
         selection->durable |= (message->flags & MESSAGE_DURABLE) != 0;
         model_drop_copy(selection->looper, message, copy, OUTCOME_DEAD, NULL);
     } else {
@@ -84,8 +86,7 @@ static void visit_copy(struct m_selection *selection, struct m_message *message,
 static void remove_message(struct m_selection *selection, struct m_message *message,
                            enum outcome outcome)
 {
-    EACH(copy, message->copies)
-    {
+    EACH(copy, message->copies) {
         copy->removed |= copy->leased;
         selection->leased += copy->leased;
     }
@@ -112,7 +113,7 @@ static void visit(struct m_selection *selection, struct m_message *message)
         if (action == SELECT_DUMP && !message->out)
             offer(&selection->offered_messages, looper, message, 0);
         EACH(copy, message->copies)
-        visit_copy(selection, message, copy);
+            visit_copy(selection, message, copy);
     }
 }
 
@@ -132,8 +133,8 @@ static void conclude(struct world *world, struct m_selection *selection,
     REQUIRE(result->durable == selection->durable);
     if (selection->exhaustive && !(options->action == SELECT_HAS && result->count))
         EACH_MESSAGE(message, selection->looper)
-    REQUIRE(!(message->unvisited & selection_bit(world, selection)) ||
-            !is_selected(&options->selector, message));
+            REQUIRE(!(message->unvisited & selection_bit(world, selection)) ||
+                    !is_selected(&options->selector, message));
     compare_shortlist(&selection->core->messages, &selection->offered_messages);
     compare_shortlist(&selection->core->copies, &selection->offered_copies);
     forget(selection);
@@ -187,7 +188,7 @@ static void conclude_survey(struct m_selection *selection)
 
     REQUIRE(selection_run(selection->core, 1, &result));
     EACH_MESSAGE(message, selection->looper)
-    visit(selection, message);
+        visit(selection, message);
     compare_shortlist(&selection->core->messages, &selection->offered_messages);
     compare_shortlist(&selection->core->copies, &selection->offered_copies);
     for (size_t i = 0; i < copies->count; i++) {
@@ -213,6 +214,7 @@ static void start(struct world *world, struct m_selection *selection)
 
     if (action == SELECT_DUMP && !cursor->looper) {
         conclude_survey(selection);
+        world->tally->surveys++;
         return;
     }
     if (cursor->queued) { /* the looper is owed its turn first */
@@ -226,7 +228,7 @@ static void start(struct world *world, struct m_selection *selection)
     selection->exhaustive = !wants_dead(action) || looper->core->counts.copies[COPY_DEAD];
     looper->frozen += freezes(action);
     EACH_MESSAGE(message, looper)
-    message->unvisited |= selection_bit(world, selection);
+        message->unvisited |= selection_bit(world, selection);
     const bool whole = roll(world, 2);
     while (selection->used && (whole || !cursor->next))
         slice(world, selection);
@@ -250,8 +252,7 @@ static void pick_selector(const struct actor *actor, struct m_selection *selecti
         selector->group = span_of(PICK(world, sim_groups));
 
     /* Take away the very message that another selection has got to. */
-    EACH(other, world->selections)
-    {
+    EACH(other, world->selections) {
         if (other->looper == actor->looper && other->core->cursor.next && roll(world, 4)) {
             snprintf(selection->pattern, sizeof(selection->pattern), "%s/**", actor->looper->name);
             *selector = (struct selector){ span_of(selection->pattern),
@@ -300,10 +301,8 @@ void op_survey(const struct actor *actor)
 {
     struct m_selection *selection = prepare(actor);
 
-    if (!selection || !make(actor->world, selection))
-        return;
-    REQUIRE(!selection->core->cursor.looper);
-    conclude_survey(selection);
+    if (selection && make(actor->world, selection))
+        start(actor->world, selection);
 }
 
 void op_slice(const struct actor *actor)
@@ -326,14 +325,13 @@ void op_abandon_selection(const struct actor *actor)
 void selections_unfreeze(struct world *world)
 {
     EACH(selection, world->selections)
-    while (selection->used && freezes(selection->options.action))
-        slice(world, selection);
+        while (selection->used && freezes(selection->options.action))
+            slice(world, selection);
 }
 
 void selections_sweep(struct world *world)
 {
-    EACH(selection, world->selections)
-    {
+    EACH(selection, world->selections) {
         if (!selection->looper->used) {
             struct select_result result;
             REQUIRE(selection_run(selection->core, 1, &result) && !result.looper);

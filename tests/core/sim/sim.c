@@ -68,7 +68,7 @@ int64_t pick_duration(struct world *world)
 static void call_begin(struct world *world)
 {
     EACH(client, world->model.clients)
-    client->room = host_room(client);
+        client->room = host_room(client);
     world->failed_before = fault.failed;
     world->bytes_before = world->broker->ledger.bytes;
 }
@@ -141,7 +141,7 @@ static void op_sync(const struct actor *actor)
         REQUIRE(++steps < STEPS_MAX);
     if (world->failed_rested == fault.failed)
         EACH(looper, world->model.loopers)
-    REQUIRE(!rank_before(ask_next_out(looper), RANK_LAST));
+            REQUIRE(!rank_before(ask_next_out(looper), RANK_LAST));
 }
 
 /* Often to the very nanosecond of the next deadline, or to the one before. */
@@ -212,7 +212,7 @@ static void op_stop(const struct actor *actor)
 
     world->broker->stopping = world->model.stopping = roll(world, 8) == 1;
     EACH(looper, world->model.loopers)
-    looper_wake(looper->core);
+        looper_wake(looper->core);
 }
 
 static void op_starve(const struct actor *actor)
@@ -348,15 +348,14 @@ static void begin(struct world *world)
 static void end(struct world *world)
 {
     come_to_rest(world);
-    EACH(looper, world->model.loopers)
-    {
+    EACH(looper, world->model.loopers) {
         looper_exit(looper->core);
         model_exit(looper);
         call_end(world);
     }
     come_to_rest(world);
     EACH(client, world->model.clients)
-    op_close(&(struct actor){ .world = world, .client = client });
+        op_close(&(struct actor){ .world = world, .client = client });
     client_free(world->auditor);
     REQUIRE(world->broker->ledger.bytes == 0 && world->broker->leased == 0);
     REQUIRE(world->broker->topics.by_address.count == 0 && world->broker->forest.nodes.count == 0);

@@ -24,7 +24,7 @@ struct sim_plan {
 struct sim_tally {
     unsigned long outcomes[7], notices[8], traces[10];
     unsigned long leases, direct, repeats, refusals, evictions, safe_exits, half_routes,
-        late_failures, shortages;
+        late_failures, shortages, surveys;
 };
 
 /* Adds to @tally. Aborts, with the seed and the last operations, at the first disagreement. */
