@@ -49,13 +49,16 @@ static void check_value(const struct json_value *value)
 /* Each way of reading gives the same verdict. */
 static void check_scanner(struct span text, unsigned depth)
 {
-    struct json_reader whole = json_reader(text, depth), object = whole, array = whole;
+    struct json_reader whole = json_reader(text, depth), object = whole, array = whole,
+                       portable = whole;
     struct json_value value, name, item;
     int r;
 
     const int verdict = json_read(&whole, &value);
     assert((verdict == 0) == strict_is_json(text, depth));
     assert(verdict == 0 || (whole.cause && json_offset(&whole) <= text.size));
+    portable.portable = true;
+    assert(json_read(&portable, &item) == verdict);
     if (verdict == 0)
         check_value(&value);
 
@@ -106,7 +109,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct span text = { (const char *)data, size };
 
     check_scanner(text, JSON_DEPTH_REQUEST);
-    check_scanner(text, 3);
+    /* The space before it makes any text long enough to be scanned in blocks. */
+    CLEANUP(freep) char *padded = malloc(64 + size);
+    check_scanner(span_between(padded, span_copy((char *)memset(padded, ' ', 64) + 64, text)), 3);
     check_encoder(text);
     check_typed_body(text);
     check_shown_text(text);
