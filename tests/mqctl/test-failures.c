@@ -65,8 +65,9 @@ START_TEST(what_a_job_leaves_behind_can_still_write_its_errors)
 {
     run_daemon();
     OUTPUT("post", "q/t");
-    struct process *work = FAIL_ONCE("(timeout 60 sh -c 'until [ -e go ]; do sleep 0.01; done'; "
-                                     "echo later >&2) &");
+    const char *script =
+        "(timeout 60 sh -c 'until [ -e go ]; do sleep 0.01; done'; echo later >&2) &";
+    struct process *work = FAIL_ONCE(script);
     scratch_write("go", "");
     WAIT_UNTIL(strstr(process_errors(work), "later\n"));
 }
@@ -86,6 +87,19 @@ START_TEST(unread_errors_hold_up_the_job_and_none_are_lost)
     struct process *reader = PROCESS_START(SHELL("grep -c abcdefg jam"), IN_SCRATCH);
     ENDS(0, work);
     ck_assert_str_eq(process_output(ENDS(0, reader)), "750000\n");
+}
+
+START_TEST(the_pipes_of_many_jobs_are_not_held_to_the_jobs_limit)
+{
+    struct peer *peer = run_daemon();
+    const char *script = "ulimit -Sn 24; seq 16 | mqctl post q/t --lines; "
+                         "exec mqctl work q --jobs 16 --keep-stderr --reply -- "
+                         "sh -c 'ulimit -Sn >>limits; exec sleep 600'";
+
+    scratch_write("limits", "");
+    PROCESS_START(SHELL(script), IN_SCRATCH);
+    WAIT_UNTIL(strcmp(scratch_read(scratch_path("limits")), scratch_repeat("24\n", 16)) == 0);
+    AWAIT_STATUS(peer, "q", "{'leased':16,'failed':0}");
 }
 
 START_TEST(some_statuses_give_a_job_up_at_once)
@@ -122,5 +136,6 @@ TEST_SUITE("failures", the_end_of_the_errors_is_kept_and_all_is_passed_on,
            dump_shows_the_errors_of_a_job_that_is_to_be_retried,
            a_failure_is_reported_even_if_its_errors_do_not_fit,
            what_a_job_leaves_behind_can_still_write_its_errors,
-           unread_errors_hold_up_the_job_and_none_are_lost, some_statuses_give_a_job_up_at_once,
-           an_interrupt_ends_that_job_alone)
+           unread_errors_hold_up_the_job_and_none_are_lost,
+           the_pipes_of_many_jobs_are_not_held_to_the_jobs_limit,
+           some_statuses_give_a_job_up_at_once, an_interrupt_ends_that_job_alone)

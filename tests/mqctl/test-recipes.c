@@ -293,7 +293,7 @@ START_TEST(to_a_broker)
     post_lines("uplink/door/front 2\nuplink/door/front 3\n");
     for (int failed = 1; failed <= 11; failed++) { /* one more than a group allows by default */
         ADVANCE(peer, failed > 1 ? 30000 : 0);
-        AWAIT_STATUS(peer, "uplink", scratch_printf("{'failed':%d}", failed));
+        WAIT_UNTIL(INT_OF(OK(peer, "{'op':'status','looper':'uplink'}"), "failed") == failed);
     }
     start_broker();
     post_lines("uplink/door/front 4\n");

@@ -97,16 +97,16 @@ START_TEST(announce_says_up_again_after_a_restart)
 START_TEST(a_killed_announcer_is_down_and_ends_its_command)
 {
     run_daemon();
-    struct process *announce = ANNOUNCE("--", "sh", "-c",
-                                        "trap 'echo reopened' USR1; trap 'echo ended; exit' TERM; "
-                                        "echo started; while :; do sleep 0.01; done");
+    const char *script = "trap 'echo reopened' USR1; trap 'echo ended; exit' TERM; "
+                         "echo started; while :; do sleep 0.01; done";
+    struct process *announce = ANNOUNCE("--", "sh", "-c", script);
 
     process_await_output(announce, "started");
     process_signal(announce, SIGUSR1);
     process_await_output(announce, "reopened");
     process_signal(announce, SIGKILL);
     AWAIT_VALUE("down");
-    process_await_output(announce, "ended");
+    WAIT_UNTIL(strstr(process_output(announce), "ended"));
 }
 
 START_TEST(a_service_that_is_back_in_time_was_never_down)

@@ -325,7 +325,18 @@ START_TEST(an_overlapping_group_is_warned_of)
     FAILS(4, "bad_request", "work", "q/b", "--group", "older", "--", "true");
 }
 
-TEST_SUITE("work", a_job_gets_the_body_and_the_fields,
+START_TEST(a_job_lives_through_an_upgrade)
+{
+    run_daemon();
+    OUTPUT("post", "q/t");
+    struct process *work = ENDS(0, WORK("--count", "1", "--", "mqctl", "upgrade"));
+
+    ck_assert_str_eq(process_output(work), "mqd " MQD_VERSION "\n");
+    ck_assert_str_eq(process_errors(work), "");
+    FAILS(1, "", "has", "q");
+}
+
+TEST_SUITE("work", a_job_lives_through_an_upgrade, a_job_gets_the_body_and_the_fields,
            a_relative_socket_still_serves_a_command_that_changes_directory,
            a_socket_stays_relative_where_its_whole_path_is_too_long,
            failures_are_retried_and_then_dead, jobs_run_side_by_side_up_to_the_limit,

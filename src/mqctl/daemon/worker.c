@@ -436,7 +436,7 @@ static void on_event(struct worker *worker, const struct mqd_event *event)
     } else if (kind == MQD_ENDED) {
         event_say_refusal(event);
         stop(worker, STATUS_REFUSED);
-    } else if (strcmp(event_text(event, "event"), "interrupt") == 0) {
+    } else if (kind == MQD_INTERRUPT) {
         interrupt(worker, mqd_get_int(event, "lease"));
     }
     if (worker->plan->on_event)
@@ -498,6 +498,7 @@ int worker_run(struct connection *conn, const struct worker_plan *plan)
     struct pollfd *fds = must(calloc(CONNECTION_FDS + 2 * plan->max_jobs, sizeof(*fds)));
 
     list_init(&worker.leases);
+    child_widen_own_limit(); /* a job may take two pipes */
     signals_catch(
         (const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0 });
     output_never_block();

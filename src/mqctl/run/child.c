@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,16 @@
 #include "base/compat.h"
 #include "mqctl/print/output.h"
 #include "mqctl/run/signals.h"
+
+/* The limit on descriptors that we were started with, if ours is no longer that. */
+static struct rlimit original_limit;
+
+void child_widen_own_limit(void)
+{
+    if (getrlimit(RLIMIT_NOFILE, &original_limit) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){ original_limit.rlim_max, original_limit.rlim_max });
+}
 
 static int check_file(const char *path)
 {
@@ -55,6 +66,8 @@ static void become(const struct child_plan *plan, const sigset_t *mask)
     for (const char *const *pair = plan->environment; *pair; pair += 2)
         if (setenv(pair[0], pair[1], 1) < 0)
             return;
+    if (original_limit.rlim_max)
+        setrlimit(RLIMIT_NOFILE, &original_limit);
     signals_uncatch();
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);

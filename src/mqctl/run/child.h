@@ -17,6 +17,8 @@ struct child_plan {
 
 /* Returns 0 if @name can be found and executed, or else the negative errno that starting would. */
 int child_check(const char *name);
+/* Lets us open as many descriptors as the hard limit allows. Children keep the soft one. */
+void child_widen_own_limit(void);
 /* Returns the pid once the program is running, or the negative errno of fork() or exec(). */
 pid_t child_start(const struct child_plan *plan);
 
