@@ -206,6 +206,7 @@ int server_deinit(struct server *server)
         broker_free(service->broker);
     }
     users_deinit(&service->users);
+    zones_deinit(&service->zones);
     buffer_deinit(&wire->input);
     buffer_deinit(&wire->reply);
     buffer_deinit(&wire->configurer.lost);

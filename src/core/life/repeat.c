@@ -129,6 +129,18 @@ static bool is_too_far_off(const struct draft *draft, struct broker *broker)
                 draft->due_ns);
 }
 
+/* Others keep their times, which may be what stops a small step back from repeating one. So does
+ * one whose zone is missing. */
+static bool is_off_its_rule(const struct draft *draft, struct broker *broker)
+{
+    if (is_too_far_off(draft, broker))
+        return true;
+    if (!is_by_its_rule(draft, broker))
+        return false;
+    const int64_t nearest_ns = rule_next(broker, &draft->terms, draft->due_ns - 1);
+    return nearest_ns != draft->due_ns && nearest_ns != NS_NEVER;
+}
+
 void crons_follow_step(struct broker *broker, int64_t before_wall_ns)
 {
     if (wall_is_unset(wall_now(broker)))
@@ -142,5 +154,5 @@ void crons_follow_step(struct broker *broker, int64_t before_wall_ns)
 void broker_follow_zones(struct broker *broker)
 {
     if (!wall_is_unset(wall_now(broker)))
-        retime(broker, is_by_its_rule);
+        retime(broker, is_off_its_rule);
 }

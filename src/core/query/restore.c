@@ -209,6 +209,10 @@ int restore_message(struct broker *broker, const struct saved_message *saved)
          (saved->progress.handed_over || !(draft->terms.given & REPEAT_TERMS))))
         return RESTORE_OBSOLETE;
 
+    if (terms_have(&draft->terms, TERM_CRON)) /* so that the host reads its zone now */
+        broker->host->rule_next(broker, terms_text(&draft->terms, TERM_CRON),
+                                terms_text(&draft->terms, TERM_TZ), 0);
+
     struct message *message = NULL;
     if (!account_obtain(&broker->ledger, draft->uid) ||
         message_make(&message, looper, NULL, draft) < 0)

@@ -118,13 +118,25 @@ int op_stats(struct call *call)
     return 0;
 }
 
+static int await_zones(struct call *call, UNUSED struct task *task)
+{
+    struct service *service = call->conn->service;
+
+    if (!zones_are_reloading(&service->zones))
+        return 0;
+    conn_suspend(call->conn, &service->to_zones);
+    return CALL_PENDING;
+}
+
 int op_reload(struct call *call)
 {
     char error[CONFIG_ERROR_MAX];
 
     if (!call->conn->user->privileged)
         return REFUSE(call, DENIED, "only root and the daemon's own user may reload");
-    return configure_reload(&call->wire->configurer, error) < 0
-               ? REFUSE(call, BAD_CONFIG, "%s", error)
-               : 0;
+    if (!task_new(call, sizeof(struct task), await_zones))
+        return -ENOMEM;
+    if (configure_reload(&call->wire->configurer, error) < 0)
+        return REFUSE(call, BAD_CONFIG, "%s", error);
+    return await_zones(call, NULL);
 }

@@ -176,7 +176,8 @@ static int run_op(struct call *call, const struct op *op, bool after_chores)
     }
     call->to = (struct span){ 0 };
 
-    if (r < 0 && call->made_looper) /* a refused request changes nothing */
+    /* A refused request changes nothing, and one that comes again may yet be refused. */
+    if ((r < 0 || r == CALL_AGAIN) && call->made_looper)
         looper_discard(call->looper);
     return r;
 }

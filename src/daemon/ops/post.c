@@ -1,4 +1,5 @@
 /* `post`. */
+#include "calendar/next.h"
 #include "daemon/ops/ops.h"
 #include "daemon/wire/describe.h"
 
@@ -41,14 +42,27 @@ static int refuse_pair(struct call *call, const char *one, const char *other)
     return REFUSE(call, BAD_REQUEST, "%s does not go with \"%s\"", one, other);
 }
 
+static void default_schedule(const struct call *call, struct post *post)
+{
+    const struct request *request = call->request;
+
+    post->if_pending =
+        (enum if_pending)request_number(request, FIELD_IF_PENDING, IF_PENDING_DECLARE);
+    if (!(request->rows_given & TERM_BIT(TERM_EXCLUSIVE)))
+        terms_set(&post->draft.terms, TERM_EXCLUSIVE, true);
+    post->draft.flags |=
+        read_flag(request, FIELD_DURABLE, call->conn->service->persist, MESSAGE_DURABLE);
+}
+
 /* The rules about terms that their rows cannot express. */
 static NOINLINE int check_terms(struct call *call, struct post *post)
 {
     struct draft *draft = &post->draft;
     const int64_t on_close = terms_number(&draft->terms, TERM_ON_CLOSE);
 
-    if (post->if_pending == IF_PENDING_DECLARE && !terms_have(&draft->terms, TERM_EVERY) &&
-        !terms_have(&draft->terms, TERM_CRON))
+    if (terms_have(&draft->terms, TERM_CRON))
+        default_schedule(call, post);
+    else if (post->if_pending == IF_PENDING_DECLARE && !terms_have(&draft->terms, TERM_EVERY))
         return REFUSE(call, BAD_REQUEST, "\"if_pending\":\"declare\" needs \"every\" or \"cron\"");
     if (draft->tag.size && span_equal(draft->tag, terms_text(&draft->terms, TERM_AFTER_TAG)))
         return REFUSE(call, BAD_REQUEST, "\"after_tag\" must not be the post's own \"tag\"");
@@ -86,6 +100,32 @@ static int read_post(struct call *call, struct post *post)
     post->notify = request->present & F(NOTIFY);
     post->own_only = !(call->rights & MAY_ADMIN);
     return request->rows_given || post->if_pending ? check_terms(call, post) : 0;
+}
+
+/* Checks the rule, and waits until its zone has been read. */
+static NOINLINE int admit_schedule(struct call *call, const struct terms *terms)
+{
+    struct service *service = call->conn->service;
+    const struct span name = terms_text(terms, TERM_TZ);
+    const int64_t now_ns = broker_to_wall(call->broker, broker_now(call->broker));
+    char cause[CAUSE_MAX];
+    struct cron_rule rule;
+    const struct zone *zone;
+
+    if (cron_rule_parse(&rule, terms_text(terms, TERM_CRON), cause) < 0)
+        return REFUSE(call, BAD_REQUEST, "\"cron\": %s", cause);
+    int r = zones_request(&service->zones, name, &zone, cause);
+    if (r == -EAGAIN) {
+        conn_suspend(call->conn, &service->to_zones);
+        return CALL_AGAIN;
+    }
+    if (r < 0)
+        return wire_refuse(
+            &call->request->error, r == -EINVAL ? WIRE_BAD_REQUEST : WIRE_FULL, "\"tz\"%s: %s",
+            name.size ? "" : " is needed, for want of the daemon's own time zone", cause);
+    if (cron_rule_next(&rule, zone, now_ns) == NS_NEVER)
+        return REFUSE(call, BAD_REQUEST, "\"cron\": the rule never matches in this time zone");
+    return 0;
 }
 
 static NOINLINE int admit_durable(struct call *call)
@@ -126,7 +166,9 @@ FLATTEN int op_post(struct call *call)
     if (read_post(call, &post) < 0)
         return -EINVAL;
     const bool durable = post.draft.flags & MESSAGE_DURABLE;
-    int r = durable ? admit_durable(call) : 0;
+    int r = terms_have(&post.draft.terms, TERM_CRON) ? admit_schedule(call, &post.draft.terms) : 0;
+    if (r == 0 && durable)
+        r = admit_durable(call);
     if (r == 0)
         r = post_submit(call->looper, call->conn->client, &post);
     if (r == -ENOBUFS || r == -ENOMEM || (r < 0 && call->request->error.code == WIRE_FULL))

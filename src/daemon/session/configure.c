@@ -147,6 +147,7 @@ static int apply_first(struct configurer *configurer, const struct config *old)
         return r;
     apply_settings(service->broker, service->config, old);
     apply_limits(configurer);
+    broker_follow_zones(service->broker); /* they may have changed since the last run */
     return 0;
 }
 
@@ -251,6 +252,7 @@ static int apply(struct configurer *configurer, struct config **config,
     service->config = *config;
     *config = old;
     apply_limits(configurer);
+    zones_reload(&service->zones);
     access_revoke(service);
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         conn_touch(conn); /* it may have more room now */

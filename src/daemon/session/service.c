@@ -1,10 +1,23 @@
 #include "daemon/session/service.h"
 
+#include "daemon/session/conn.h"
+
+static void on_zones_read(struct zones *zones, bool changed)
+{
+    struct service *service = CONTAINER_OF(zones, struct service, zones);
+
+    if (changed) {
+        service_update_clock(service);
+        broker_follow_zones(service->broker);
+    }
+    conns_resume(&service->to_zones);
+}
+
 void service_init(struct service *service, const struct protocol *protocol, struct config *config)
 {
-    struct list *lists[] = { &service->conns,   &service->ready,   &service->dirty,
-                             &service->gated,   &service->to_sync, &service->syncing,
-                             &service->to_store };
+    struct list *lists[] = { &service->conns,    &service->ready,   &service->dirty,
+                             &service->gated,    &service->to_sync, &service->syncing,
+                             &service->to_store, &service->to_zones };
 
     *service = (struct service){
         .protocol = protocol,
@@ -17,6 +30,7 @@ void service_init(struct service *service, const struct protocol *protocol, stru
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         list_init(lists[i]);
     users_init(&service->users);
+    zones_init(&service->zones, &service->loop, on_zones_read);
 }
 
 void service_step_wall(struct service *service, int64_t now_ns, int64_t wall_offset_ns)

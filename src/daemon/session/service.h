@@ -8,6 +8,7 @@
 #include "daemon/persist/persist.h"
 #include "daemon/session/output.h"
 #include "daemon/session/user.h"
+#include "daemon/session/zones.h"
 
 /* The little that a session has to know of what its output says. */
 struct protocol {
@@ -30,6 +31,7 @@ struct service {
     struct source
         watches; /* an epoll of their own, keyed by id, so that a stale event finds nothing */
     struct users users;
+    struct zones zones;
 
     struct list conns;
     struct list ready; /* owed a turn */
@@ -39,6 +41,7 @@ struct service {
     struct list to_sync;  /* until all that can go out now has */
     struct list syncing;  /* the same, once broker_mark() has been called for them */
     struct list to_store; /* until the writer has caught up */
+    struct list to_zones; /* until a round of reading zones is over */
 
     size_t unsent; /* plain copies that a stop has dropped */
     struct log_throttle hang_up_log;

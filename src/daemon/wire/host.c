@@ -2,10 +2,14 @@
 
 #include <inttypes.h>
 
+#include "calendar/next.h"
 #include "core/view.h"
 #include "daemon/session/access.h"
 #include "daemon/wire/event.h"
 #include "daemon/wire/reply.h"
+
+/* Where the count of a rule's missed times stops. */
+#define MISSED_MAX 10000
 
 static struct wire *owner_of(const struct broker *broker)
 {
@@ -20,6 +24,35 @@ static FLATTEN enum room room(struct client *client)
 static bool may_monitor(const struct client *client, const struct looper *looper)
 {
     return access_rights(conn_of(client), looper_name(looper)) & MAY_SUBSCRIBE;
+}
+
+/* Returns the rule's zone, or NULL if either is not to be had. */
+static const struct zone *read_rule(struct broker *broker, struct cron_rule *rule, struct span text,
+                                    struct span zone)
+{
+    char cause[CAUSE_MAX];
+
+    if (cron_rule_parse(rule, text, cause) < 0)
+        return NULL;
+    return zones_get(&owner_of(broker)->service.zones, zone);
+}
+
+static int64_t rule_next(struct broker *broker, struct span text, struct span name,
+                         int64_t after_ns)
+{
+    struct cron_rule rule;
+    const struct zone *zone = read_rule(broker, &rule, text, name);
+
+    return zone ? cron_rule_next(&rule, zone, after_ns) : NS_NEVER;
+}
+
+static int64_t rule_count(struct broker *broker, struct span text, struct span name,
+                          int64_t after_ns, int64_t until_ns)
+{
+    struct cron_rule rule;
+    const struct zone *zone = read_rule(broker, &rule, text, name);
+
+    return zone ? cron_rule_count(&rule, zone, after_ns, until_ns, MISSED_MAX) : 0;
 }
 
 static void message_changed(struct broker *broker, const struct message *message,
@@ -107,6 +140,8 @@ const struct host wire_host = {
     .notify = event_notice,
     .may_monitor = may_monitor,
     .trace = event_trace,
+    .rule_next = rule_next,
+    .rule_count = rule_count,
     .message_changed = message_changed,
     .memo_changed = memo_changed,
     .looper_changed = looper_changed,
