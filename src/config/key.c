@@ -91,7 +91,7 @@ static const char *parse_flag(struct span text, int64_t *on)
 
     for (size_t i = 0; i < ARRAY_LEN(words); i++) {
         if (config_word_is(text, words[i])) {
-            *on = i % 2;
+            *on = i % 2 != 0;
             return NULL;
         }
     }

@@ -38,12 +38,12 @@ enum field_shown {
 struct field {
     const char *name;
     enum field_kind kind;
+    unsigned tag;
     int64_t min, max;             /* of the value or a text's size; see field_max() */
     int64_t initial;              /* what it is unless it is given */
     const char *choices;          /* words with '|' between them */
     const char *needs, *excludes; /* names of other fields, with spaces between them */
     const char *help;             /* for its flag in mqctl */
-    unsigned tag;
     enum field_shown shown;
     bool internal;    /* the daemon sets it, and no request may */
     bool has_auto;    /* in the configuration, 0 is written `auto` */

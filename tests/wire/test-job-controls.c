@@ -233,9 +233,9 @@ END_TEST
 START_TEST(a_failures_detail_keeps_its_end_and_outlasts_a_crash)
 {
     struct peer *peer = start_stored();
-    char *detail = scratch_printf("%05000d", 0);
+    const char *detail =
+        scratch_printf("%0903d\xe2\x82\xac%04094d", 0, 0); /* cut in the euro sign */
 
-    memcpy(detail + 903, "\xe2\x82\xac", 3); /* the cut falls in it */
     SUBSCRIBE(peer, "'to':'a','group':'g'");
     POST(peer, "'to':'a/b','durable':true,'notify':true");
     DO(peer, "nack", "'lease':%lld,'dead':true,'reason':'short','detail':'%s'",

@@ -266,7 +266,7 @@ static void answer_by_memo(struct client *client, struct post *post, const struc
     post->id = memo_message_id(memo);
     post->when_wall_ns = memo->when_wall_ns;
     post->repeats_durable = memo->durable;
-    if (post->notify)
+    if (client && post->notify)
         client_notify(client, (struct notice){ .kind = NOTICE_DONE,
                                                .id = post->id,
                                                .outcome = (enum outcome)memo->outcome });

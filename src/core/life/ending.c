@@ -116,7 +116,7 @@ bool message_is_withdrawable(const struct message *message)
 {
     if (message->place != PLACE_OUT || message->state & MESSAGE_VALUE)
         return true;
-    LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message)
+    for (const struct copy *copy = NULL; (copy = copy_next(message, copy));)
         if (copy_is_queued(copy))
             return true;
     return false;

@@ -42,7 +42,8 @@ static int64_t next_by_rule(struct draft *draft, const struct message *last)
 
 static int64_t next_by_period(struct draft *draft, const struct message *last)
 {
-    const int64_t now_ns = message_broker(last)->now_ns, every_ns = message_term(last, TERM_EVERY);
+    const int64_t now_ns = message_broker(last)->now_ns,
+                  every_ns = message_value(last, TERM_EVERY).number;
     const int64_t moved_ns = message_term(last, TERM_MOVED);
     const int64_t late_ns = ns_add(ns_add(now_ns, -MIN(message_boot_when(last), now_ns)), moved_ns);
 
