@@ -1,0 +1,344 @@
+/* `mqctl history`: gathers entries from the newest back, and prints them from the oldest on. */
+#include <errno.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/address.h"
+#include "base/duration.h"
+#include "base/nanos.h"
+#include "mqctl/daemon/connection.h"
+#include "mqctl/print/trace.h"
+#include "mqctl/text/body.h"
+#include "mqctl/text/times.h"
+#include "mqctl/text/words.h"
+
+#define DAY_MS INT64_C(86400000)
+#define LIMIT_DEFAULT 100
+/* A message's deliveries to other groups may lie between an attempt's start and its end. */
+#define DELIVERIES_ASKED 64
+
+struct found {
+    /* Its time, or if the clock was set back that of a later entry: loopers are merged by it. */
+    int64_t order_ms;
+    int64_t number;
+    size_t start, size; /* in story.texts */
+};
+
+struct story {
+    struct connection *conn;
+    int64_t since_ns, until_ns; /* NS_NEVER if not given */
+    size_t limit;
+    struct buffer found, texts;
+    void *attempts; /* a tree of those that have begun */
+};
+
+struct attempt {
+    int64_t msg, began_ms;
+    char group[GROUP_NAME_MAX + 1];
+};
+
+/* Times */
+
+/* A time of day is the latest that is not after @now_ns. */
+static const char *parse_past(struct span text, int64_t now_ns, int64_t *ns)
+{
+    const char *problem = time_parse(text, now_ns - 3 * DAY_MS * NS_PER_MS, ns);
+
+    for (int64_t next; !problem && !time_parse(text, *ns, &next) && next > *ns && next <= now_ns;)
+        *ns = next;
+    return problem;
+}
+
+/* Writes out a whole day as its start or its @end. Leaves any other @text as it is. */
+static struct span write_out_day(struct span text, int64_t now_ms, bool end, struct words *room)
+{
+    struct words day;
+
+    snprintf(day.text, sizeof(day.text), "%.*s", SPAN_ARGS(text));
+    if (strcasecmp(day.text, "today") == 0) {
+        day = words_time(now_ms, "%F");
+    } else if (strcasecmp(day.text, "yesterday") == 0) {
+        const int64_t hour = strtol(words_time(now_ms, "%H").text, NULL, 10);
+        day = words_time(now_ms - (hour + 12) * (DAY_MS / 24), "%F"); /* around its noon */
+    } else if (text.size != strlen("2026-12-25") || text.data[4] != '-') {
+        return text;
+    }
+    snprintf(room->text, sizeof(room->text), "%.10s %s", day.text, end ? "23:59:59.999" : "00:00");
+    return span_of(room->text);
+}
+
+/* Unless @after_ns is NS_NEVER, a time of day is the first after that. */
+static int64_t read_time(const struct args *args, const char *name, int64_t now_ms,
+                         int64_t after_ns)
+{
+    const char *const given = args_text(args, name);
+    struct span text = body_trim(span_of(given));
+    struct words room;
+    int64_t ns;
+
+    if (!given)
+        return NS_NEVER;
+    if (text.size > strlen(" ago") && strncasecmp(span_end(text) - 4, " ago", 4) == 0)
+        text.size -= strlen(" ago");
+    if (!duration_parse(text, 0, &ns)) {
+        if (duration_has_capital_m(text))
+            say("--%s: " DURATION_CAPITAL_M, name);
+        return now_ms * NS_PER_MS - ns;
+    }
+    text = write_out_day(text, now_ms, strcmp(name, "until") == 0, &room);
+
+    const char *problem = after_ns == NS_NEVER ? parse_past(text, now_ms * NS_PER_MS, &ns)
+                                               : time_parse(text, after_ns, &ns);
+    if (problem)
+        usage_error(args, "--%s '%s': %s; or a duration such as 24h, for so long ago", name, given,
+                    problem);
+    return ns;
+}
+
+/* Gathering */
+
+static size_t count_found(const struct story *story)
+{
+    return must_span(&story->found).size / sizeof(struct found);
+}
+
+/* Returns NULL if the looper is closed to this user, and was not asked for by name. */
+static const struct mqd_event *ask_page(struct story *story, const char *pattern, int64_t before,
+                                        size_t limit)
+{
+    struct connection *conn = story->conn;
+    const struct mqd_event *reply;
+
+    mqd_begin(conn->mq, "history");
+    mqd_add_text(conn->mq, "to", pattern);
+    connection_add_options(conn);
+    mqd_add_int(conn->mq, "limit", (int64_t)MIN(limit, LIMIT_MAX));
+    if (story->since_ns != NS_NEVER)
+        mqd_add_ns(conn->mq, "since", story->since_ns);
+    if (story->until_ns != NS_NEVER)
+        mqd_add_ns(conn->mq, "until", story->until_ns);
+    if (before)
+        mqd_add_int(conn->mq, "before", before);
+
+    const int r = mqd_call(conn->mq, &reply);
+    if (r == -EREMOTEIO && !conn->args->operand_count &&
+        strcmp(mqd_error_code(conn->mq), "denied") == 0)
+        return NULL;
+    connection_check(conn, r, reply);
+    return reply;
+}
+
+/* Takes one more than the limit, to know whether that cuts any off. */
+static void gather(struct story *story, const char *pattern)
+{
+    const struct mqd_event *reply;
+    int64_t before = 0, order_ms = INT64_MAX;
+    size_t wanted = story->limit + 1;
+    struct record entry;
+
+    while (wanted && (reply = ask_page(story, pattern, before, wanted))) {
+        for (struct json_reader list = event_list(reply, "entries"); record_next(&list, &entry);) {
+            order_ms = MIN(order_ms, record_int(&entry, "time"));
+            const struct found found = { order_ms, record_int(&entry, "entry"),
+                                         buffer_size(&story->texts), entry.json.size };
+            buffer_append(&story->texts, entry.json);
+            buffer_append(&story->found, (struct span){ (const char *)&found, sizeof(found) });
+            wanted--;
+        }
+        if (!(before = mqd_get_int(reply, "before")))
+            break;
+    }
+}
+
+/* Returns how many loopers keep a history now, among all or as the one that is named. */
+static size_t gather_all(struct story *story)
+{
+    const struct args *args = story->conn->args;
+    struct record status;
+    size_t keeping = 0;
+
+    if (args->operand_count)
+        gather(story, args->operands[0]);
+    if (count_found(story))
+        return 1;
+
+    mqd_begin(story->conn->mq, "stats");
+    const struct span line = event_line(connection_call(story->conn));
+    CLEANUP(freep) char *copy = must(strndup(line.data, line.size));
+    CLEANUP(freep) struct record *stats = must(malloc(sizeof(*stats)));
+
+    record_parse(stats, span_of(copy));
+    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);) {
+        const char *name = record_text(&status, "looper");
+
+        if (!args->operand_count)
+            gather(story, name);
+        if (!args->operand_count ||
+            span_equal(span_of(name), address_looper(span_of(args->operands[0]))))
+            keeping += record_int(&status, "history") > 0;
+    }
+    return keeping;
+}
+
+/* Telling */
+
+static int compare_found(const void *left, const void *right)
+{
+    const struct found *a = left, *b = right;
+
+    if (a->order_ms != b->order_ms)
+        return a->order_ms < b->order_ms ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static int compare_attempts(const void *left, const void *right)
+{
+    const struct attempt *a = left, *b = right;
+    return a->msg != b->msg ? (a->msg > b->msg) - (a->msg < b->msg) : strcmp(a->group, b->group);
+}
+
+/* For an attempt whose start is not among those that are shown. Returns -1 if it is not kept. */
+static int64_t ask_when_begun(struct story *story, const struct record *end)
+{
+    struct mqd *mq = story->conn->mq;
+    struct record start;
+
+    mqd_begin(mq, "history");
+    mqd_add_text(mq, "to", record_text(end, "to"));
+    mqd_add_int(mq, "msg", record_int(end, "msg"));
+    mqd_add_text(mq, "kind", "deliver");
+    mqd_add_int(mq, "before", record_int(end, "entry"));
+    mqd_add_int(mq, "limit", DELIVERIES_ASKED);
+    struct json_reader list = event_list(connection_call(story->conn), "entries");
+    while (record_next(&list, &start) && !record_is(&start, "kind", "gap"))
+        if (record_is(&start, "group", record_text(end, "group")))
+            return record_int(&start, "time");
+    return -1;
+}
+
+/* Returns how long the attempt took that @entry ends, or -1. */
+static int64_t time_attempt(struct story *story, const struct record *entry)
+{
+    struct attempt key = { record_int(entry, "msg"), record_int(entry, "time"), "" };
+    const bool begins = record_is(entry, "kind", "deliver");
+    int64_t began_ms = -1;
+
+    if (!record_has(entry, "group") ||
+        !(begins || record_is(entry, "kind", "ack") || record_is(entry, "kind", "nack") ||
+          record_is(entry, "kind", "dead")))
+        return -1;
+    snprintf(key.group, sizeof(key.group), "%s", record_text(entry, "group"));
+
+    struct attempt **known = tfind(&key, &story->attempts, compare_attempts);
+    if (known) {
+        CLEANUP(freep) struct attempt *attempt = *known;
+        began_ms = attempt->began_ms;
+        tdelete(&key, &story->attempts, compare_attempts);
+    }
+    if (begins) {
+        must(tsearch(memcpy(must(malloc(sizeof(key))), &key, sizeof(key)), &story->attempts,
+                     compare_attempts));
+        return -1;
+    }
+    began_ms = began_ms < 0 ? ask_when_begun(story, entry) : began_ms;
+    return began_ms < 0 ? -1 : record_int(entry, "time") - began_ms;
+}
+
+static void tell(struct story *story)
+{
+    const size_t count = count_found(story);
+    const char *texts = must_span(&story->texts).data;
+    struct found *all = (void *)story->found.data;
+    int64_t nacked = 0; /* the message of the line before, if that was a nack */
+    struct record entry;
+
+    qsort(all, count, sizeof(*all), compare_found);
+    for (size_t i = count - MIN(count, story->limit); i < count; i++) {
+        const struct span json = { texts + all[i].start, all[i].size };
+
+        if (story->conn->json) {
+            output_line(json, '\n');
+            continue;
+        }
+        record_parse(&entry, json);
+        if (record_is(&entry, "kind", "gap")) { /* attempts may have ended and begun in it */
+            tdestroy(story->attempts, free);
+            story->attempts = NULL;
+        }
+        const bool repeats =
+            record_is(&entry, "kind", "dead") && record_int(&entry, "msg") == nacked;
+        print_trace(&entry,
+                    &(struct hindsight){ repeats ? -1 : time_attempt(story, &entry), !repeats });
+        nacked = record_is(&entry, "kind", "nack") ? record_int(&entry, "msg") : 0;
+    }
+    tdestroy(story->attempts, free);
+    output_flush();
+    if (count > story->limit && !args_has(story->conn->args, "limit"))
+        say("these are the newest %zu: for more, give --since or --limit", story->limit);
+}
+
+static void explain_none(const struct args *args, size_t keeping)
+{
+    const struct span looper =
+        args->operand_count ? address_looper(span_of(args->operands[0])) : SPAN("LOOPER");
+
+    if (!keeping)
+        say("%s keeps %s history; 'mqctl create %.*s --history 7d' starts one",
+            args->operand_count ? "that looper" : "no looper", args->operand_count ? "no" : "a",
+            SPAN_ARGS(looper));
+    else if (output_is_terminal())
+        say("no entries match");
+}
+
+static int run_history(const struct args *args)
+{
+    CONNECTION conn = connection_open(args, 0);
+    const int64_t now_ms = connection_clock(&conn);
+    const int64_t usual = args_has(args, "since") ? INT32_MAX : LIMIT_DEFAULT;
+    struct story story = { .conn = &conn,
+                           .since_ns = read_time(args, "since", now_ms, NS_NEVER),
+                           .limit = (size_t)args_number(args, "limit", usual) };
+
+    story.until_ns = read_time(args, "until", now_ms, story.since_ns);
+    if (story.since_ns != NS_NEVER && story.since_ns > story.until_ns)
+        usage_error(args, "--since is later than --until");
+
+    const size_t keeping = gather_all(&story);
+    if (count_found(&story))
+        tell(&story);
+    else
+        explain_none(args, keeping);
+    buffer_deinit(&story.found);
+    buffer_deinit(&story.texts);
+    return STATUS_DONE;
+}
+
+static const struct option history_options[] = {
+    { "kind", VALUE_CHOICE, .help = "only entries of this kind",
+      .value = "post|deliver|ack|nack|dead|remove|expire|retry|purge|reschedule|barrier|unbarrier|"
+               "quit|gap" },
+    { "since", VALUE_TEXT, .help = "from this time or day on, or from this long ago",
+      .value = "WHEN", .local = true },
+    { "until", VALUE_TEXT, .help = "up to this time or day, or to this long ago", .value = "WHEN",
+      .local = true },
+    { "limit", VALUE_INTEGER, .help = "show only the newest N (100, or all with --since)", .min = 1,
+      .max = INT32_MAX, .local = true },
+    { 0 },
+};
+
+const struct command command_history = {
+    .name = "history",
+    .usage = "[PATTERN]",
+    .summary = "show what has happened",
+    .about = "Prints what a monitor would have shown, oldest first, with how long each attempt\n"
+             "took and why it failed. A looper keeps that once it has the setting --history.\n"
+             "Without a pattern it covers all loopers.",
+    .examples = "mqctl history mail --key user7 --since yesterday\n"
+                "mqctl history --kind dead --since 18:00",
+    .operands = { OPERAND_PATTERN },
+    .flags = COMMAND_SELECTS | COMMAND_OPERAND_OPTIONAL,
+    .options = history_options,
+    .run = run_history,
+};
