@@ -3,6 +3,7 @@
  * A call that fails puts the cause in db.error and returns -EBADMSG (the store is damaged),
  * -ENOSPC, -ENOMEM or another negative errno. */
 #pragma once
+#include <errno.h>
 #include <sqlite3.h>
 #include <stdint.h>
 
@@ -27,6 +28,10 @@ struct db {
     /* The disk was too full to open it for writing, which db_begin() goes on trying. */
     bool provisional;
     bool clears_parked; /* each transaction begins with that, until one is committed */
+    /* May be set by the owner. It is called on a full disk, by whichever thread is writing, and
+     * returns whether it has freed some. */
+    bool (*make_room)(void *context);
+    void *context;
     char error[DB_ERROR_MAX];
 };
 
@@ -75,6 +80,12 @@ int db_delete(struct db *db, enum table table, uint64_t id);
 int db_clear(struct db *db, enum table table);
 /* Commits and syncs if @r, the result of the transaction so far, is 0; or else rolls it back. */
 int db_end(struct db *db, int r);
+
+/* Whether a transaction that has ended with @r is worth another try, as room has been made. */
+static inline bool db_made_room(struct db *db, int r)
+{
+    return r == -ENOSPC && db->make_room && db->make_room(db->context);
+}
 
 /* Takes a short step towards giving unused pages back to the file system, if enough of them are.
  * Returns whether there is more to do. */

@@ -129,7 +129,10 @@ int writer_commit(struct db *db, struct batch *batch)
     if (r != -ENOSPC)
         return r;
     relieve(db, batch);
-    return commit_whole(db, batch);
+    do
+        r = commit_whole(db, batch);
+    while (db_made_room(db, r));
+    return r;
 }
 
 static void attempt(struct writer *writer)

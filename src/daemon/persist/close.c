@@ -156,15 +156,23 @@ static int park(struct persist *persist, size_t *lost)
 
     while (r == 0 && left.count) {
         db_checkpoint(&persist->db);
+        const struct parking before = left;
         r = db_begin(&persist->db);
         r = db_end(&persist->db, r < 0 ? r : park_piece(persist, &left));
         if (r == 0)
             *lost = left.count;
+        if (db_made_room(&persist->db, r)) {
+            left = before;
+            r = 0;
+        }
     }
     if (r < 0)
         return r;
-    r = db_begin(&persist->db);
-    return db_end(&persist->db, r < 0 ? r : save_memos(persist, false));
+    do {
+        r = db_begin(&persist->db);
+        r = db_end(&persist->db, r < 0 ? r : save_memos(persist, false));
+    } while (db_made_room(&persist->db, r));
+    return r;
 }
 
 int persist_close(struct persist *persist)
@@ -179,8 +187,8 @@ int persist_close(struct persist *persist)
 
     int r = save_changes(persist);
     bool in_step = r == 0 && !persist->out_of_step;
-    if (r == 0)
-        r = save_loopers(persist);
+    while (r == 0 && db_made_room(&persist->db, r = save_loopers(persist)))
+        r = 0;
     in_step |= r == 0;
     if (r == 0)
         r = park(persist, &lost);

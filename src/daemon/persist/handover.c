@@ -13,6 +13,7 @@ static int start_new_writer(struct persist *persist)
     struct writer *writer;
     const int old_fd = persist->reports.fd;
 
+    persist_offer_room(persist);
     int r = writer_start(&writer, &persist->db);
     if (r < 0)
         return r;

@@ -313,6 +313,7 @@ static void postpone_run(struct load *load)
 
 static int start_writer(struct persist *persist)
 {
+    persist_offer_room(persist);
     int r = writer_start(&persist->writer, &persist->db);
     if (r < 0)
         return r;

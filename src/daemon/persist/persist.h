@@ -22,7 +22,8 @@ struct persist_setup {
     /* Puts an empty broker in the place of one that is half loaded from a damaged store. Returns
      * that, or NULL. */
     struct broker *(*start_over)(void *context);
-    sd_id128_t *series; /* is given the store's, if that has one */
+    bool (*make_room)(void *context); /* as in struct db; may be NULL */
+    sd_id128_t *series;               /* is given the store's, if that has one */
     /* The commits up to @commit are on disk, or with an @error have been refused. */
     void (*stored)(void *context, uint64_t commit, const char *error);
     void *context;

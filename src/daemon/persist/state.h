@@ -97,3 +97,10 @@ struct boot *persist_anchor(const struct persist *persist, uint64_t id);
 const struct boot *persist_latest_dated(const struct persist *persist);
 /* Returns what shift_ns is to be while the clocks stand as in @boot. */
 int64_t persist_shift(const struct persist *persist, const struct boot *boot);
+
+/* Once the database is open, and before its writer starts. */
+static inline void persist_offer_room(struct persist *persist)
+{
+    persist->db.make_room = persist->setup.make_room;
+    persist->db.context = persist->setup.context;
+}
