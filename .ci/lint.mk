@@ -26,7 +26,7 @@ lint-scripts:
 lint-python:
 	flake8 --max-line-length=100 $(PYTHON)
 	$(if $(TYPED_PYTHON),mypy --strict --scripts-are-modules --no-error-summary \
-		--cache-dir=$(BUILD)/mypy $(TYPED_PYTHON))
+		--enable-incomplete-feature=Unpack --cache-dir=$(BUILD)/mypy $(TYPED_PYTHON))
 
 lint-layers:
 	.ci/check-layers docs/architecture.md

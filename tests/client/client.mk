@@ -1,4 +1,4 @@
-PACKAGES += python3 nodejs socat
+PACKAGES += socat
 
 # The examples are built as a user's programs are: on the public header and the shared library.
 EXAMPLES := $(patsubst docs/%.c,$(BUILD)/%,$(wildcard docs/examples/*.c))

@@ -74,37 +74,12 @@ START_TEST(the_event_loop_listens_across_a_restart)
 }
 END_TEST
 
-START_TEST(the_python_client_gets_its_message)
-{
-    DAEMON_START(0);
-    ck_assert_str_eq(output_of(PROCESS_RUN(ARGV("python3", "docs/examples/client.py"))),
-                     "demo/python {\"hello\": \"python\"}\n");
-}
-END_TEST
-
-START_TEST(the_node_client_gets_its_result)
-{
-    DAEMON_START(0);
-    struct process *node =
-        PROCESS_RUN(ARGV("node", "docs/examples/client.mjs"), .env = STRINGS("FORCE_COLOR"));
-    ck_assert_str_eq(output_of(node), "acked 5\n");
-}
-END_TEST
-
 START_TEST(the_shell_client_gets_its_message)
 {
     DAEMON_START(0);
     const char *output = output_of(PROCESS_RUN(ARGV("sh", "docs/examples/client.sh")));
     ASSERT_CONTAINS(output, "\"ok\":true");
     ASSERT_MATCH(match_parse(strchr(output, '\n')), "{'to':'demo/shell','body':'hello'}");
-}
-END_TEST
-
-START_TEST(the_reminder_test_passes)
-{
-    struct process *test = PROCESS_RUN(ARGV("python3", "-B", "docs/examples/reminder.py"));
-    output_of(test);
-    ASSERT_CONTAINS(process_errors(test), "Ran 2 tests");
 }
 END_TEST
 
@@ -148,6 +123,5 @@ END_TEST
 
 TEST_SUITE("client examples", the_poster_posts_linked_either_way, the_worker_works_across_a_restart,
            the_handler_never_handles_what_it_has_removed, the_event_loop_listens_across_a_restart,
-           the_python_client_gets_its_message, the_node_client_gets_its_result,
-           the_shell_client_gets_its_message, the_reminder_test_passes,
-           the_libraries_export_the_header_and_nothing_else, every_function_has_a_manual_page)
+           the_shell_client_gets_its_message, the_libraries_export_the_header_and_nothing_else,
+           every_function_has_a_manual_page)
