@@ -1,6 +1,6 @@
 # `make bench` compares mqd with its peers; BENCH passes arguments, as in BENCH=--help.
 # `make bench-report` writes that run into docs/performance.md, which also gives the method.
-BENCH_PACKAGES += python3 nats-server redis-server mosquitto beanstalkd
+BENCH_PACKAGES += python3 strace nats-server redis-server mosquitto beanstalkd
 BENCH_RUN = python3 -B tests/bench
 
 $(BUILD)/bench/load: $(call objects,tests/bench/load) $(BUILD)/libmqd.a $(BUILD)/obj/helpers.a
@@ -10,7 +10,7 @@ $(BUILD)/bench/load $(BUILD)/bench/floor:
 	$(LINK) -o $@ $^
 
 .PHONY: bench bench-programs bench-report
-bench-programs: $(addprefix $(BUILD)/,mqd mqctl mqd-bridge bench/load bench/floor)
+bench-programs: $(addprefix $(BUILD)/,mqd mqctl mqd-bridge bench/load bench/floor bench/calendar)
 
 bench: bench-programs
 	$(BENCH_RUN)/run.py --build $(BUILD) $(BENCH)

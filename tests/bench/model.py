@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rig import Rig
 
-PEERS = ("nats", "redis", "mosquitto", "beanstalkd")
+REDIS = ("redis", "valkey")
+PEERS = ("nats", *REDIS, "mosquitto", "beanstalkd")
 
 
 class Unit(Enum):
@@ -58,6 +59,7 @@ class Row:
     title: str  # unique: it names the row in the results file
     unit: Unit
     targets: Sequence[Ratio | Below] = ()
+    page: bool = False  # the performance page shows it, with its first target
 
 
 Samples = dict[Row, Sample]

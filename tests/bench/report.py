@@ -1,4 +1,4 @@
-"""Writes a run's tables into the performance page, and its chart beside the page."""
+"""Writes a run's main rows into the performance page, and its chart beside the page."""
 
 import argparse
 import sys
@@ -56,21 +56,44 @@ def targets_table(rows: list[Row], results: Results) -> str:
     return table(["workload", "against", "mqd", "target", "result"], lines)
 
 
+def page_table(rows: list[Row], results: Results) -> str:
+    lines = []
+    for row in rows:
+        for v in list(verdicts([row], results))[:1]:
+            samples = results.of(row)["mqd"]
+            own = quantity(typical(samples).value, row.unit)
+            other = "" if v.theirs is None else f"{quantity(v.theirs, row.unit)}: {v.against}"
+            target = v.wanted + ("" if v.met else ", **missed**")
+            lines.append([row.title, own, other, other and v.found, target, str(len(samples))])
+    return table(["workload", "mqd", "compared with", "ratio", "target", "rounds"], lines)
+
+
+def other_targets(results: Results) -> str:
+    """Names every miss that the page's table does not show."""
+    rest = [v for row in ROWS for v in list(verdicts([row], results))[1 if row.page else 0 :]]
+    misses = [f"{v.row.title} ({v.found}, not {v.wanted})" for v in rest if not v.met]
+    text = f"Of the benchmark's {len(rest)} other targets, {len(rest) - len(misses)} were met."
+    if misses:
+        text += f" Missed: {'; '.join(misses)}."
+    if results.failures:
+        text += f" These trials failed: {'; '.join(results.failures)}."
+    return text
+
+
 def publish(results: Results, page: Path) -> None:
     before, begin, rest = page.read_text().partition(BEGIN)
     _, end, after = rest.partition(END)
     if not begin or not end:
         sys.exit(f"{page}: it needs the lines {BEGIN} and {END}")
     picture = page.with_suffix(".svg")
+    rows = [row for row in ROWS if row.page]
     parts = [
         textwrap.fill(results.setting, 100, break_on_hyphens=False) + "\n",
         f"![Bar charts of the figures below]({picture.name})\n",
-        "### Targets\n",
-        targets_table(ROWS, results),
-        "### Figures\n",
-        figures_table(ROWS, results),
+        page_table(rows, results),
+        textwrap.fill(other_targets(results), 100, break_on_hyphens=False) + "\n",
     ]
-    picture.write_text(chart(ROWS, results))
+    picture.write_text(chart(rows, results))
     page.write_text("\n".join([before + BEGIN + "\n", *parts, END + after]))
 
 

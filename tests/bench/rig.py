@@ -34,10 +34,12 @@ class Rig:
         return max(1, round(amount * self.size))
 
     @contextmanager
-    def server(self, system: str, durable: bool = False, lean: bool = False) -> Iterator[Server]:
+    def server(
+        self, system: str, durable: bool = False, lean: bool = False, settings: Sequence[str] = ()
+    ) -> Iterator[Server]:
         """Starts `system` in a new folder, and afterwards stops it and removes the folder."""
         with tempfile.TemporaryDirectory(prefix="mqd-bench.", dir=self.scratch) as folder:
-            launch = SYSTEMS[system](Setup(self.build, Path(folder), durable, lean))
+            launch = SYSTEMS[system](Setup(self.build, Path(folder), durable, lean, settings))
             server = Server(self, launch, Path(folder), self.wrap if system == "mqd" else [])
             try:
                 server.start()

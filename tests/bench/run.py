@@ -18,7 +18,7 @@ from model import Trial, Workload
 from report import figures_table, targets_table
 from results import Results
 from rig import Rig
-from servers import SYSTEMS, BenchError, installed
+from servers import PROGRAMS, SYSTEMS, BenchError, installed
 from verdict import quantity
 from workloads import WORKLOADS
 
@@ -39,6 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--all", action="store_true", help="run the slow workloads too")
     add("--systems", default=",".join(SYSTEMS), help="some of " + ", ".join(SYSTEMS))
     add("--rounds", type=int, metavar="N", help="default: each workload's own number")
+    add("--minutes", type=float, metavar="M", help="one round, then repeat the page's rows until M")
+    add("--server", action="append", default=[], metavar="PEER=PATH", help=", ".join(PROGRAMS))
     add("--size", type=float, default=1, metavar="X", help="multiply counts and durations")
     add("--wrap", type=shlex.split, default=[], metavar="COMMAND", help="run mqd under this")
     add("--build", type=Path, default=Path("build"), metavar="DIR", help="default: build")
@@ -53,6 +55,13 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"{name!r} is none of {', '.join(known)}")
     if args.size <= 0 or (args.rounds is not None and args.rounds < 1):
         parser.error("--size and --rounds must be positive")
+    if args.minutes is not None and (args.minutes <= 0 or args.rounds):
+        parser.error("--minutes must be positive, and cannot go with --rounds")
+    for given in args.server:
+        peer, _, path = given.partition("=")
+        if peer not in PROGRAMS or not shutil.which(path):
+            parser.error(f"--server {given}: it needs one of {', '.join(PROGRAMS)}, = and a program")
+        PROGRAMS[peer] = path
     if args.wrap and not shutil.which(args.wrap[0]):
         parser.error(f"--wrap: no such program: {args.wrap[0]}")
     return args
@@ -67,9 +76,10 @@ def version_of(program: str, option: str) -> str:
 def describe_setting(rig: Rig, systems: set[str]) -> str:
     """Also finds a missing peer before any time is spent."""
     peers = {
-        "nats": ("nats-server", "-v"),
-        "jetstream": ("nats-server", "-v"),
-        "redis": ("redis-server", "-v"),
+        "nats": ("nats", "-v"),
+        "jetstream": ("nats", "-v"),
+        "redis": ("redis", "-v"),
+        "valkey": ("valkey", "-v"),
         "mosquitto": ("mosquitto", "-h"),
         "beanstalkd": ("beanstalkd", "-v"),
     }
@@ -103,6 +113,28 @@ def schedule(
                 yield turn + 1, workload, trials[(turn + index) % len(trials)]
 
 
+def schedule_within(
+    workloads: list[Workload], systems: list[str], minutes: float
+) -> Iterator[tuple[int, Workload, Trial]]:
+    """One round of all. Then, while it fits, whichever on the page has had the least time."""
+    end = time.monotonic() + 60 * minutes
+    took: dict[str, list[float]] = {workload.name: [] for workload in workloads}
+    waiting = workloads
+    while waiting:
+        workload = min(waiting, key=lambda w: sum(took[w.name]))
+        start = time.monotonic()
+        turn = len(took[workload.name]) + 1
+        yield from (step for step in schedule([workload], systems, None) if step[0] == turn)
+        took[workload.name].append(time.monotonic() - start)
+        waiting = [w for w in workloads if not took[w.name]] or [
+            w
+            for w in workloads
+            if any(row.page for row in w.rows)
+            and len(took[w.name]) < w.rounds
+            and time.monotonic() + took[w.name][-1] < end
+        ]
+
+
 def run_trial(rig: Rig, name: str, trial: Trial, results: Results) -> None:
     try:
         samples = trial.measure(rig, trial.system)
@@ -131,13 +163,15 @@ def run(args: argparse.Namespace) -> Results:
         for workload in WORKLOADS
         if args.all or (workload.name in args.workloads if args.workloads else workload.default)
     ]
-    plan = list(schedule(chosen, args.systems, args.rounds))
+    systems = [system for system in args.systems if PROGRAMS.get(system) != ""]
+    plan = list(schedule(chosen, systems, args.rounds))
     if not plan:
         raise BenchError("none of those systems takes part in those workloads")
     rig = make_rig(args)
     results = Results(describe_setting(rig, {trial.system for _, _, trial in plan}), complete=False)
+    steps = schedule_within(chosen, systems, args.minutes) if args.minutes else plan
     try:
-        for turn, workload, trial in plan:
+        for turn, workload, trial in steps:
             run_trial(rig, f"round {turn}, {workload.name}, {trial.system}", trial, results)
         narrowed = args.workloads or set(args.systems) != set(SYSTEMS)
         results.complete = not narrowed and not args.wrap and args.size == 1

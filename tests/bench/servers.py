@@ -4,11 +4,19 @@ import getpass
 import os
 import shutil
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 CLIENTS_MAX = 16384
+# Each peer's program, by name or by path. Valkey takes part only once it is given one.
+PROGRAMS = {
+    "nats": "nats-server",
+    "redis": "redis-server",
+    "valkey": "",
+    "mosquitto": "mosquitto",
+    "beanstalkd": "beanstalkd",
+}
 
 
 class BenchError(Exception):
@@ -21,6 +29,7 @@ class Setup:
     folder: Path
     durable: bool  # state is kept in the folder, and synced before a post is confirmed
     lean: bool  # memory is being measured, so none is traded for speed
+    settings: Sequence[str] = ()  # more lines for mqd's configuration
 
     @property
     def socket(self) -> str:
@@ -40,6 +49,7 @@ class Launch:
 
 
 def installed(program: str) -> str:
+    program = PROGRAMS.get(program, program)
     path = shutil.which(program, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin")
     if not path:
         raise BenchError(f"{program} is missing: install the Debian package of that name")
@@ -60,6 +70,7 @@ def mqd(setup: Setup) -> Launch:
         "max_bytes = 8G",
         "max_memory = 8G",
         "max_memory_per_user = 8G",
+        *setup.settings,
     )
     command = [str(setup.build / "mqd"), "--socket", setup.socket, "--config", config]
     state = ["--state-dir", str(setup.folder / "state")] if setup.durable else []
@@ -76,7 +87,7 @@ def timerfd(setup: Setup) -> Launch:
 
 def nats(setup: Setup) -> Launch:
     port = free_port()
-    command = [installed("nats-server"), "--addr", "127.0.0.1", "--port", port]
+    command = [installed("nats"), "--addr", "127.0.0.1", "--port", port]
     # On one core, Go's collector competes with the server: running it less often helps.
     return Launch("nats", port, command if setup.lean else ["env", "GOGC=800", *command])
 
@@ -86,7 +97,7 @@ def jetstream(setup: Setup) -> Launch:
     return Launch("nats", core.address, [*core.command, "-js", "--store_dir", str(setup.folder)])
 
 
-def redis(setup: Setup) -> Launch:
+def redis(setup: Setup, program: str = "redis") -> Launch:
     config = setup.config(
         "port 0",
         f'unixsocket "{setup.socket}"',
@@ -97,7 +108,11 @@ def redis(setup: Setup) -> Launch:
         "appendfsync always",
         "auto-aof-rewrite-percentage 0",
     )
-    return Launch("redis", setup.socket, [installed("redis-server"), config])
+    return Launch("redis", setup.socket, [installed(program), config])
+
+
+def valkey(setup: Setup) -> Launch:
+    return redis(setup, "valkey")
 
 
 def mosquitto(setup: Setup) -> Launch:
@@ -121,5 +136,5 @@ def beanstalkd(setup: Setup) -> Launch:
 
 SYSTEMS: dict[str, Callable[[Setup], Launch]] = {
     system.__name__: system
-    for system in (mqd, nats, jetstream, redis, mosquitto, beanstalkd, relay, timerfd)
+    for system in (mqd, nats, jetstream, redis, valkey, mosquitto, beanstalkd, relay, timerfd)
 }

@@ -22,6 +22,7 @@ class Verdict:
     found: str
     wanted: str
     met: bool
+    theirs: float | None = None  # the figure that mqd's is held against
 
 
 def quantity(value: float, unit: Unit) -> str:
@@ -55,6 +56,7 @@ def judge_ratio(row: Row, target: Ratio, results: Results) -> Verdict | None:
         f"{ratio:.2f} ×",
         f"{'≥' if more_is_better else '≤'} {target.factor:.3g} ×",
         ratio >= target.factor if more_is_better else ratio <= target.factor,
+        others[best],
     )
 
 

@@ -5,84 +5,165 @@
 
 #include "load.h"
 #include "meter.h"
+#include "support/random.h"
+#include "text.h"
 
-/* A stamp is eight letters from `@` to `O`, one for each four bits, so it costs no division. */
-#define STAMP_SIZE sizeof(uint64_t)
-#define STAMP_ZERO UINT64_C(0x4040404040404040)
-#define STAMP_BITS UINT64_C(0x0f0f0f0f0f0f0f0f)
+/* Every body has its stamp, in decimal, at the same place. */
+#define OBJECT_START "{\"n\": \"#0000000000\""
+#define STAMP_AT 8
+#define STAMP_SIZE 10
+#define KEY_SIZE 8
+#define ORDER                                                                                  \
+    OBJECT_START ", \"user\": 48213, \"paid\": true, \"tags\": [\"eu\", \"new\"], \"price\": " \
+                 "19.9, \"to\": \"Zoe\"}"
+#define MIXED_SIZE_MAX 4096
 
-static char *text;
-static size_t size, stamp_at;
+#define PICK(random, array) (array)[random_below(random, ARRAY_LEN(array))]
 
-static uint64_t stamp_encode(uint32_t seq)
+static struct buffer bodies[BODY_CYCLE];
+static uint32_t cycle_mask;
+
+static void add_scalar(struct buffer *out, uint64_t *random)
 {
-    return (seq & 0x0f0f0f0f) | (uint64_t)(seq >> 4 & 0x0f0f0f0f) << 32 | STAMP_ZERO;
-}
+    static const char *const words[] = { "new",
+                                         "order",
+                                         "shipped",
+                                         "the",
+                                         "to",
+                                         "invoice",
+                                         "eu",
+                                         "https://shop.example/items",
+                                         "2026-01-31T09:30:00Z" };
+    static const char *const rare[] = { "Zoë", "東京", "\\\"quoted\\\"", "line\\n", "\\u00e9" };
+    static const char *const literals[] = { "true", "false", "null" };
+    const unsigned kind = random_below(random, 10), number = (unsigned)random_next(random);
 
-static uint32_t stamp_decode(uint64_t stamp)
-{
-    return (uint32_t)(stamp & 0x0f0f0f0f) | (uint32_t)(stamp >> 32 & 0x0f0f0f0f) << 4;
-}
-
-/* Writes an object of short values, whose last string is still open. */
-static void open_object(void)
-{
-    char *at = span_copy(text, SPAN("{\"n\":\""));
-    stamp_at = (size_t)(at - text);
-    at = span_copy(at + STAMP_SIZE, SPAN("\","));
-    for (char name = 'a'; at + 32 < text + size; name = (char)('a' + (name - 'a' + 1) % 13)) {
-        at = span_copy(at, SPAN("\"?\":[17,true,\"up\"],"));
-        at[-18] = name;
+    if (kind < 3) {
+        buffer_printf(out, "%u", number >> random_below(random, 32));
+    } else if (kind == 3) {
+        buffer_printf(out, "%u.%02u", number >> 22, number % 100);
+    } else if (kind == 4) {
+        buffer_append(out, span_of(PICK(random, literals)));
+    } else {
+        APPEND(out, "\"");
+        for (unsigned count = kind == 9 ? random_below(random, 20) : 0; count--;)
+            buffer_printf(out, "%s ", PICK(random, words));
+        buffer_printf(out, "%s\"", number % 10 ? PICK(random, words) : PICK(random, rare));
     }
-    span_copy(at, SPAN("\"z\":\""));
+}
+
+static void add_name(struct buffer *out, uint64_t *random, unsigned index, const char *space)
+{
+    static const char *const names[] = { "id",    "user",  "name", "created_at", "status",
+                                         "total", "items", "url",  "retry_count" };
+
+    buffer_printf(out, "\"%s%u\":%s", PICK(random, names), index, space);
+}
+
+/* One in four is a list or an object. */
+static void add_member(struct buffer *out, uint64_t *random, unsigned index, const char *space)
+{
+    const unsigned kind = random_below(random, 8);
+
+    buffer_printf(out, ",%s", space);
+    add_name(out, random, index, space);
+    if (kind > 1) {
+        add_scalar(out, random);
+        return;
+    }
+    buffer_append(out, kind ? SPAN("{") : SPAN("["));
+    for (unsigned i = 0, count = random_below(random, 6); i < count; i++) {
+        if (i)
+            buffer_printf(out, ",%s", space);
+        if (kind)
+            add_name(out, random, i, space);
+        add_scalar(out, random);
+    }
+    buffer_append(out, kind ? SPAN("}") : SPAN("]"));
+}
+
+/* Each doubling of the size is as likely as any other. */
+static void make_mixed(struct buffer *out, uint64_t *random)
+{
+    const unsigned low = MIXED_SIZE_MAX >> (1 + random_below(random, 8));
+    const size_t size = low + random_below(random, low);
+    const char *const space = random_below(random, 2) ? " " : "";
+
+    APPEND(out, OBJECT_START);
+    for (unsigned index = 0, misses = 0; misses < 4; index++) {
+        const size_t before = buffer_size(out);
+        add_member(out, random, index, space);
+        if (buffer_size(out) > size) {
+            buffer_truncate(out, before);
+            misses++;
+        }
+    }
+    APPEND(out, "}");
+}
+
+static void make_string(struct buffer *out)
+{
+    APPEND(out, "\"");
+    while (buffer_size(out) + 1 < (size_t)options.size)
+        buffer_printf(out, "%c", 'a' + (int)(buffer_size(out) % 26));
+    APPEND(out, "\"");
 }
 
 void body_init(void)
 {
-    size = (size_t)options.size;
-    text = allocate(size, 1);
-    for (size_t i = 0; i < size; i++)
-        text[i] = (char)('a' + i % 26);
-    if (options.structured) {
-        open_object();
-        span_copy(text + size - 2, SPAN("\"}"));
-    } else {
-        text[0] = text[size - 1] = '"';
-        stamp_at = 1;
+    uint64_t random = 1;
+
+    cycle_mask = options.mixed ? BODY_CYCLE - 1 : 0;
+    for (struct buffer *body = bodies; body <= &bodies[cycle_mask]; body++) {
+        if (options.mixed)
+            make_mixed(body, &random);
+        else if (options.size)
+            make_string(body);
+        else
+            APPEND(body, ORDER);
+        if (body->failed)
+            errx(1, "out of memory");
     }
 }
 
 void body_stamp(char *body, uint32_t seq)
 {
-    uint64_t stamp = stamp_encode(seq);
-    memcpy(body + stamp_at, &stamp, STAMP_SIZE);
+    static struct numeral last;
+    char digits[FORMAT_INT_MAX];
+
+    format_id(digits, UINT64_C(10000000000) + seq, &last);
+    memcpy(body + STAMP_AT, digits + 1, STAMP_SIZE);
 }
 
 struct span body_make(uint32_t seq)
 {
-    body_stamp(text, seq);
-    return (struct span){ text, size };
+    struct buffer *body = &bodies[seq & cycle_mask];
+
+    body_stamp(body->data, seq);
+    return buffer_span(body);
 }
 
-struct span body_key(void)
+struct span body_key(struct span body)
 {
-    return (struct span){ text + stamp_at, STAMP_SIZE };
+    return (struct span){ body.data + STAMP_AT + STAMP_SIZE - KEY_SIZE, KEY_SIZE };
 }
 
 uint32_t body_read(struct span body)
 {
-    size_t rest = stamp_at + STAMP_SIZE;
-    uint64_t stamp = 0;
+    const size_t rest = STAMP_AT + STAMP_SIZE;
+    bool intact = body.size >= BODY_SIZE_MIN;
+    uint64_t seq = 0;
 
-    if (body.size == size)
-        memcpy(&stamp, body.data + stamp_at, STAMP_SIZE);
-    bool intact = (stamp & ~STAMP_BITS) == STAMP_ZERO &&
-                  memcmp(body.data + rest, text + rest, size - rest) == 0;
-    for (size_t i = 0; intact && i < stamp_at; i++)
-        intact = body.data[i] == text[i];
-    if (!intact)
+    for (size_t i = STAMP_AT; intact && i < rest; i++) {
+        const unsigned digit = (unsigned char)body.data[i] - (unsigned)'0';
+        intact = digit < 10;
+        seq = seq * 10 + digit;
+    }
+    const struct span sent = buffer_span(&bodies[seq & cycle_mask]);
+    if (!intact || seq > UINT32_MAX || memcmp(body.data, sent.data, STAMP_AT) != 0 ||
+        !span_equal(span_skip(body, rest), span_skip(sent, rest)))
         errx(1, "a damaged body: %.*s", (int)MIN(body.size, 200), body.data);
-    return stamp_decode(stamp);
+    return (uint32_t)seq;
 }
 
 void body_expect(struct span body, int64_t seq)

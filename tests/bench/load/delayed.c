@@ -55,9 +55,11 @@ static uint32_t *shuffled_numbers(void)
 
 static void batch_request(struct batch *batch, struct client *client)
 {
+    const struct span body =
+        body_make(batch->order ? batch->order[batch->sent] : (uint32_t)batch->sent);
     struct delayed message = {
-        .body = body_make(batch->order ? batch->order[batch->sent] : (uint32_t)batch->sent),
-        .key = options.keyed ? body_key() : (struct span){ 0 },
+        .body = body,
+        .key = options.keyed ? body_key(body) : (struct span){ 0 },
         .delay_ms = HOUR_MS + random_below(&batch->random, 24 * HOUR_MS),
         .durable = options.durable,
     };

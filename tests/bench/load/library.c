@@ -7,8 +7,8 @@
 #include "link.h"
 #include "load.h"
 #include "meter.h"
+#include "topic.h"
 
-#define TOPIC "0/0"
 #define SILENCE_MAX_MS 30000
 
 static int64_t must(struct mqd *mq, int64_t result)
@@ -29,10 +29,12 @@ static struct mqd *open_handle(struct pollfd *poller)
     return mq;
 }
 
-static void post(struct mqd *mq, struct span body)
+static void post(struct mqd *mq, uint32_t seq)
 {
+    const struct span body = body_make(seq);
+
     mqd_begin(mq, "post");
-    mqd_add_text(mq, "to", TOPIC);
+    mqd_add_text(mq, "to", topic_name(topic_draw(seq)).data);
     mqd_add_json_n(mq, "body", body.data, body.size);
     must(mq, mqd_send(mq, MQD_QUIET));
 }
@@ -58,12 +60,12 @@ void scenario_library(void)
     struct mqd *publisher = open_handle(&pollers[0]), *subscriber = open_handle(&pollers[1]);
     int64_t sent = 0, received = 0;
 
-    must(subscriber, mqd_subscribe(subscriber, TOPIC, NULL));
+    must(subscriber, mqd_subscribe(subscriber, TOPIC_PATTERN, NULL));
     meter_start();
     for (int64_t quota; received < (quota = meter_quota(sent));) {
         int64_t limit = MIN(quota, received + options.backlog);
         while (sent < limit && mqd_unsent(publisher) < LINK_BATCH_BYTES)
-            post(publisher, body_make((uint32_t)sent++));
+            post(publisher, (uint32_t)sent++);
         receive(publisher, -1); /* writes the rest; nothing is due to arrive here */
         if (poll(pollers, ARRAY_LEN(pollers), SILENCE_MAX_MS) == 0)
             errx(1, "the server has gone silent: a message is missing");

@@ -13,14 +13,19 @@ struct options {
     int64_t pid;         /* the server's */
     int64_t count;       /* stop after this many messages, */
     int64_t ms;          /* or after this long */
-    int64_t size;        /* of a body */
-    int64_t structured;  /* bodies are objects of short values, and not one string */
+    int64_t size;        /* bodies are strings of this many bytes */
+    int64_t mixed;       /* bodies vary, and so do mqd's other fields and their order */
     int64_t backlog;     /* the most that one client has sent and not yet seen again */
     int64_t window;      /* the most that a worker holds unacknowledged */
-    int64_t clients, subscribers, topics, loopers;
+    int64_t clients, subscribers, topics;
+    int64_t loopers; /* topics are spread over this many, used in turn, and subscribed to singly */
     int64_t keyed, durable;
-    int64_t monitored; /* a monitor comes and goes first */
-    int64_t probed;    /* time a neighbour's messages meanwhile */
+    int64_t priorities;          /* jobs get one of this many */
+    int64_t unique;              /* jobs are remembered for this many milliseconds */
+    int64_t max_per_topic, rate; /* of the group; the rate is for each millisecond */
+    int64_t stuck;               /* this many jobs are first queued behind a stalled worker */
+    int64_t monitored;           /* a monitor comes and goes first */
+    int64_t probed;              /* time a neighbour's messages meanwhile */
 };
 
 extern struct options options;
@@ -37,3 +42,5 @@ void scenario_cancel(void);
 void scenario_clear(void);
 void scenario_count(void);
 void scenario_idle(void);
+void scenario_retain(void);
+void scenario_recall(void);

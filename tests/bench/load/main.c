@@ -6,16 +6,15 @@
 #include "load.h"
 #include "meter.h"
 #include "protocol.h"
+#include "topic.h"
 
 struct options options = {
     .count = UINT32_MAX,
-    .size = 100,
     .backlog = 4096,
     .window = 256,
     .clients = 1,
     .subscribers = 1,
-    .topics = 1,
-    .loopers = 1,
+    .topics = 100,
 };
 
 static const struct protocol *const protocols[] = {
@@ -33,6 +32,7 @@ static const struct scenario {
     { "replace", scenario_replace }, { "cancel", scenario_cancel },
     { "clear", scenario_clear },     { "count", scenario_count },
     { "idle", scenario_idle },       { "library", scenario_library },
+    { "retain", scenario_retain },   { "recall", scenario_recall },
 };
 
 static const struct setting {
@@ -44,7 +44,7 @@ static const struct setting {
     { "count", &options.count, 1 },
     { "ms", &options.ms, 1 },
     { "size", &options.size, BODY_SIZE_MIN },
-    { "structured", &options.structured, 0 },
+    { "mixed", &options.mixed, 0 },
     { "backlog", &options.backlog, 1 },
     { "window", &options.window, 1 },
     { "clients", &options.clients, 0 },
@@ -53,6 +53,11 @@ static const struct setting {
     { "loopers", &options.loopers, 1 },
     { "keyed", &options.keyed, 0 },
     { "durable", &options.durable, 0 },
+    { "priorities", &options.priorities, 1 },
+    { "unique", &options.unique, 1 },
+    { "max_per_topic", &options.max_per_topic, 1 },
+    { "rate", &options.rate, 1 },
+    { "stuck", &options.stuck, 1 },
     { "monitored", &options.monitored, 0 },
     { "probed", &options.probed, 0 },
 };
@@ -102,6 +107,7 @@ int main(int argc, char **argv)
 
     prctl(PR_SET_TIMERSLACK, 1UL); /* the probe's latency counts from when it meant to send */
     body_init();
+    topics_init();
     scenario->run();
     meter_print();
     return 0;

@@ -36,9 +36,9 @@ static void schedule(struct buffer *out, const struct delayed *message)
     append_sized(out, message->body);
 }
 
-static void enqueue(struct buffer *out, struct span body)
+static void enqueue(struct buffer *out, const struct job *job)
 {
-    schedule(out, &(struct delayed){ .body = body });
+    schedule(out, &(struct delayed){ .body = job->body });
 }
 
 static void take(struct buffer *out, int64_t count)

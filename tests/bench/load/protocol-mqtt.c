@@ -1,12 +1,14 @@
 /* MQTT 3.1.1, for Mosquitto: QoS 0 to publish, and QoS 1 as the work queue. */
 #include "link.h"
 #include "text.h"
+#include "topic.h"
 
 /* A packet's first byte. */
 enum {
     CONNECT = 0x10,
     CONNACK = 0x20,
     PUBLISH = 0x30,
+    PUBLISH_RETAINED = 0x31,
     PUBLISH_QOS_1 = 0x32,
     PUBACK = 0x40,
     SUBSCRIBE = 0x82,
@@ -17,10 +19,10 @@ static void parse_packet(uint8_t type, struct span packet, struct frame *frame)
 {
     const uint8_t *bytes = (const uint8_t *)packet.data;
 
-    if (type == PUBLISH || type == PUBLISH_QOS_1) {
+    if (type == PUBLISH || type == PUBLISH_RETAINED || type == PUBLISH_QOS_1) {
         struct span rest = span_skip(packet, 2 + (size_t)(bytes[0] << 8 | bytes[1]));
         frame->kind = FRAME_MESSAGE;
-        frame->id = (struct span){ rest.data, type == PUBLISH ? 0 : 2 };
+        frame->id = (struct span){ rest.data, type == PUBLISH_QOS_1 ? 2 : 0 };
         frame->body = span_skip(rest, frame->id.size);
     } else if (type == CONNACK && bytes[1] != 0) {
         errx(1, "the server refused the connection with code %u", bytes[1]);
@@ -96,7 +98,8 @@ static void subscribe_with_qos(struct buffer *out, struct span topic, uint8_t qo
 {
     append_header(out, SUBSCRIBE, 2 + 2 + topic.size + 1);
     append_packet_id(out);
-    append_string(out, topic);
+    append_u16(out, topic.size);
+    append_replacing(out, topic, '*', '+');
     append_byte(out, qos);
 }
 
@@ -105,26 +108,35 @@ static void subscribe(struct buffer *out, struct span topic)
     subscribe_with_qos(out, topic, 0);
 }
 
+static void publish_as(struct buffer *out, uint8_t type, struct span topic, struct span body)
+{
+    append_header(out, type, 2 + topic.size + (type == PUBLISH_QOS_1 ? 2 : 0) + body.size);
+    append_string(out, topic);
+    if (type == PUBLISH_QOS_1)
+        append_packet_id(out);
+    buffer_append(out, body);
+}
+
 static void publish(struct buffer *out, struct span topic, struct span body)
 {
-    append_header(out, PUBLISH, 2 + topic.size + body.size);
-    append_string(out, topic);
-    buffer_append(out, body);
+    publish_as(out, PUBLISH, topic, body);
+}
+
+static void retain(struct buffer *out, struct span topic, struct span body)
+{
+    publish_as(out, PUBLISH_RETAINED, topic, body);
 }
 
 /* The window is the server's max_inflight_messages. */
 static void join(struct link *worker)
 {
-    subscribe_with_qos(&worker->out, SPAN(QUEUE_NAME), 1);
+    subscribe_with_qos(&worker->out, SPAN(TOPIC_PATTERN), 1);
     link_call(worker);
 }
 
-static void enqueue(struct buffer *out, struct span body)
+static void enqueue(struct buffer *out, const struct job *job)
 {
-    append_header(out, PUBLISH_QOS_1, 2 + strlen(QUEUE_NAME) + 2 + body.size);
-    append_string(out, SPAN(QUEUE_NAME));
-    append_packet_id(out);
-    buffer_append(out, body);
+    publish_as(out, PUBLISH_QOS_1, job->topic, job->body);
 }
 
 static void ack(struct buffer *out, const struct span *ids, size_t count)
@@ -142,6 +154,7 @@ const struct protocol protocol_mqtt = {
     .ping = ping,
     .subscribe = subscribe,
     .publish = publish,
+    .retain = retain,
     .join = join,
     .enqueue = enqueue,
     .ack = ack,

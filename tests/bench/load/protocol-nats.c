@@ -52,22 +52,30 @@ static void greet(struct link *link)
 static void subscribe(struct buffer *out, struct span topic)
 {
     static unsigned sid;
-    buffer_printf(out, "SUB %.*s %u\r\n", SPAN_ARGS(topic), ++sid);
+    APPEND(out, "SUB ");
+    append_replacing(out, topic, '/', '.');
+    buffer_printf(out, " %u\r\n", ++sid);
     ping(out);
+}
+
+/* @reply has a space on each side, or is one. */
+static void request(struct buffer *out, struct span topic, struct span reply, struct span body)
+{
+    APPEND(out, "PUB ");
+    append_replacing(out, topic, '/', '.');
+    buffer_append(out, reply);
+    append_sized(out, body);
 }
 
 static void publish(struct buffer *out, struct span topic, struct span body)
 {
-    APPEND(out, "PUB ");
-    buffer_append(out, topic);
-    APPEND(out, " ");
-    append_sized(out, body);
+    request(out, topic, SPAN(" "), body);
 }
 
-static void call_api(struct link *link, const char *subject, struct span request)
+static void call_api(struct link *link, const char *subject, struct span body)
 {
     buffer_printf(&link->out, "PUB $JS.API.%s api ", subject);
-    append_sized(&link->out, request);
+    append_sized(&link->out, body);
     link_call(link);
 }
 
@@ -81,7 +89,7 @@ static void join(struct link *worker)
                   options.window);
     APPEND(&worker->out, "SUB api 0\r\nSUB push 1\r\n");
     call_api(worker, "STREAM.CREATE.s",
-             SPAN("{\"name\":\"s\",\"subjects\":[\"" QUEUE_NAME "\"],\"storage\":\"memory\","
+             SPAN("{\"name\":\"s\",\"subjects\":[\"q.*.order\"],\"storage\":\"memory\","
                   "\"retention\":\"workqueue\"}"));
     call_api(worker, "CONSUMER.DURABLE.CREATE.s.w", buffer_span(&consumer));
 }
@@ -91,9 +99,9 @@ static void prepare(struct buffer *out)
     APPEND(out, "SUB stored 0\r\n");
 }
 
-static void enqueue(struct buffer *out, struct span body)
+static void enqueue(struct buffer *out, const struct job *job)
 {
-    publish(out, SPAN(QUEUE_NAME " stored"), body);
+    request(out, job->topic, SPAN(" stored "), job->body);
 }
 
 static void ack(struct buffer *out, const struct span *ids, size_t count)

@@ -18,20 +18,24 @@ static bool take_values(struct span *input, struct span *values, size_t count)
     return true;
 }
 
-/* Only three kinds of array arrive, and their sizes tell them apart. */
+/* Only four kinds of array arrive, and their sizes tell them apart. */
 static bool parse_array(struct span head, struct span *rest, struct frame *frame)
 {
-    struct span values[4];
+    struct span values[6];
 
     if (span_equal(head, SPAN("*3"))) { /* kind, channel, payload */
         if (!take_values(rest, values, 3))
             return false;
         frame->kind = span_equal(values[0], SPAN("message")) ? FRAME_MESSAGE : FRAME_REPLY;
         frame->body = values[2];
-    } else if (span_equal(head, SPAN("*2"))) { /* a stream's entry: id, [field, value] */
+    } else if (span_equal(head, SPAN("*4"))) { /* kind, pattern, channel, payload */
         if (!take_values(rest, values, 4))
             return false;
-        *frame = (struct frame){ .kind = FRAME_MESSAGE, .id = values[0], .body = values[3] };
+        *frame = (struct frame){ .kind = FRAME_MESSAGE, .body = values[3] };
+    } else if (span_equal(head, SPAN("*2"))) { /* a stream's entry: id, [t, topic, b, body] */
+        if (!take_values(rest, values, 6))
+            return false;
+        *frame = (struct frame){ .kind = FRAME_MESSAGE, .id = values[0], .body = values[5] };
     } else if (span_equal(head, SPAN("*1"))) { /* what precedes the entries: [key, [ */
         return take_values(rest, values, 3);
     } else {
@@ -78,7 +82,8 @@ static void ping(struct buffer *out)
 
 static void subscribe(struct buffer *out, struct span topic)
 {
-    buffer_printf(out, "SUBSCRIBE %.*s\r\n", SPAN_ARGS(topic));
+    buffer_printf(out, "%sSUBSCRIBE %.*s\r\n", memchr(topic.data, '*', topic.size) ? "P" : "",
+                  SPAN_ARGS(topic));
 }
 
 static void mute(struct buffer *out)
@@ -99,10 +104,13 @@ static void join(struct link *worker)
     link_call(worker);
 }
 
-static void enqueue(struct buffer *out, struct span body)
+/* A group reads one stream, so the topic is a field of the entry. */
+static void enqueue(struct buffer *out, const struct job *job)
 {
-    APPEND(out, "*5\r\n$4\r\nXADD\r\n" BULK_QUEUE "$1\r\n*\r\n$1\r\nb\r\n");
-    append_bulk(out, body);
+    APPEND(out, "*7\r\n$4\r\nXADD\r\n" BULK_QUEUE "$1\r\n*\r\n$1\r\nt\r\n");
+    append_bulk(out, job->topic);
+    APPEND(out, "$1\r\nb\r\n");
+    append_bulk(out, job->body);
 }
 
 static void take(struct buffer *out, int64_t count)

@@ -8,8 +8,8 @@
 
 struct link;
 
-/* Where jobs and delayed messages go. */
-#define QUEUE_NAME "jobs/all"
+/* Where delayed messages go. */
+#define QUEUE_NAME "q/future"
 
 enum frame_kind {
     FRAME_OTHER,
@@ -22,6 +22,12 @@ struct frame {
     struct span body; /* of a message */
     struct span id;   /* what acknowledges a job */
     int64_t count;    /* of a reply: how many things were added, removed or found */
+};
+
+struct job {
+    uint32_t seq;
+    struct span topic, body;
+    uint32_t priority;
 };
 
 struct delayed {
@@ -40,17 +46,19 @@ struct protocol {
     void (*greet)(struct link *link);
     void (*ping)(struct buffer *out);
 
-    /* Publish and subscribe. `subscribe` gets one reply; after `mute`, `publish` gets none. */
+    /* Publish and subscribe, with topics and patterns as mqd writes them. `subscribe` gets one
+     * reply; after `mute`, `publish` gets none. */
     void (*subscribe)(struct buffer *out, struct span topic);
     void (*mute)(struct buffer *out);
     void (*publish)(struct buffer *out, struct span topic, struct span body);
     void (*publish_at)(struct buffer *out, struct span topic, struct span body, int64_t at_ms);
+    void (*retain)(struct buffer *out, struct span topic, struct span body);
 
-    /* A work queue. After `prepare`, `enqueue` gets one reply. A server that pushes jobs has no
-     * `take`. */
+    /* A work queue for TOPIC_PATTERN. After `prepare`, `enqueue` gets one reply. A server that
+     * pushes jobs has no `take`. */
     void (*join)(struct link *worker);
     void (*prepare)(struct buffer *out);
-    void (*enqueue)(struct buffer *out, struct span body);
+    void (*enqueue)(struct buffer *out, const struct job *job);
     void (*take)(struct buffer *out, int64_t count);
     void (*ack)(struct buffer *out, const struct span *ids, size_t count);
 

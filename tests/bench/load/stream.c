@@ -1,7 +1,6 @@
 /* One publisher, and subscribers that must each get every message, each topic in order. */
 #include <err.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #include "body.h"
@@ -9,27 +8,13 @@
 #include "load.h"
 #include "meter.h"
 #include "probe.h"
+#include "topic.h"
 
-static struct span *topics; /* message n goes to topic n modulo their number */
 static struct link **subscribers;
-
-/* The names are equally long, as the ring needs, and no longer than that takes. */
-static void name_topics(void)
-{
-    int width = snprintf(NULL, 0, "%" PRId64, options.topics - 1);
-
-    topics = allocate((size_t)options.topics, sizeof(*topics));
-    for (int64_t i = 0; i < options.topics; i++) {
-        char *name;
-        if (asprintf(&name, "%0*" PRId64 "/%0*" PRId64, width, i % options.loopers, width, i) < 0)
-            err(1, "asprintf");
-        topics[i] = span_of(name);
-    }
-}
 
 static void on_message(struct link *link, const struct frame *frame)
 {
-    if (options.topics == 1) {
+    if (!options.loopers) {
         body_expect(frame->body, link->messages);
         return;
     }
@@ -41,14 +26,15 @@ static void on_message(struct link *link, const struct frame *frame)
 
 static void open_subscribers(void)
 {
-    name_topics();
     subscribers = allocate((size_t)options.subscribers, sizeof(*subscribers));
     for (int64_t i = 0; i < options.subscribers; i++) {
         struct link *link = subscribers[i] = link_open();
         link->on_message = on_message;
         link->context = allocate((size_t)options.topics, sizeof(uint32_t));
-        for (int64_t topic = 0; topic < options.topics; topic++)
-            link_subscribe(link, topics[topic]);
+        for (uint32_t topic = 0; options.loopers && topic < options.topics; topic++)
+            link_subscribe(link, topic_name(topic));
+        if (!options.loopers)
+            link_subscribe(link, SPAN(TOPIC_PATTERN));
         loop_add(link);
     }
 }
@@ -70,40 +56,47 @@ static void visit_as_monitor(void)
     shutdown(link->fd, SHUT_RDWR);
 }
 
-/* Requests differ only in their topic and their body's stamp, so they are written once. */
+/* Requests are written once, and only their bodies' stamps change from one round to the next. */
 struct ring {
     struct buffer requests;
-    size_t count; /* a multiple of the number of topics */
-    size_t request_size, body_offset;
+    size_t count;
+    struct slot {
+        size_t start, body; /* offsets in `requests` */
+    } * slots;              /* one more, for the end */
 };
 
 static void ring_init(struct ring *ring)
 {
-    struct span body = body_make(0);
+    const size_t topics = (size_t)MAX(options.topics, 1);
 
-    while (buffer_size(&ring->requests) < LINK_BATCH_BYTES && !ring->requests.failed)
-        for (int64_t i = 0; i < options.topics; i++, ring->count++)
-            options.protocol->publish(&ring->requests, topics[i], body);
-    if (ring->requests.failed)
-        errx(1, "out of memory");
-
-    struct span all = buffer_span(&ring->requests);
-    ring->request_size = all.size / ring->count;
-    ring->body_offset =
-        (size_t)((char *)memmem(all.data, all.size, body.data, body.size) - all.data);
+    ring->count = options.loopers ? topics * (BODY_CYCLE / topics + 1)
+                  : options.size  ? LINK_BATCH_BYTES / (size_t)options.size + 1
+                                  : BODY_CYCLE;
+    ring->slots = allocate(ring->count + 1, sizeof(*ring->slots));
+    for (uint32_t i = 0; i < ring->count; i++) {
+        const struct span body = body_make(i);
+        options.protocol->publish(
+            &ring->requests, topic_name(options.loopers ? (uint32_t)(i % topics) : topic_draw(i)),
+            body);
+        if (ring->requests.failed)
+            errx(1, "out of memory");
+        const struct span request = span_skip(buffer_span(&ring->requests), ring->slots[i].start);
+        const char *found = memmem(request.data, request.size, body.data, body.size);
+        ring->slots[i].body = (size_t)(found - ring->requests.data);
+        ring->slots[i + 1].start = buffer_size(&ring->requests);
+    }
 }
 
 /* Lends @link one batch of the messages from @sent up to @limit, and returns where it stopped. */
 static int64_t ring_publish(struct ring *ring, struct link *link, int64_t sent, int64_t limit)
 {
-    size_t first = (size_t)sent % ring->count;
-    size_t count = MIN(ring->count - first, LINK_BATCH_BYTES / ring->request_size + 1);
-    char *batch = ring->requests.data + first * ring->request_size;
+    const struct slot *const first = &ring->slots[(size_t)sent % ring->count], *slot = first;
 
-    count = MIN(count, (size_t)(limit - sent));
-    for (size_t i = 0; i < count; i++)
-        body_stamp(batch + i * ring->request_size + ring->body_offset, (uint32_t)sent++);
-    link->lent = (struct span){ batch, count * ring->request_size };
+    for (; sent < limit && slot < ring->slots + ring->count &&
+           slot->start - first->start < LINK_BATCH_BYTES;
+         slot++)
+        body_stamp(ring->requests.data + slot->body, (uint32_t)sent++);
+    link->lent = (struct span){ ring->requests.data + first->start, slot->start - first->start };
     return sent;
 }
 
@@ -134,6 +127,7 @@ void scenario_stream(void)
     meter_stop(sent * options.subscribers);
     probe_stop();
     buffer_deinit(&ring.requests);
+    free(ring.slots);
 }
 
 /* Posts `count` messages for one moment, `ms` ahead, and times their delivery from then. If
@@ -146,7 +140,8 @@ void scenario_due(void)
     int64_t at_ms = ns_to_ms(clock_ns(CLOCK_REALTIME)) + options.ms;
 
     for (int64_t seq = 0; seq < options.count; seq++) {
-        options.protocol->publish_at(&link->out, topics[0], body_make((uint32_t)seq), at_ms);
+        options.protocol->publish_at(&link->out, topic_name(topic_draw((uint32_t)seq)),
+                                     body_make((uint32_t)seq), at_ms);
         if (buffer_size(&link->out) >= LINK_BATCH_BYTES)
             link_flush(link);
     }

@@ -14,6 +14,17 @@ static inline void append_number(struct buffer *out, int64_t number)
         buffer_commit(out, format_int(room, number));
 }
 
+/* Appends @text, with @to in place of each @from. */
+static inline void append_replacing(struct buffer *out, struct span text, char from, char to)
+{
+    char *room = buffer_reserve(out, text.size);
+
+    for (size_t i = 0; room && i < text.size; i++)
+        room[i] = (char)(text.data[i] == from ? to : text.data[i]);
+    if (room)
+        buffer_commit(out, room + text.size);
+}
+
 /* Appends "SIZE\r\nBYTES\r\n". */
 static inline void append_sized(struct buffer *out, struct span bytes)
 {

@@ -1,19 +1,37 @@
 /* One producer whose posts are confirmed, and one worker that acknowledges every job. */
 #include <err.h>
+#include <inttypes.h>
 
 #include "body.h"
 #include "link.h"
 #include "load.h"
 #include "meter.h"
+#include "support/random.h"
+#include "topic.h"
 
 static struct span *held; /* the ids of the jobs in the present read */
 static size_t held_count;
+static uint32_t *lane_next; /* the lowest number that may come next in each lane */
 
-static void on_job(struct link *worker, const struct frame *frame)
+static uint32_t priority_of(uint32_t seq)
+{
+    return options.priorities ? random_below(&(uint64_t){ ~seq }, (unsigned)options.priorities) : 0;
+}
+
+/* Jobs keep their order within a lane. */
+static uint32_t lane_of(uint32_t seq)
+{
+    return options.max_per_topic ? topic_draw(seq) : priority_of(seq);
+}
+
+static void on_job(UNUSED struct link *worker, const struct frame *frame)
 {
     if (held_count == (size_t)options.window)
         errx(1, "the server sent more jobs than the window allows");
-    body_expect(frame->body, worker->messages);
+    const uint32_t seq = body_read(frame->body), lane = lane_of(seq);
+    if (seq < lane_next[lane])
+        errx(1, "job %" PRIu32 " is repeated or out of order", seq);
+    lane_next[lane] = seq + 1;
     held[held_count++] = frame->id;
 }
 
@@ -29,6 +47,7 @@ static struct link *open_worker(void)
     struct link *worker = link_open();
 
     held = allocate((size_t)options.window, sizeof(*held));
+    lane_next = allocate((size_t)MAX(options.topics, options.priorities), sizeof(*lane_next));
     if (options.protocol->join)
         options.protocol->join(worker);
     worker->on_message = on_job;
@@ -60,8 +79,34 @@ static void ask_for_jobs(struct link *worker, int64_t confirmed)
     asked += count;
 }
 
+/* A worker that never reads takes all that the group lends of one more topic. */
+static void queue_stuck_jobs(void)
+{
+    struct link *stalled = link_open(), *link = link_open();
+
+    if (options.max_per_topic != options.window)
+        errx(2, "stuck= needs a max_per_topic= that equals the window");
+    options.protocol->join(stalled);
+    for (int64_t i = 0; i < MAX(options.stuck, options.window); i++) {
+        options.protocol->publish(&link->out, SPAN("q/stuck/order"), body_make(0));
+        if (buffer_size(&link->out) >= LINK_BATCH_BYTES)
+            link_flush(link);
+    }
+    buffer_append(&link->out, SPAN("{\"op\":\"sync\"}\n"));
+    link_call(link);
+}
+
+static void enqueue(struct link *producer, uint32_t seq)
+{
+    const struct job job = { seq, topic_name(topic_draw(seq)), body_make(seq), priority_of(seq) };
+    options.protocol->enqueue(&producer->out, &job);
+}
+
 void scenario_work(void)
 {
+    if (options.stuck)
+        queue_stuck_jobs();
+
     struct link *worker = open_worker(), *producer = open_producer();
     int64_t sent = 0;
 
@@ -72,7 +117,7 @@ void scenario_work(void)
             break;
         int64_t limit = MIN(quota, worker->messages + options.backlog);
         while (sent < limit && buffer_size(&producer->out) < LINK_BATCH_BYTES)
-            options.protocol->enqueue(&producer->out, body_make((uint32_t)sent++));
+            enqueue(producer, (uint32_t)sent++);
         ask_for_jobs(worker, producer->replies);
         loop_turn(sent < limit && !producer->blocked ? 0 : NS_NEVER);
     }

@@ -6,7 +6,7 @@ from pkgutil import iter_modules
 from model import Workload
 
 # The report's order. Any other module follows these.
-FIRST = ["delivery", "latency", "delayed", "durable", "idle", "neighbour"]
+FIRST = ["delivery", "jobs", "latency", "delayed", "durable", "retained", "idle", "neighbour"]
 
 WORKLOADS: list[Workload] = [
     workload

@@ -1,19 +1,23 @@
 """A large number of messages that are due hours from now."""
 
-from model import Ratio, Row, Samples, Trial, Unit, Workload, logarithmic, on
+from model import REDIS, Below, Ratio, Row, Samples, Trial, Unit, Workload, logarithmic, on
 from rig import Rig
 
 MILLION = 1_000_000
 
-KEYED = Row("a million keyed delayed posts", Unit.RATE, [Ratio(4, ["redis"])])
-KEYED_MEMORY = Row("memory per keyed delayed message", Unit.BYTES, [Ratio(1, ["redis"])])
-CANCEL = Row("cancelling a million by key", Unit.RATE, [Ratio(4, ["redis"])])
+KEYED = Row("a million keyed delayed posts", Unit.RATE, [Ratio(4, REDIS)], page=True)
+KEYED_MEMORY = Row(
+    "memory per keyed delayed message", Unit.BYTES, [Below(220), Ratio(1, REDIS)], page=True
+)
+CANCEL = Row("cancelling a million by key", Unit.RATE, [Ratio(4, REDIS)])
 REPLACE = Row("replacing a million by key", Unit.RATE)
 # A sorted set always has keys, so Redis's one trial is the measure of both kinds of post.
 POST = Row(
-    "a million delayed posts", Unit.RATE, [Ratio(3, ["redis"], KEYED), Ratio(1, ["beanstalkd"])]
+    "a million delayed posts", Unit.RATE, [Ratio(3, REDIS, KEYED), Ratio(1, ["beanstalkd"])]
 )
-MEMORY = Row("memory per delayed message", Unit.BYTES, [Ratio(1, ["redis"], KEYED_MEMORY)])
+MEMORY = Row(
+    "memory per delayed message", Unit.BYTES, [Below(184), Ratio(1, REDIS, KEYED_MEMORY)], page=True
+)
 
 POST_X10 = Row("ten million delayed posts", Unit.RATE, [logarithmic(POST, MILLION)])
 KEYED_X10 = Row("ten million keyed delayed posts", Unit.RATE, [logarithmic(KEYED, MILLION)])
@@ -59,7 +63,7 @@ def keyed_x10(rig: Rig, system: str) -> Samples:
 
 
 WORKLOADS = [
-    Workload("keyed", [KEYED, CANCEL, KEYED_MEMORY], on(["mqd", "redis"], keyed), rounds=3),
+    Workload("keyed", [KEYED, CANCEL, KEYED_MEMORY], on(["mqd", *REDIS], keyed), rounds=3),
     Workload("replace", [REPLACE], on(["mqd"], replace), rounds=3),
     Workload(
         "delayed",

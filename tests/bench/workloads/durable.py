@@ -2,16 +2,16 @@
 
 import time
 
-from model import Ratio, Row, Sample, Samples, Trial, Unit, Workload, logarithmic, on
+from model import REDIS, Ratio, Row, Sample, Samples, Trial, Unit, Workload, logarithmic, on
 from rig import Rig, Server
 from servers import BenchError
 
 MILLION = 1_000_000
 
-CLIENTS = Row("durable posts, 50 clients", Unit.RATE, [Ratio(1.25, ["redis"])])
+CLIENTS = Row("durable posts, 50 clients", Unit.RATE, [Ratio(1.5, REDIS)], page=True)
 CLIENTS_X10 = Row("durable posts, 500 clients", Unit.RATE, [logarithmic(CLIENTS, 50)])
-PIPELINED = Row("a million durable posts, pipelined", Unit.RATE, [Ratio(1, ["redis"])])
-START = Row("start with a million stored", Unit.NANOSECONDS, [Ratio(1 / 1.5, ["redis"])])
+PIPELINED = Row("a million durable posts, pipelined", Unit.RATE, [Ratio(1, REDIS)])
+START = Row("start with a million stored", Unit.NANOSECONDS, [Ratio(1 / 1.5, REDIS)])
 PIPELINED_X10 = Row("ten million durable posts", Unit.RATE, [logarithmic(PIPELINED, MILLION)])
 START_X10 = Row("start with ten million stored", Unit.NANOSECONDS, [logarithmic(START, MILLION)])
 
@@ -43,7 +43,7 @@ def rewrite_log(redis: Server) -> None:
 def fill_and_restart(rig: Rig, system: str, count: int) -> tuple[Sample, Sample]:
     with rig.server(system, durable=True) as server:
         rate = server.load("schedule", durable=True, count=count).rate()
-        if system == "redis":
+        if system in REDIS:
             rewrite_log(server)
         server.stop()
         server.start()
@@ -62,8 +62,8 @@ def stored_x10(rig: Rig, system: str) -> Samples:
 
 
 WORKLOADS = [
-    Workload("durable", [CLIENTS], clients(CLIENTS, 50, ["mqd", "redis", "beanstalkd"])),
+    Workload("durable", [CLIENTS], clients(CLIENTS, 50, ["mqd", *REDIS, "beanstalkd"])),
     Workload("durable-x10", [CLIENTS_X10], clients(CLIENTS_X10, 500, ["mqd"]), rounds=3),
-    Workload("stored", [PIPELINED, START], on(["mqd", "redis"], stored), rounds=3),
+    Workload("stored", [PIPELINED, START], on(["mqd", *REDIS], stored), rounds=3),
     Workload("stored-x10", [PIPELINED_X10, START_X10], on(["mqd"], stored_x10), 1, default=False),
 ]

@@ -3,7 +3,7 @@
 from model import PEERS, Below, Row, Sample, Samples, Unit, Workload, logarithmic, on
 from rig import Rig
 
-MEMORY = Row("memory when idle", Unit.BYTES, [Below(5 * 2**20)])
+MEMORY = Row("memory when idle", Unit.BYTES, [Below(4 * 2**20)], page=True)
 WAKEUPS = Row("wake-ups in an idle second", Unit.COUNT, [Below(1, always=True)])
 FEW = Row("memory per connection, of 1,000", Unit.BYTES)
 CONNECTION = Row(

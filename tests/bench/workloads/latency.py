@@ -6,7 +6,10 @@ from rig import Rig
 SAME_CORE = True
 PENDING = 100_000
 
-LATENCY = Row("latency, one core", Unit.NANOSECONDS, [Ratio(1, PEERS), Ratio(1.25, ["relay"])])
+LATENCY = Row(
+    "latency, one core", Unit.NANOSECONDS, [Ratio(1.1, ["relay"]), Ratio(1, PEERS)], page=True
+)
+LATENESS_P99 = Row("timer lateness, p99", Unit.NANOSECONDS, [Ratio(1.25, ["timerfd"])], page=True)
 LATENESS = Row("timer lateness", Unit.NANOSECONDS, [Ratio(1.25, ["timerfd"])])
 EARLY = Row("timers that were early", Unit.COUNT, [Below(1, always=True)])
 
@@ -19,8 +22,12 @@ def latency(rig: Rig, system: str) -> Samples:
 
 def timer(rig: Rig, system: str) -> Samples:
     with rig.server(system) as server:
-        figures = server.load("timer", count=rig.scaled(300))
-    return {LATENESS: Sample(figures["median_ns"]), EARLY: Sample(figures["early"])}
+        figures = server.load("timer", count=rig.scaled(600))
+    return {
+        LATENESS: Sample(figures["median_ns"]),
+        LATENESS_P99: Sample(figures["p99_ns"]),
+        EARLY: Sample(figures["early"]),
+    }
 
 
 def among(count: int, latency_row: Row, lateness_row: Row) -> Trial:
@@ -52,6 +59,6 @@ def growth() -> Workload:
 
 WORKLOADS = [
     Workload("latency", [LATENCY], on(["mqd", *PEERS, "relay"], latency)),
-    Workload("timer", [LATENESS, EARLY], on(["mqd", "timerfd"], timer), rounds=5),
+    Workload("timer", [LATENESS, LATENESS_P99, EARLY], on(["mqd", "timerfd"], timer), rounds=5),
     growth(),
 ]

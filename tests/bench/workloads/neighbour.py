@@ -1,6 +1,6 @@
 """The latency of a client of another looper, while the server is kept busy."""
 
-from model import Below, Row, Samples, Trial, Unit, Workload, on
+from model import PEERS, REDIS, Below, Ratio, Row, Samples, Trial, Unit, Workload, on
 from rig import Rig
 
 MILLION = 1_000_000
@@ -13,7 +13,7 @@ def row(title: str) -> Row:
     return Row(f"neighbour's p99, {title}", Unit.NANOSECONDS, [Below(5e6)])
 
 
-FLOOD = row("a flood")
+FLOOD = Row("neighbour's p99, a flood", Unit.NANOSECONDS, [Ratio(1, PEERS), Below(5e6)], page=True)
 
 
 def flood(rig: Rig, system: str) -> Samples:
@@ -47,7 +47,7 @@ def crowds(name: str, many: str, count: int, rounds: int, default: bool) -> Work
 
 
 WORKLOADS = [
-    Workload("flood", [FLOOD], on(["mqd", "nats", "redis", "mosquitto"], flood), rounds=3),
+    Workload("flood", [FLOOD], on(["mqd", "nats", *REDIS, "mosquitto"], flood), rounds=3),
     crowds("crowd", "a million", MILLION, rounds=3, default=True),
     crowds("crowd-x10", "ten million", 10 * MILLION, rounds=1, default=False),
 ]
