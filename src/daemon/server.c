@@ -302,6 +302,7 @@ static void settle(struct server *server)
     struct service *service = &server->wire.service;
     const uint64_t work = broker_work(service->broker, 0);
 
+    clock_paused(&service->clock);
     loop_poll(&service->loop, false);
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service) {
         if (conn->task && conn_may_proceed(conn)) {

@@ -17,7 +17,7 @@
 #define PATIENCE_S 5
 #define READ_BYTES (64 * KIB)
 /* More than any configuration. */
-#define PRINTED_MAX (64 * MIB)
+#define PRINTED_MAX (17 * MIB)
 #define QUOTED_MAX 1024
 
 #define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
@@ -135,6 +135,8 @@ int probe_judge(struct probe *probe, struct span *config, struct wire_error *err
 
     if (probe->printed.failed)
         return FAIL(error, "the daemon is out of memory");
+    if (printed.size > PRINTED_MAX)
+        return FAIL(error, "%s prints without end", probe->path);
     if (!probe->ended)
         return FAIL(error, "%s did not answer within %d s", probe->path, PATIENCE_S);
     if (WIFSIGNALED(status))

@@ -16,16 +16,29 @@
 
 #define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
 
-void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv)
+/* Links in it are left to be followed at the upgrade; but not one that stands for a descriptor, whose
+ * number may be that of a client's file by then. */
+static void find_program(char path[static PATH_MAX])
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const char *given = (const char *)getauxval(AT_EXECFN);
-    CLEANUP(freep) char *directory = given[0] == '/' ? NULL : getcwd(NULL, 0);
+    const struct span given = span_of((const char *)getauxval(AT_EXECFN));
+    char directory[PATH_MAX / 2];
 
+    if (span_starts_with(given, SPAN("/dev/fd/")) || span_starts_with(given, SPAN("/proc/"))) {
+        if (!realpath("/proc/self/exe", path))
+            path[0] = '\0';
+    } else if (span_starts_with(given, SPAN("/")) || !getcwd(directory, sizeof(directory))) {
+        snprintf(path, PATH_MAX, "%.*s", SPAN_ARGS(given));
+    } else {
+        snprintf(path, PATH_MAX, "%s/%.*s", directory, SPAN_ARGS(given));
+    }
+}
+
+void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv)
+{
     upgrade->wire = wire;
     upgrade->argv = argv;
-    snprintf(upgrade->path, sizeof(upgrade->path), "%s%s%s", directory ? directory : "",
-             directory ? "/" : "", given);
+    find_program(upgrade->path);
     list_init(&upgrade->waiting);
     wire->upgrading = argv ? &upgrade->waiting : NULL;
 }
@@ -88,19 +101,17 @@ static void hand_program(struct handover *h, struct upgrade *upgrade)
     prctl(PR_GET_NAME, name);
     const struct span old_name = hand_text(h, "name", span_of(name));
     const struct span path = hand_text(h, "program", span_of(upgrade->path));
-    const struct span release = hand_text(h, "release", SPAN(MQD_VERSION));
     const int fd = hand_descriptor(h, "program_fd", h->reading ? -1 : upgrade->probe.program_fd);
 
     if (!h->reading)
         return;
     if (fd >= 0)
         close(fd);
-    if (!handover_expect(h, old_name.size < sizeof(name) && path.size < PATH_MAX && release.size))
+    if (!handover_expect(h, old_name.size < sizeof(name) && path.size < PATH_MAX))
         return;
     *span_copy(name, old_name) = '\0';
     *span_copy(upgrade->path, path) = '\0';
     prctl(PR_SET_NAME, name);
-    log_line(LOG_INFO, "version " MQD_VERSION " takes over from %.*s", SPAN_ARGS(release));
 }
 
 /* Returns an array to free, or NULL. setenv() is not safe beside threads. */
@@ -146,6 +157,7 @@ static int write_and_execute(struct upgrade *upgrade, struct state *state, struc
         return FAIL(error, "cannot make a file for the handover: %s", strerror(errno));
     handover_file_create(&file, fd);
     file.supervisor = &upgrade->wire->service.supervisor;
+    hand_text(&file.h, "release", SPAN(MQD_VERSION)); /* for people */
     hand_text(&file.h, "configuration", upgrade->config);
     hand_program(&file.h, upgrade);
     hand_state(&file.h, state);
@@ -206,6 +218,8 @@ int upgrade_take_over(struct upgrade *upgrade, struct handover_file *file, struc
     const int r = handover_file_finish(file);
     if (r < 0)
         log_line(LOG_ERR, "cannot read the handover at \"%s\": %s", file->h.culprit, strerror(-r));
+    else
+        log_line(LOG_INFO, "upgraded to version " MQD_VERSION);
     handover_file_close(file);
     malloc_trim(0);
     clock_paused(&service->clock);
