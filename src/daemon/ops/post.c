@@ -110,7 +110,7 @@ static NOINLINE int admit_schedule(struct call *call, const struct terms *terms)
     const int64_t now_ns = broker_to_wall(call->broker, broker_now(call->broker));
     char cause[CAUSE_MAX];
     struct cron_rule rule;
-    const struct zone *zone;
+    const struct zone *zone = NULL;
 
     if (cron_rule_parse(&rule, terms_text(terms, TERM_CRON), cause) < 0)
         return REFUSE(call, BAD_REQUEST, "\"cron\": %s", cause);
