@@ -54,6 +54,8 @@ static const struct op {
     { "dead", op_dead, MAY_SUBSCRIBE, AFTER_CHORES, SELECTING(F(GROUP) | F(LIMIT)) },
     { "dump", op_dump, MAY_SUBSCRIBE, NEEDS_LOOPER | AFTER_CHORES,
       TAKES(0, DUMP_FIELDS, SELECTORS) },
+    { "history", op_history, MAY_SUBSCRIBE, AFTER_CHORES,
+      SELECTING(F(KIND) | F(SINCE) | F(UNTIL) | F(BEFORE) | F(LIMIT)) },
     { "scan", op_scan, MAY_SUBSCRIBE, AFTER_CHORES, SELECTING(F(FROM) | F(LIMIT) | F(BODIES)) },
     { "get", op_get, MAY_SUBSCRIBE, AFTER_CHORES, TAKES(F(TO), F(FROM) | F(LIMIT)) },
     { "quit", op_quit, MAY_ADMIN, NEEDS_LOOPER | AFTER_CHORES,

@@ -20,6 +20,8 @@ op_fn op_subscribe, op_unsubscribe, op_monitor, op_ack, op_nack, op_touch, op_un
 /* select.c */
 op_fn op_has, op_remove, op_retry, op_purge, op_reschedule, op_dead, op_dump, op_scan, op_get,
     op_quit;
+/* history.c */
+op_fn op_history;
 /* looper.c */
 op_fn op_create, op_pause, op_resume, op_barrier, op_unbarrier, op_idle, op_unidle, op_status;
 /* watch.c */

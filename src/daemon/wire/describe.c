@@ -77,6 +77,19 @@ static void describe_terms(struct buffer *out, const struct terms *terms, enum f
     }
 }
 
+void describe_manner(struct buffer *out, const struct draft *draft, enum field_shown shown)
+{
+    if (draft->flags & MESSAGE_ASYNC)
+        encode_bool(out, "async", true);
+    if (draft->flags & MESSAGE_FRONT && shown == IN_DUMPS)
+        encode_bool(out, "front", true);
+    describe_terms(out, &draft->terms, shown);
+    if (draft->flags & MESSAGE_DURABLE && shown == IN_DUMPS)
+        encode_bool(out, "durable", true);
+    if (draft->flags & MESSAGE_VOLATILE && shown == IN_DUMPS)
+        encode_bool(out, "volatile", true);
+}
+
 NOINLINE void describe_extras(struct buffer *out, const struct message *message,
                               enum field_shown shown)
 {
@@ -89,15 +102,7 @@ NOINLINE void describe_extras(struct buffer *out, const struct message *message,
         encode_text(out, "tag", draft.tag);
     if (draft.key.size)
         encode_text(out, "key", draft.key);
-    if (draft.flags & MESSAGE_ASYNC)
-        encode_bool(out, "async", true);
-    if (draft.flags & MESSAGE_FRONT && shown == IN_DUMPS)
-        encode_bool(out, "front", true);
-    describe_terms(out, &draft.terms, shown);
-    if (draft.flags & MESSAGE_DURABLE && shown == IN_DUMPS)
-        encode_bool(out, "durable", true);
-    if (draft.flags & MESSAGE_VOLATILE && shown == IN_DUMPS)
-        encode_bool(out, "volatile", true);
+    describe_manner(out, &draft, shown);
 }
 
 void describe_envelope(struct buffer *out, const struct envelope *envelope)
@@ -187,7 +192,7 @@ void describe_looper(struct buffer *out, const struct broker *broker, const stru
     encode_duration(out, "history", looper_settings(looper)->history_ns);
 }
 
-void describe_trace(struct buffer *out, const struct broker *broker, const struct trace *trace)
+const char *trace_name(enum trace_kind kind)
 {
     static const char *const kinds[TRACE_KINDS] = {
         [TRACE_POST] = "post",
@@ -204,16 +209,29 @@ void describe_trace(struct buffer *out, const struct broker *broker, const struc
         [TRACE_PURGE] = "purge",
         [TRACE_RESCHEDULE] = "reschedule",
     };
+    return kinds[kind];
+}
 
-    encode_text(out, "kind", span_of(kinds[trace->kind]));
-    encode_text(out, "looper", looper_name(trace->looper));
-    describe_time(out, "time", broker, broker_now(broker));
-    if (trace->message)
-        describe_message(out, trace->message, IN_EVENTS);
+void describe_rare(struct buffer *out, const struct trace *trace)
+{
     if (trace->barrier) {
         const struct handle_view barrier = handle_view(trace->barrier);
         describe_barrier(out, &barrier);
     }
+    if (trace->release)
+        encode_bool(out, "release", true);
+    if (trace->kind == TRACE_QUIT)
+        encode_uint(out, "dropped", looper_view(trace->looper).quit_dropped);
+}
+
+void describe_trace(struct buffer *out, const struct broker *broker, const struct trace *trace)
+{
+    encode_text(out, "kind", span_of(trace_name(trace->kind)));
+    encode_text(out, "looper", looper_name(trace->looper));
+    describe_time(out, "time", broker, broker_now(broker));
+    if (trace->message)
+        describe_message(out, trace->message, IN_EVENTS);
+    describe_rare(out, trace);
     if (trace->taker)
         encode_int(out, "pid", client_pid(trace->taker));
     if (trace->copy) {
@@ -225,12 +243,8 @@ void describe_trace(struct buffer *out, const struct broker *broker, const struc
         encode_text(out, "reason", trace->reason);
     if (trace->detail.data)
         encode_text(out, "detail", trace->detail);
-    if (trace->release)
-        encode_bool(out, "release", true);
     if (trace->kind == TRACE_REMOVE || trace->kind == TRACE_EXPIRE)
         encode_text(out, "outcome", span_of(outcome_name(trace->outcome)));
-    if (trace->kind == TRACE_QUIT)
-        encode_uint(out, "dropped", looper_view(trace->looper).quit_dropped);
     if (trace->kind == TRACE_POST && trace->message)
         describe_body(out, trace->message);
 }

@@ -55,6 +55,11 @@ static int64_t rule_count(struct broker *broker, struct span text, struct span n
     return zone ? cron_rule_count(&rule, zone, after_ns, until_ns, MISSED_MAX) : 0;
 }
 
+static void record(struct broker *broker, const struct trace *trace)
+{
+    recorder_add(&owner_of(broker)->recorder, trace);
+}
+
 static void message_changed(struct broker *broker, const struct message *message,
                             enum change change)
 {
@@ -142,6 +147,7 @@ const struct host wire_host = {
     .trace = event_trace,
     .rule_next = rule_next,
     .rule_count = rule_count,
+    .record = record,
     .message_changed = message_changed,
     .memo_changed = memo_changed,
     .looper_changed = looper_changed,

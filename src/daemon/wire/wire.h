@@ -3,12 +3,14 @@
 #pragma once
 #include "daemon/session/configure.h"
 #include "daemon/session/conn.h"
+#include "daemon/wire/recorder.h"
 #include "proto/encode.h"
 #include "proto/request.h"
 
 struct wire {
     struct service service;
     struct configurer configurer;
+    struct recorder recorder;
     sd_id128_t series; /* names the run of ids: new at each start, unless the store has one */
     int64_t started_ns;
     struct list *upgrading;   /* where the connection waits that has asked for it; or NULL */
