@@ -348,7 +348,7 @@ several messages before any of them leaves.
 *message* event: *sub*, _message_, [*body*]
 	Here and below, _message_ stands for *msg*, *to*, *when* and *uid*, the
 	poster's as the kernel reports it; then *what*, *tag*, *key*, *async*,
-	*priority* and *missed* where they are not the default; and a watch's *watch*, *events* and
+	*priority*, *exclusive*, *retain* and *missed* where they are not the default; and a watch's *watch*, *events* and
 	*seq*. *body* is always last.
 
 *gap* event: *sub*, *missed*

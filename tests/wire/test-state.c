@@ -90,6 +90,19 @@ START_TEST(get_goes_through_the_values_in_pages)
 }
 END_TEST
 
+START_TEST(a_narrow_pattern_finds_its_values_in_order_among_many)
+{
+    struct peer *peer = start();
+
+    POST_MANY(peer, 8000, "'to':'a/%d/%d','retain':true,'body':%d", i % 100, i * 37 % 8009, i);
+    ck_assert_int_eq(length(DO(peer, "get", "'to':'a/7/*'"), "values"), 80);
+    SUBSCRIBE(peer, "'to':'a/7/*'");
+    for (int i = 7; i < 8000; i += 100)
+        MESSAGE(peer, "'retained':true,'body':%d", i);
+    NO_EVENT(peer);
+}
+END_TEST
+
 START_TEST(a_poster_cannot_touch_anothers_value_now_later_or_by_a_will)
 {
     NEEDS_ROOT();
@@ -216,6 +229,7 @@ TEST_SUITE("wire/state", values_that_waited_for_a_subscriber_are_retained_when_i
            a_slow_newcomer_ends_with_the_latest_of_every_value,
            a_durable_value_outlasts_its_deliveries_and_a_crash,
            get_goes_through_the_values_in_pages,
+           a_narrow_pattern_finds_its_values_in_order_among_many,
            a_poster_cannot_touch_anothers_value_now_later_or_by_a_will,
            a_will_is_posted_at_a_half_close_behind_the_last_post,
            thousands_of_wills_and_ties_all_follow_their_connection,

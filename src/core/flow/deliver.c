@@ -10,8 +10,6 @@
 #include "core/routing/value.h"
 #include "core/routing/waiting.h"
 
-#define VALUES_AT_ONCE 32
-
 /* Returns NULL if there is room for the copies of @message, or else a group that it waits for.
  *
  * The reserve is for groups that keep up, or one with no worker would use it all. One that holds
@@ -258,18 +256,18 @@ static bool send_value(struct subscription *subscription, const struct message *
 /* A value that is newer than the subscription has come to it live. */
 NOINLINE int deliver_values(struct subscription *subscription)
 {
-    struct looper *looper = subscription->handle.looper;
-    const struct span pattern = subscription_pattern(subscription);
-    const struct message *value = value_first(looper, pattern, subscription->replayed_id);
+    struct value_batch batch;
 
-    for (size_t i = 0; value && i < VALUES_AT_ONCE; i++, value = value_next(value, pattern)) {
-        looper->broker->work++;
-        if (value_number(value) < subscription->values_made && value_matches(value, pattern) &&
-            !send_value(subscription, value))
+    values_find(&batch, subscription->handle.looper, subscription_pattern(subscription),
+                subscription->replayed_id);
+    for (size_t i = 0; i < batch.count; i++) {
+        const struct message *value = batch.values[i];
+        if (value_number(value) < subscription->values_made && !send_value(subscription, value))
             return 0;
         subscription->replayed_id = value->id;
     }
-    if (!value) {
+    subscription->replayed_id = batch.last_id;
+    if (!batch.more) {
         subscription->replaying = false;
         list_unlink(&subscription->by_replay);
         route_wake(subscription->route);

@@ -193,17 +193,16 @@ static bool is_overfull(const struct shortlist *list)
 
 static void list_values(struct selection *selection, struct looper *looper)
 {
-    const struct span pattern = selection->cursor.selector.pattern;
-    const struct message *value = value_first(looper, pattern, selection->options.from);
+    const uint64_t end = looper->broker->work + TRIES_MAX;
+    struct value_batch batch = { .last_id = selection->options.from, .more = true };
 
-    for (size_t i = 0; value && i < TRIES_MAX && !is_overfull(&selection->messages); i++) {
-        if (value_matches(value, pattern))
-            shortlist_offer(&selection->messages, value);
-        selection->result.next = value->id;
-        value = value_next(value, pattern);
-        looper->broker->work++;
+    while (batch.more && looper->broker->work < end && !is_overfull(&selection->messages)) {
+        values_find(&batch, looper, selection->cursor.selector.pattern, batch.last_id);
+        for (size_t i = 0; i < batch.count; i++)
+            shortlist_offer(&selection->messages, batch.values[i]);
     }
-    selection->result.more = value;
+    selection->result.next = batch.last_id;
+    selection->result.more = batch.more;
 }
 
 /* Where ids are dense, trying each in turn spares a walk over all of a large looper for each page.

@@ -6,15 +6,17 @@
 void value_add(struct message *message);
 void value_remove(struct message *message);
 
-/* These go by id through the values above @id that @pattern may match, and return NULL at the end.
- * value_matches() says whether it does. */
-struct message *value_first(struct looper *looper, struct span pattern, uint64_t id);
-struct message *value_next(const struct message *value, struct span pattern);
+/* The next few values that a pattern matches, by id. There may be none, and yet `more`. */
+struct value_batch {
+    const struct message *values[32];
+    size_t count;
+    uint64_t last_id; /* every match up to this is in it */
+    bool more;
+};
 
-static inline bool value_matches(const struct message *value, struct span pattern)
-{
-    return pattern_matches(pattern, topic_address(value->topic));
-}
+/* Fills @batch with those above @id, in bounded time. */
+void values_find(struct value_batch *batch, struct looper *looper, struct span pattern,
+                 uint64_t id);
 
 /* How many values its looper had made before it. */
 static inline uint64_t value_number(const struct message *value)
