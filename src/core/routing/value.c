@@ -91,8 +91,3 @@ void values_find(struct value_batch *batch, struct looper *looper, struct span p
     if (exact || (batch->more && batch->count < ARRAY_LEN(batch->values)))
         find_by_name(batch, looper, pattern, id);
 }
-
-struct message *value_next(const struct message *value, struct span pattern)
-{
-    return pattern_has_wildcard(pattern) ? value_at(tree_next(&message_links(value)->value)) : NULL;
-}
