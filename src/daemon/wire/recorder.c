@@ -65,6 +65,7 @@ void recorder_rest(struct recorder *recorder)
 void recorder_deinit(struct recorder *recorder)
 {
     history_free(recorder->history);
+    recorder->history = NULL;
     source_close(&recorder->answers);
     buffer_deinit(&recorder->other);
 }

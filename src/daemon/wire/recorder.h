@@ -20,7 +20,8 @@ void recorder_init(struct recorder *recorder, struct service *service);
 int recorder_open(struct recorder *recorder, const char *directory);
 /* Writes all that waits, and closes the database until the next entry or query. */
 void recorder_rest(struct recorder *recorder);
-/* Follows the store's end, which may need history's room. */
+/* Follows the store's end, which may need history's room; and comes before the broker's, whose
+ * loopers have not really quit. */
 void recorder_deinit(struct recorder *recorder);
 
 void recorder_add(struct recorder *recorder, const struct trace *trace);
