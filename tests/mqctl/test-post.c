@@ -254,6 +254,28 @@ START_TEST(ending_a_repeat_is_warned_of)
     ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k", "--lines"), "'k' repeated, and");
 }
 
+START_TEST(a_rule_is_in_the_zone_that_mqctl_is_in)
+{
+    static const char *const cases[][3] = {
+        { "TZ=Asia/Tokyo", "", "cron \"@daily\", tz \"Asia/Tokyo\"\n" },
+        { "TZ=:Asia/Tokyo", "", "cron \"@daily\", tz \"Asia/Tokyo\"\n" },
+        { "TZ=Asia/Tokyo", "--tz UTC", "cron \"@daily\", tz \"UTC\"\n" },
+        { "TZ=JST-9", "", "cron \"@daily\"\n" },
+        { "TZ=/etc/localtime", "", "cron \"@daily\"\n" },
+        { "TZ", "", "cron \"@daily\"\n" },
+    };
+
+    run_daemon();
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        const char *post = scratch_printf("mqctl post q/t --key k --cron @daily %s", cases[i][1]);
+
+        ENDS(0, PROCESS_START(SHELL(post), .env = STRINGS(cases[i][0])));
+        ASSERT_CONTAINS(OUTPUT("dump", "q"), cases[i][2]);
+    }
+    FAILS(4, "hour", "post", "q/t", "--key", "k", "--cron", "0 24 * * *");
+    ASSERT_CONTAINS(WARNINGS("post", "q/t", "--key", "k"), "'k' repeated, and");
+}
+
 #define POST_ADDRESSED(lines, ...) \
     PROCESS_START(MQCTL("post", "--lines", __VA_ARGS__), .input = (lines))
 
@@ -281,7 +303,7 @@ START_TEST(a_bad_address_is_named_and_ends_the_input)
     AWAIT_STATUS(peer, "q", "{'posted':1}");
 }
 
-TEST_SUITE("post", addressed_lines_come_out_as_they_went_in,
+TEST_SUITE("post", a_rule_is_in_the_zone_that_mqctl_is_in, addressed_lines_come_out_as_they_went_in,
            a_bad_address_is_named_and_ends_the_input, a_capital_m_is_warned_of,
            ending_a_repeat_is_warned_of, a_unit_taken_for_the_body_is_warned_of,
            options_become_fields, a_time_of_day_follows_the_daemons_clock,
