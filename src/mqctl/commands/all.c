@@ -2,10 +2,11 @@
 
 extern const struct command command_announce, command_get, command_reschedule, command_scan,
     command_upgrade, command_barrier, command_clock, command_create, command_cron, command_dead,
-    command_dump, command_groups, command_has, command_idle, command_list, command_monitor,
-    command_pause, command_ping, command_post, command_purge, command_quit, command_reload,
-    command_remove, command_resume, command_retry, command_schedules, command_stats, command_status,
-    command_sub, command_top, command_unbarrier, command_ungroup, command_watch, command_work;
+    command_dump, command_groups, command_has, command_history, command_idle, command_list,
+    command_monitor, command_pause, command_ping, command_post, command_purge, command_quit,
+    command_reload, command_remove, command_resume, command_retry, command_schedules, command_stats,
+    command_status, command_sub, command_top, command_unbarrier, command_ungroup, command_watch,
+    command_work;
 
 const struct command_entry all_commands[] = {
     { .command = &command_post, .heading = "Messages" },
@@ -37,6 +38,7 @@ const struct command_entry all_commands[] = {
     { .command = &command_dump },
     { .command = &command_scan },
     { .command = &command_monitor },
+    { .command = &command_history },
 #ifndef WITHOUT_NCURSES
     { .command = &command_top },
 #endif
