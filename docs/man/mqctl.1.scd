@@ -502,6 +502,24 @@ Prints a line for each post, delivery, removal, expiry, acknowledgement, failure
 barrier and quit. It consumes nothing. If it falls behind, it says on standard
 error how many lines it missed.
 
+## history [PATTERN] [SELECTOR...]
+
+Prints what a monitor would have shown, oldest first, with dates, how long each
+attempt took and why it failed. It covers the loopers that were given
+*create --history*, by default all that you may subscribe to. *--json* prints each
+entry on a line.
+
+*--kind* _KIND_
+	Only the traces of one kind, such as *dead*.
+
+*--since* _WHEN_, *--until* _WHEN_
+	Both are included. _WHEN_ is a time, a duration for that long ago, or a whole
+	day: *2026-12-25*, *today* or *yesterday*. A time of day is the latest that
+	has passed, but for *--until* after *--since* the first that follows that.
+
+*--limit* _N_
+	Only the newest _N_: by default 100, or all with *--since*.
+
 ## top
 
 A live screen of the loopers: messages in and out a second, backlog and its age,
