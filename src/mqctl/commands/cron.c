@@ -26,6 +26,7 @@ struct cron {
     const char *program[4];
     struct buffer names;
     const char **environment;
+    char problem[CAUSE_MAX];
 };
 
 static void add_time(struct table *table, struct cron_time time)
@@ -93,6 +94,16 @@ static void set_environment(struct cron *cron, const struct crontab_entry *entry
     task->environment = cron->environment;
 }
 
+/* Returns NULL, or why it will not do. */
+static const char *check_path(struct cron *cron, const char *name, const char *path)
+{
+    if (eaccess(path, X_OK) == 0)
+        return NULL;
+    snprintf(cron->problem, sizeof(cron->problem), "cannot use %s=%s: %s", name,
+             EXCERPT(span_of(path)), strerror(errno));
+    return cron->problem;
+}
+
 static const char *choose(void *context, const struct record *message, struct worker_task *task)
 {
     struct cron *cron = context;
@@ -110,7 +121,8 @@ static const char *choose(void *context, const struct record *message, struct wo
     task->directory = setting(cron, line->entry, "HOME", cron->home);
     task->input = span_of(line->entry->input);
     set_environment(cron, line->entry, task);
-    return NULL;
+    why = *cron->program[0] == '/' ? check_path(cron, "SHELL", cron->program[0]) : NULL;
+    return why ? why : check_path(cron, "HOME", task->directory);
 }
 
 static void on_hangup(void *context)
