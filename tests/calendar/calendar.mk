@@ -6,5 +6,3 @@ $(BUILD)/bench/calendar: $(BUILD)/obj/tests/calendar/bench-next.o $(BUILD)/obj/h
 .PHONY: bench-calendar
 bench-calendar: $(BUILD)/bench/calendar
 	$<
-
-bench: bench-calendar
