@@ -31,7 +31,8 @@ below = $(foreach folder,$(1),$(wildcard $(folder)/$(2)) \
 	$(call below,$(patsubst %/.,%,$(wildcard $(folder)/*/.)),$(2)))
 sources = $(strip $(call below,$(1),*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
-libs = $(shell $(PKG_CONFIG) --libs $(1))
+# Before 2.34, glibc has its timers in librt.
+libs = $(shell $(PKG_CONFIG) --libs $(1)) -lrt
 # Whether a library is there for the machine that is built for, which pkg-config alone may not know.
 have = $(shell flags=$$($(PKG_CONFIG) --libs $(1) 2>/dev/null) && out=$$(mktemp) && { \
 	echo 'int main;' | $(CC) $(filter -m%,$(CFLAGS)) $(LDFLAGS) -x c - $$flags -o $$out \
