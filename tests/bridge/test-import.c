@@ -173,6 +173,24 @@ START_TEST(messages_from_outside_are_read_leniently)
     EVENT(peer, "{'to':'out/café','what':5,'tag':'é b','key':null,'body':{'a':1}}");
 }
 
+START_TEST(priority_and_exclusive_cross_and_retain_does_unless_it_is_shared)
+{
+    struct node *node = node_start(node_new(""));
+    struct daemon *mqd = DAEMON_START(0);
+    struct peer *peer = peer_connect(mqd);
+
+    BRIDGE_START(mqd, node->url, "--export", "out", "--import", "out=all", "--in-memory");
+    BRIDGE_START(mqd, node->url, "--import", "out=one", "--share", "s");
+    OK(peer, "{'op':'post','to':'out/t','retain':true,'body':81,'key':'k','exclusive':true,"
+             "'priority':-128}");
+    AWAIT_STATUS(peer, "all", "{'retained':1}");
+    ASSERT_MATCH(OK(peer, "{'op':'get','to':'all'}"), "{'values':[{'body':81}]}");
+    AWAIT_STATUS(peer, "one", "{'retained':0,'pending':1}");
+    ASSERT_MATCH(OK(peer, "{'op':'dump','looper':'one'}"),
+                 "{'queue':[{'priority':-128,'exclusive':true,'retain':null}]}");
+}
+END_TEST
+
 START_TEST(what_mqd_cannot_take_is_set_aside)
 {
     const struct {
@@ -185,6 +203,9 @@ START_TEST(what_mqd_cannot_take_is_set_aside)
         { "mqd.out.a", NULL, scratch_printf("\"%s\"", scratch_repeat("x", 9000)), "max_line" },
         { "mqd.out.\x1b[2J", NULL, "1", "control character" },
         { "mqd.out.a", "Mqd-What: 2147483648\r\n", "1", "32-bit" },
+        { "mqd.out.a", "Mqd-Priority: 128\r\n", "1", "8-bit" },
+        { "mqd.out.a", "Mqd-Retain: 1\r\n", "1", "neither true nor false" },
+        { "mqd.out.a", "Mqd-Exclusive: True\r\n", "1", "key" },
         { "mqd.out.a", "Mqd-Tag: 50%\r\n", "1", "hex digits" },
         { "mqd.out.a", "Mqd-Key: %00\r\n", "1", "not UTF-8 text" },
         { "mqd.out.a", scratch_printf("Mqd-Tag: %s\r\n", scratch_repeat("t", 256)), "1", "255" },
@@ -398,6 +419,7 @@ TEST_SUITE("import", every_machine_gets_every_message_intact,
            a_trouble_is_logged_once_though_its_figures_change,
            it_is_not_running_while_mqd_turns_it_away,
            a_job_that_never_fits_does_not_block_its_share, messages_from_outside_are_read_leniently,
+           priority_and_exclusive_cross_and_retain_does_unless_it_is_shared,
            what_mqd_cannot_take_is_set_aside, a_record_outlasts_a_crash_of_mqd_before_or_after_it,
            a_backlog_larger_than_one_request_arrives_in_order,
            a_machine_takes_only_its_window_and_answers_when_done,

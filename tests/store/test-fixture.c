@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
+#include "store/table.h"
 
 /* 2100-01-01. The real clock is before it, so no time has passed for a fixture. */
 #define SCENE_MS 4102444800000LL
@@ -78,6 +79,32 @@ static void build_loopers(struct peer *peer, const char *post, bool durable)
     WAIT_UNTIL(count_of(peer, "fd", "pending") == 1);
 }
 
+static void build_version_2(struct daemon *mqd, struct peer *peer, const char *post)
+{
+    struct peer *service = peer_connect(mqd);
+
+    OK(peer, "{'op':'create','looper':'new','history':60000,'when_full':'drop_oldest'}");
+    const long long sub =
+        INT_OF(OK(peer, "{'op':'subscribe','to':'new/job/*','group':'g','max_attempts':0,'rate':9,"
+                        "'per':60000,'max_in_flight':2,'max_per_topic':1,'jitter':0.25}"),
+               "sub");
+    OK(peer, "{%s,'to':'new/job/once','key':'k','unique':60000}", post);
+    OK(peer, "{'op':'ack','lease':%lld}", lease_of(peer));
+    OK(peer, "{%s,'to':'new/job/dead','tag':'batch','priority':-5}", post);
+    OK(peer, "{'op':'nack','lease':%lld,'dead':true,'detail':'a trace'}", lease_of(peer));
+    OK(peer, "{%s,'to':'new/job/turn','key':'k','exclusive':true}", post);
+    OK(peer, "{'op':'nack','lease':%lld,'delay':5000}", lease_of(peer));
+    OK(peer, "{%s,'to':'new/job/turn','priority':9}", post);
+    OK(peer, "{'op':'unsubscribe','sub':%lld}", sub);
+    OK(peer, "{%s,'to':'new/last','after_tag':'batch'}", post);
+    OK(peer, "{%s,'to':'cron/t','key':'k','cron':'30 3 * * mon','tz':'Asia/Tokyo'}", post);
+    OK(peer, "{%s,'to':'new/moved','key':'k','every':100000,'delay':50000}", post);
+    OK(peer, "{'op':'reschedule','to':'new/moved','key':'k','delay':60000}");
+    OK(peer, "{%s,'to':'new/value','retain':true,'body':81}", post);
+    OK(service, "{%s,'to':'will/t','on_close':'post','key':'k','body':'down'}", post);
+    OK(service, "{'op':'post','to':'will/t','on_close':'remove','body':'tied'}");
+}
+
 /* Leaves a lease open. Unless all is to be @durable, most messages are not. */
 static void build_scene(struct daemon *mqd, struct peer *peer, bool durable)
 {
@@ -89,13 +116,22 @@ static void build_scene(struct daemon *mqd, struct peer *peer, bool durable)
     build_timed(peer, post);
     build_jobs(peer, post);
     build_loopers(peer, post, durable);
+    build_version_2(mqd, peer, post);
     OK(worker, "{'op':'subscribe','to':'busy','group':'g'}");
     OK(worker, "{%s,'to':'busy/t'}", post);
     lease_of(worker);
     await_disk(peer);
 }
 
-/* One line for each looper's dump, and one for the dead. */
+/* Cuts out the last members of each group, which count from the daemon's start. */
+static char *without_counters(char *text)
+{
+    for (char *at = text; (at = strstr(at, ",\"acked\":"));)
+        memmove(at, strchr(at, '}'), strlen(strchr(at, '}')) + 1);
+    return text;
+}
+
+/* One line for each looper's dump and one for the dead; then those that version 2 adds. */
 static char *describe(struct peer *peer)
 {
     char *text = "";
@@ -106,7 +142,12 @@ static char *describe(struct peer *peer)
         text = scratch_printf("%s%s\n", text, peer_line(peer));
     }
     peer_send(peer, "{'op':'dead','to':'jobs'}");
-    return scratch_printf("%s%s\n", text, peer_line(peer));
+    peer_send(peer, "{'op':'dump','looper':'new','bodies':true}");
+    peer_send(peer, "{'op':'dead','to':'new'}");
+    peer_send(peer, "{'op':'get','to':'new'}");
+    for (int i = 0; i < 4; i++)
+        text = scratch_printf("%s%s\n", text, peer_line(peer));
+    return without_counters(text);
 }
 
 /* Later releases may show more. */
@@ -152,10 +193,24 @@ static void check_behaviour(struct peer *peer, bool crashed)
     ASSERT_MATCH(OK(peer, "{'op':'has','to':'jobs','tag':'r'}"), "{'found':true}");
 }
 
-static void check_scene(struct peer *peer, const char *description, bool crashed)
+static void check_version_2(struct peer *peer)
+{
+    ASSERT_MATCH(OK(peer, "{'op':'status','looper':'new'}"), "{'history':60000}");
+    ASSERT_MATCH(OK(peer, "{'op':'post','to':'new/job/once','key':'k','unique':0}"),
+                 "{'existed':true}");
+    /* Its time has been worked out again, as the real clock is far behind the scene's. */
+    ASSERT_MATCH(OK(peer, "{'op':'dump','looper':'cron'}"),
+                 "{'queue':[{'cron':'30 3 * * mon','tz':'Asia/Tokyo','exclusive':true}]}");
+    OK(peer, "{'op':'subscribe','to':'will'}");
+    BODIES(peer, "down");
+}
+
+static void check_scene(struct peer *peer, const char *description, int version, bool crashed)
 {
     OK(peer, "{'op':'clock','set':%lld}", SCENE_MS);
     check_description(peer, description);
+    if (version >= 2)
+        check_version_2(peer);
     check_behaviour(peer, crashed);
 }
 
@@ -181,18 +236,19 @@ static void round_trip(bool crashed)
     faults->boot++;
     OK(restart(mqd), "{'op':'clock','set':%lld}", SCENE_MS);
     faults->boot++; /* once more, as what was loaded must be saved as well */
-    check_scene(restart(mqd), description, crashed);
+    check_scene(restart(mqd), description, STORE_FORMAT, crashed);
 }
 
-static void open_fixture(const char *version, bool crashed)
+static void open_fixture(int version, bool crashed)
 {
     struct daemon *mqd = DAEMON_START(.state = true, .manual_clock = true, .config = CONFIG);
-    const char *prefix = scratch_printf("tests/store/fixtures/%s-%s", version, kind(crashed));
+    const char *prefix = scratch_printf("tests/store/fixtures/v%d-%s", version, kind(crashed));
     const char *description = scratch_read(scratch_printf("%s.jsonl", prefix));
 
     daemon_stop(mqd);
     file_write(store_path(mqd, ""), file_read(scratch_printf("%s.db", prefix)));
-    check_scene(restart(mqd), description, crashed);
+    ck_assert_int_eq(store_query(store_path(mqd, ""), "PRAGMA user_version"), version);
+    check_scene(restart(mqd), description, version, crashed);
 }
 
 START_TEST(a_clean_stop_keeps_every_kind_of_state)
@@ -209,16 +265,29 @@ END_TEST
 
 START_TEST(a_stopped_store_of_version_1_opens_whole)
 {
-    open_fixture("v1", false);
+    open_fixture(1, false);
 }
 END_TEST
 
 START_TEST(a_crashed_store_of_version_1_opens_whole)
 {
-    open_fixture("v1", true);
+    open_fixture(1, true);
+}
+END_TEST
+
+START_TEST(a_stopped_store_of_version_2_opens_whole)
+{
+    open_fixture(2, false);
+}
+END_TEST
+
+START_TEST(a_crashed_store_of_version_2_opens_whole)
+{
+    open_fixture(2, true);
 }
 END_TEST
 
 TEST_SUITE("fixture", a_clean_stop_keeps_every_kind_of_state,
            a_crash_keeps_every_kind_of_durable_state, a_stopped_store_of_version_1_opens_whole,
-           a_crashed_store_of_version_1_opens_whole)
+           a_crashed_store_of_version_1_opens_whole, a_stopped_store_of_version_2_opens_whole,
+           a_crashed_store_of_version_2_opens_whole)

@@ -378,7 +378,7 @@ static int tick(void *supervisor)
 
 static bool is_lenient(const struct persist_setup *setup)
 {
-    return setup->config && (*setup->config)->on_store_error == ON_STORE_ERROR_SET_ASIDE;
+    return (*setup->config)->on_store_error == ON_STORE_ERROR_SET_ASIDE;
 }
 
 static int read_store(struct load *load, const char *directory)

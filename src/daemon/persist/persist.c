@@ -233,7 +233,7 @@ static bool has_changes(const struct persist *persist)
 /* Deletions do not wait while the disk refuses, as they may make room. */
 static bool has_gathered(struct persist *persist)
 {
-    const int64_t delay_ns = persist->setup.config ? (*persist->setup.config)->commit_delay_ns : 0;
+    const int64_t delay_ns = (*persist->setup.config)->commit_delay_ns;
 
     if (!delay_ns || persist->refusing || persist->open->bytes >= BACKLOG_BYTES / 2)
         return true;
