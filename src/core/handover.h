@@ -87,10 +87,11 @@ static inline int hand_descriptor(struct handover *h, const char *name, int fd)
     return h->medium->descriptor(h, name, fd);
 }
 
-/* These fill what is empty. An array's bytes are handed over whole. */
+/* These work in place. The first two fill what is empty, and the others have room for @size. */
 void hand_buffer(struct handover *h, const char *name, struct buffer *buffer);
 void hand_owned(struct handover *h, const char *name, struct text *text);
 void hand_array(struct handover *h, const char *name, void *array, size_t size);
+void hand_string(struct handover *h, const char *name, char *string, size_t size);
 
 /* Runs its body for each item of a list. For a writer @item starts at @first and goes on to @then,
  * until it is 0; for a reader it is 0 each time. Only an error may break out of it. */
@@ -103,7 +104,13 @@ void hand_array(struct handover *h, const char *name, void *array, size_t size);
               LIST_ITEM(item->member.next, head, type, member))
 /* A list of one, if a writer's @condition holds; or else of none. */
 #define HAND_IF(h, name, condition) HAND_EACH(h, name, false, bool, once, !!(condition), false)
+/* For a buffer that is an array of @type. A reader's @item has just been appended, as zeroes. */
+#define HAND_ITEMS(h, name, raw, type, item, buffer)           \
+    for (type *item = ((h)->medium->open(h, name, raw), NULL); \
+         (item = handover_next_item(h, buffer, item, sizeof(type)));)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+void *handover_next_item(struct handover *h, struct buffer *buffer, void *previous, size_t size);
 
 /* What can be referred to. These values are not handed over. */
 enum ref_kind {

@@ -63,8 +63,9 @@ static void init_memory(struct server *server, struct config *config, const stru
         .stop_deadline_ns = NS_NEVER,
     };
     service_init(&wire->service, &wire_protocol, config);
+    recorder_init(&wire->recorder, &wire->service);
     dispatch_init(&wire->request);
-    upgrade_init(&server->upgrade, wire, options->argv);
+    upgrade_init(&server->upgrade, wire, options->argv, options->state_dir);
 }
 
 static int init_broker(struct wire *wire)
@@ -96,6 +97,11 @@ static struct broker *start_over(void *service)
     return wire->service.broker;
 }
 
+static bool make_room(void *service)
+{
+    return recorder_make_room(&CONTAINER_OF(service, struct wire, service)->recorder);
+}
+
 static struct persist_setup store_setup(struct wire *wire, const char *directory)
 {
     struct service *service = &wire->service;
@@ -107,6 +113,7 @@ static struct persist_setup store_setup(struct wire *wire, const char *directory
                                    .directory = directory,
                                    .config = &service->config,
                                    .start_over = start_over,
+                                   .make_room = make_room,
                                    .series = &wire->series,
                                    .stored = conns_stored,
                                    .context = service };
@@ -122,6 +129,9 @@ static int take_over(struct server *server, struct handover_file *file,
     int r = upgrade_take_over(&server->upgrade, file, &state);
     if (r < 0 || (r = listener_adopt(&server->listener, state.listener_fd)) < 0)
         return r;
+    if (service->persist &&
+        (r = recorder_open(&server->wire.recorder, server->upgrade.state_dir)) < 0)
+        log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
     /* Before any request, each looper finds out again what it was waiting for. */
     for (const struct looper *looper = NULL; (looper = looper_next(service->broker, looper));)
         budget++;
@@ -157,6 +167,8 @@ int server_init(struct server *server, struct config *config, const struct optio
         return take_over(server, options->handover, &store);
     if (r == 0 && options->state_dir && (r = persist_open(&service->persist, &store)) < 0)
         return r;
+    if (r == 0 && options->state_dir)
+        r = recorder_open(&server->wire.recorder, options->state_dir);
     if (r == 0)
         r = configure_start(&server->wire.configurer);
     if (r < 0)
@@ -205,6 +217,7 @@ int server_deinit(struct server *server)
         r = save_state(service);
         broker_free(service->broker);
     }
+    recorder_deinit(&wire->recorder);
     users_deinit(&service->users);
     zones_deinit(&service->zones);
     buffer_deinit(&wire->input);

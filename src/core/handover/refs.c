@@ -51,6 +51,29 @@ void hand_array(struct handover *h, const char *name, void *array, size_t size)
         span_copy(array, bytes);
 }
 
+void hand_string(struct handover *h, const char *name, char *string, size_t size)
+{
+    const struct span text = hand_text(h, name, span_of(string));
+
+    if (h->reading && handover_expect(h, text.size < size))
+        *span_copy(string, text) = '\0';
+}
+
+void *handover_next_item(struct handover *h, struct buffer *buffer, void *previous, size_t size)
+{
+    const struct span all = buffer_span(buffer);
+    char *item = previous ? (char *)previous + size : (char *)all.data;
+
+    if (!h->medium->next(h, item != span_end(all)))
+        return NULL;
+    if (!h->reading)
+        return item;
+    if (!handover_made(h, item = buffer_reserve(buffer, size)))
+        return NULL;
+    buffer_commit(buffer, item + size);
+    return memset(item, 0, size);
+}
+
 static uint64_t ref_hash(const struct handover *h, uint64_t number, const void *item)
 {
     return h->reading ? hash_id(number) : hash_mix((uintptr_t)item);

@@ -59,19 +59,10 @@ static void hand_boot(struct handover *h, struct boot *boot)
 
 static void hand_time(struct handover *h, struct persist *persist)
 {
-    const struct boot *dated = (void *)persist->dated.data;
-    const size_t count = buffer_size(&persist->dated) / sizeof(*dated);
-
     hand_boot(h, &persist->boot);
     persist->record.base_ns = persist->boot.base_ns;
-    HAND_EACH(h, "dated", false, size_t, left, count, left - 1)
-    {
-        struct boot boot = left ? dated[count - left] : (struct boot){ 0 };
-        hand_boot(h, &boot);
-        if (h->reading)
-            buffer_append(&persist->dated, (struct span){ (const char *)&boot, sizeof(boot) });
-    }
-    handover_try(h, persist->dated.failed ? -ENOMEM : 0);
+    HAND_ITEMS(h, "dated", false, struct boot, boot, &persist->dated)
+    hand_boot(h, boot);
     HAND(h, "shift_ns", persist->shift_ns);
     HAND(h, "down_unknown", persist->down_unknown);
     HAND(h, "boot_stale", persist->boot_stale);
@@ -119,15 +110,15 @@ static void hand_changes(struct handover *h, struct persist *persist)
 static void hand_db(struct handover *h, struct persist *persist)
 {
     struct db *db = &persist->db;
-    const struct span path = hand_text(h, "path", span_of(db->path));
-    const int directory_fd = hand_descriptor(h, "directory", db->directory_fd);
+    char path[PATH_MAX];
 
-    if (h->reading && handover_expect(h, path.size && path.size < PATH_MAX)) {
-        char string[PATH_MAX];
-        *span_copy(string, path) = '\0';
-        int r = db_reopen(db, string, directory_fd);
+    snprintf(path, sizeof(path), "%s", db->path ? db->path : "");
+    hand_string(h, "path", path, sizeof(path));
+    const int directory_fd = hand_descriptor(h, "directory", db->directory_fd);
+    if (h->reading && handover_expect(h, path[0] == '/')) {
+        const int r = db_reopen(db, path, directory_fd);
         if (!handover_try(h, r < 0 ? r : db_accept(db)))
-            log_line(LOG_ERR, "cannot use %s: %s", string, db->error);
+            log_line(LOG_ERR, "cannot use %s: %s", path, db->error);
         else
             persist->aside = persist_find_aside(db);
     }
@@ -176,24 +167,18 @@ static struct remnant *hand_remnant(struct handover *h, struct remnant *remnant,
 
 void hand_stubs(struct handover *h, struct buffer *stubs)
 {
-    const struct stub *all = (const void *)buffer_span(stubs).data;
-    const size_t count = buffer_size(stubs) / sizeof(*all);
-
-    HAND_EACH(h, "stubs", true, size_t, left, count, left - 1)
+    HAND_ITEMS(h, "stubs", true, struct stub, stub, stubs)
     {
-        struct stub stub = left ? all[count - left] : (struct stub){ 0 };
-        HAND(h, "id", stub.id);
-        HAND(h, "due_ns", stub.due_ns);
-        HAND(h, "uid", stub.uid);
-        HAND(h, "body_size", stub.body_size);
-        struct remnant *remnant = hand_ref(h, "remnant", REF_REMNANT, stub.remnant);
-        HAND_IF(h, "new_remnant", stub.remnant && !remnant)
-        remnant = hand_remnant(h, stub.remnant, stub.id);
-        if (!h->reading)
-            continue;
-        if ((stub.remnant = remnant))
+        HAND(h, "id", stub->id);
+        HAND(h, "due_ns", stub->due_ns);
+        HAND(h, "uid", stub->uid);
+        HAND(h, "body_size", stub->body_size);
+        struct remnant *remnant = hand_ref(h, "remnant", REF_REMNANT, stub->remnant);
+        HAND_IF(h, "new_remnant", stub->remnant && !remnant)
+        if (handover_expect(h, !remnant))
+            remnant = hand_remnant(h, stub->remnant, stub->id);
+        if (h->reading && (stub->remnant = remnant))
             remnant->copies++;
-        buffer_append(stubs, (struct span){ (const char *)&stub, sizeof(stub) });
     }
     handover_try(h, stubs->failed ? -ENOMEM : 0);
 }

@@ -36,10 +36,7 @@ static void hand_source(struct handover *h, const char *name, struct loop *loop,
 
 static void hand_socket(struct handover *h, struct socket_file *file)
 {
-    const struct span path = hand_text(h, "socket", span_of(file->path));
-
-    if (h->reading && handover_expect(h, path.size < sizeof(file->path)))
-        span_copy(file->path, path);
+    hand_string(h, "socket", file->path, sizeof(file->path));
     file->address.sun_family = AF_UNIX;
     hand_array(h, "address", file->address.sun_path, sizeof(file->address.sun_path));
     HAND(h, "socket_device", file->identity.st_dev);
@@ -62,20 +59,13 @@ static void hand_users(struct handover *h, struct users *users)
 
 static void hand_unused(struct handover *h, struct descriptor_queue *queue)
 {
-    const int *all = (const void *)buffer_span(&queue->entries).data;
-    const size_t count = buffer_size(&queue->entries) / sizeof(*all);
-
-    HAND_EACH(h, "unused", false, size_t, left, count, left - 1)
+    HAND_ITEMS(h, "unused", false, int, entry, &queue->entries)
     {
-        int entry = left ? all[count - left] : 0, error = MIN(entry, 0);
-        entry = hand_descriptor(h, "fd", MAX(entry, -1));
+        int error = MIN(*entry, 0);
+        const int fd = hand_descriptor(h, "fd", MAX(*entry, -1));
         HAND(h, "error", error);
-        if (h->reading && handover_expect(h, (entry < 0) == (error < 0)))
-            buffer_append(
-                &queue->entries,
-                (struct span){ (const char *)(error < 0 ? &error : &entry), sizeof(int) });
+        *entry = fd < 0 ? MIN(error, -1) : fd;
     }
-    handover_try(h, queue->entries.failed ? -ENOMEM : 0);
     HAND(h, "overflow", queue->overflow);
     HAND(h, "out_of_memory", queue->out_of_memory);
     HAND(h, "lost", queue->lost);
@@ -242,5 +232,7 @@ void hand_state(struct handover *h, struct state *state)
             hand_client(h, client);
     }
     hand_persist(h, &service->persist, state->store);
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
+        handover_expect(h, service->persist || !buffer_size(&conn->stubs));
     hand_configuration(h, &wire->configurer);
 }

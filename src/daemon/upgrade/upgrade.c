@@ -16,8 +16,8 @@
 
 #define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
 
-/* Links in it are left to be followed at the upgrade; but not one that stands for a descriptor, whose
- * number may be that of a client's file by then. */
+/* Links in it are left to be followed at the upgrade; but not one that stands for a descriptor,
+ * whose number may be that of a client's file by then. */
 static void find_program(char path[static PATH_MAX])
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -34,11 +34,13 @@ static void find_program(char path[static PATH_MAX])
     }
 }
 
-void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv)
+void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv,
+                  const char *state_dir)
 {
     upgrade->wire = wire;
     upgrade->argv = argv;
     find_program(upgrade->path);
+    snprintf(upgrade->state_dir, sizeof(upgrade->state_dir), "%s", state_dir ? state_dir : "");
     list_init(&upgrade->waiting);
     wire->upgrading = argv ? &upgrade->waiting : NULL;
 }
@@ -99,19 +101,14 @@ static void hand_program(struct handover *h, struct upgrade *upgrade)
     char name[PROCESS_NAME_SIZE] = "";
 
     prctl(PR_GET_NAME, name);
-    const struct span old_name = hand_text(h, "name", span_of(name));
-    const struct span path = hand_text(h, "program", span_of(upgrade->path));
-    const int fd = hand_descriptor(h, "program_fd", h->reading ? -1 : upgrade->probe.program_fd);
-
-    if (!h->reading)
-        return;
-    if (fd >= 0)
+    hand_string(h, "name", name, sizeof(name));
+    hand_string(h, "program", upgrade->path, sizeof(upgrade->path));
+    hand_string(h, "state_dir", upgrade->state_dir, sizeof(upgrade->state_dir));
+    const int fd = hand_descriptor(h, "program_fd", upgrade->probe.program_fd);
+    if (h->reading && fd >= 0) {
         close(fd);
-    if (!handover_expect(h, old_name.size < sizeof(name) && path.size < PATH_MAX))
-        return;
-    *span_copy(name, old_name) = '\0';
-    *span_copy(upgrade->path, path) = '\0';
-    prctl(PR_SET_NAME, name);
+        prctl(PR_SET_NAME, name);
+    }
 }
 
 /* Returns an array to free, or NULL. setenv() is not safe beside threads. */
@@ -179,6 +176,7 @@ static int prepare(struct upgrade *upgrade, struct wire_error *error)
         return FAIL(error, "the requests in progress, or the disk, take too long");
     if (broker_finish_chores(service->broker) < 0)
         return FAIL(error, "the daemon is out of memory");
+    recorder_rest(&upgrade->wire->recorder);
     const int r = service->persist ? persist_rest(service->persist) : 0;
     return r < 0 ? FAIL(error, "cannot hand over the store: %s", strerror(-r)) : 0;
 }

@@ -11,15 +11,17 @@
 struct upgrade {
     struct wire *wire;
     char *const *argv;
-    char path[PATH_MAX]; /* that the daemon was first started from */
-    struct list waiting; /* the connection that has asked for one, if any has */
+    char path[PATH_MAX];      /* that the daemon was first started from */
+    char state_dir[PATH_MAX]; /* as it was then, whatever the configuration says now; or empty */
+    struct list waiting;      /* the connection that has asked for one, if any has */
     bool probing;
     struct probe probe;
     struct span config; /* that the probe has accepted */
 };
 
 /* The old program's side. Without @argv, the daemon cannot be upgraded. */
-void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv);
+void upgrade_init(struct upgrade *upgrade, struct wire *wire, char *const *argv,
+                  const char *state_dir);
 void upgrade_deinit(struct upgrade *upgrade);
 /* For each pass of the loop. Returns true once the new program has proved itself; the caller then
  * lets the requests in progress end, takes no new ones, and calls upgrade_execute(). */
