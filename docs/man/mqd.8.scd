@@ -64,8 +64,34 @@ not ready for, and later says how many.
 	exit.
 
 *SIGHUP*
-	Reload the configuration. Only the log has the result; *mqctl reload* waits
-	for it.
+	Read the configuration and the time zones again. Only the log has the result;
+	*mqctl reload* waits for it.
+
+# UPGRADING
+
+*mqctl upgrade* has the daemon execute, in the same process and with the same
+arguments, the file that is now at the path it was started from. Links in that path
+are followed afresh. Every connection goes on with all that it holds, and so do the
+messages, ids, counters and a manual clock. The new program reads the configuration
+as at a reload. It needs _/proc_, but neither systemd nor a state directory.
+
+First the new program is run beside the old one, which goes on serving. It has 5
+seconds to show that it accepts the configuration and can read the old one's state.
+Any later release can; an earlier one may not. If anything fails before the new
+program takes over, the request gets *upgrade_failed* with the cause, and nothing
+has changed. A failure after that is a crash, and loses what a crash does.
+
+Clients see a pause, which grows with the number of connections and messages;
+_performance.md_ has figures. Requests that are in progress are finished in it,
+with their wait for the disk; if that takes 5 seconds, the upgrade fails. The pause
+does not count against leases, and whatever falls due in it goes out at its end.
+Meanwhile the daemon takes up to twice its memory, so leave room for that in
+*MemoryMax=*.
+
+The Debian package upgrades the system's daemon in this way. It restarts the daemon
+only if _mqd.service_ has changed, or the old program has no *upgrade*. If the
+upgrade fails, it says why and leaves the old program running. Upgrade a user's own
+daemon with *mqctl --user upgrade*.
 
 # EXIT STATUS
 
@@ -100,6 +126,28 @@ or the daemon cannot run, and 2 for a usage error.
 
 	*OPTIONS*: options for *mqctl work*, if any.
 
+	systemd removes quotes and backslashes from *COMMAND* and *OPTIONS* twice: as
+	it reads the file, and as it splits the value. So put a value that has either
+	in single quotes, and double each backslash:
+
+	```
+	COMMAND='"/opt/my app/run" --match a\\\\.b'
+	```
+
+*mqd-cron@*_user_*.service*
+	Runs *mqctl cron* on _/etc/mqd/crontabs/user_ as that user, who must be able to
+	read it. The jobs are in the group *mqd*, and their output goes to the journal.
+	A reload reads the file again, and fails if it has an error.
+
+# ENVIRONMENT
+
+*TZ*
+	The time zone of the *cron* rules that name none; by default that of
+	_/etc/localtime_.
+
+*TZDIR*
+	The database of time zones; by default _/usr/share/zoneinfo_.
+
 # FILES
 
 _/run/mqd.sock_
@@ -110,6 +158,9 @@ _/etc/mqd/mqd.conf_
 
 _$XDG\_CONFIG\_HOME/mqd/mqd.conf_
 	The same with *--user*; by default _~/.config/mqd/mqd.conf_.
+
+_/etc/mqd/crontabs_
+	The crontabs of *mqd-cron@*.
 
 _/var/lib/mqd_
 	The state directory of the system service.
