@@ -1,4 +1,4 @@
-"""Ten thousand connections that come and go, reloads, and restarts."""
+"""Ten thousand connections that come and go, reloads, upgrades and restarts."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 
-from client import connect, dial, encode, until_restart
+from client import connect, dial, encode, insist, until_restart
 from cycle import Cycle
 from daemon import Fault
 
@@ -92,12 +92,15 @@ async def reload_once(cycle: Cycle) -> None:
     cycle.count("reloads", 2)
 
 
-async def administer(cycle: Cycle, restarts: bool) -> None:
-    """One task does both, so that no start meets a bad configuration."""
+async def administer(cycle: Cycle, upgrades: bool, restarts: bool) -> None:
+    """One task does it all, so that no new program meets a bad configuration."""
     while cycle.running:
         async with until_restart(cycle.daemon):
             await reload_once(cycle)
         await cycle.rest(2)
+        if upgrades:
+            await insist(cycle.daemon, "upgrade")
+            cycle.count("upgrades")
         if restarts and cycle.random.random() < 0.2:
             crash = cycle.random.random() < 0.5
             await cycle.daemon.stop(crash)

@@ -2,9 +2,10 @@
 
 The time passes in cycles. In each, 10,000 connections come and go amid floods, stalled readers,
 killed workers and reloads. Then the clients leave: the daemon must be empty, the ledger must
-balance, and the descriptors must be back where they began. For the first 60% one process does it
-all, and its memory must stay flat and fall back after a burst of 200 MB. For the rest it is also
-restarted, by SIGTERM and by SIGKILL.
+balance, and the descriptors must be back where they began. For the first 45% one program does it
+all, and its memory must stay flat and fall back after a burst of 200 MB. For the next 30% it is
+upgraded every second or two, which must disconnect nobody and leave memory flat too. For the rest
+it is also restarted, by SIGTERM and by SIGKILL.
 
 Four trials follow, each with a daemon of its own and for a further 3% of the time: clean stops
 with a subscriber `stalled` beside a group, and with a lone `slow` one; `boots` without a clock;
@@ -32,7 +33,9 @@ from streams import flood, never_read, stall
 from trials import TRIALS
 
 CYCLE_S = 30
-STEADY_SHARE = 0.6
+# The shares of the time by which these parts are over.
+STEADY_SHARE = 0.45
+UPGRADES_SHARE = 0.76
 TRIAL_SHARE = 0.03
 CLIENTS = 2 * [post_jobs] + [
     remind_and_cancel,
@@ -57,11 +60,11 @@ async def await_empty(daemon: Daemon, counts: list[str]) -> None:
         await asyncio.sleep(0.2)
 
 
-async def run_cycle(cycle: Cycle, restarts: bool) -> None:
+async def run_cycle(cycle: Cycle, upgrades: bool, restarts: bool) -> None:
     async with asyncio.timeout(CYCLE_S + 3 * PATIENCE_S), asyncio.TaskGroup() as background:
         workers = [background.create_task(work(cycle)) for _ in range(3)]
         async with asyncio.TaskGroup() as clients:
-            clients.create_task(administer(cycle, restarts))
+            clients.create_task(administer(cycle, upgrades, restarts))
             for client in CLIENTS:
                 clients.create_task(client(cycle))
         await await_empty(cycle.daemon, HOLDINGS)
@@ -85,18 +88,19 @@ class Soak:
         minutes, seconds = divmod(round(now() - self.start), 60)
         print(f"{minutes:2}:{seconds:02}  {text}", flush=True)
 
-    async def cycles(self, share: float, restarts: bool) -> list[float]:
+    async def cycles(self, share: float, upgrades: bool, restarts: bool) -> list[float]:
         """Runs until `share` of the time has passed. Returns the memory at rest after each."""
         daemon, rss_mib = self.daemon, list[float]()
         while now() < self.start + share * self.seconds or not rss_mib:
             end = now() + min(CYCLE_S, max(5, self.seconds / 30))
-            await run_cycle(Cycle(daemon, self.ledger, self.random, end), restarts)
+            await run_cycle(Cycle(daemon, self.ledger, self.random, end), upgrades, restarts)
             await check_descriptors(daemon, self.descriptors)
             await asyncio.sleep(2)  # time to give memory back
             rss_mib.append(daemon.rss_mib())
             self.say(
                 f"balanced: {rss_mib[-1]:.1f} MiB, {daemon.descriptors()} descriptors,"
-                f" {daemon.disk_mib():.1f} MiB on disk, {daemon.stops} restarts"
+                f" {daemon.disk_mib():.1f} MiB on disk, {daemon.stops} restarts,"
+                f" {self.ledger.totals['upgrades']} upgrades"
             )
         return rss_mib
 
@@ -105,18 +109,20 @@ class Soak:
         outcome = await TRIALS[name](build, folder, self.random, now() + share * self.seconds)
         self.say(f"{name}: {outcome}")
 
-    async def run(self) -> None:
+    async def run(self, only_upgrades: bool) -> None:
         daemon = self.daemon
         await daemon.start()
         try:
             await asyncio.sleep(0.5)  # for it to close the connection that found it up
             self.descriptors = daemon.descriptors()
             self.say(f"started: {daemon.rss_mib():.1f} MiB, {self.descriptors} descriptors")
-            rss_mib = await self.cycles(STEADY_SHARE if daemon.stateful else 1, restarts=False)
-            self.say(check_flat(rss_mib))
-            self.say(await check_burst(daemon))
-            if daemon.stateful:
-                await self.cycles(1, restarts=True)
+            if not only_upgrades:
+                self.say(check_flat(await self.cycles(STEADY_SHARE, False, False)))
+                self.say(await check_burst(daemon))
+            restarts = daemon.stateful and not only_upgrades
+            self.say(check_flat(await self.cycles(UPGRADES_SHARE if restarts else 1, True, False)))
+            if restarts:
+                await self.cycles(1, upgrades=True, restarts=True)
             await daemon.stop()
         finally:
             if daemon.process.returncode is None:
@@ -134,7 +140,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--minutes", type=float, default=20, metavar="N", help="default: 20")
     add("--seed", type=int, default=1, metavar="N", help="of the choices; timing varies anyway")
     add("--stateless", action="store_true", help="no state directory, and so no restarts")
-    add("--only", choices=TRIALS, help="just this trial, for all of the time")
+    add("--only", choices=["upgrades", *TRIALS], help="just this part, for all of the time")
     add("--build", type=Path, default=Path("build"), metavar="DIR", help="default: build")
     add("--scratch", type=Path, default=Path("/var/tmp"), metavar="DIR", help="default: /var/tmp")
     args = parser.parse_args()
@@ -161,10 +167,12 @@ def main() -> None:
     daemon = Daemon(args.build.resolve(), folder, stateful=not args.stateless)
     soak = Soak(daemon, args.minutes * 60, args.seed)
     try:
-        if args.only:
+        if args.only == "upgrades":
+            asyncio.run(soak.run(only_upgrades=True))
+        elif args.only:
             asyncio.run(soak.trial(args.only, 1))
         else:
-            asyncio.run(soak.run())
+            asyncio.run(soak.run(only_upgrades=False))
             for name in ["limits"] if args.stateless else TRIALS:
                 asyncio.run(soak.trial(name, TRIAL_SHARE))
     except KeyboardInterrupt:
