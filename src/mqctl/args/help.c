@@ -15,12 +15,20 @@ static void print_heading(const char *heading)
     output_sentence(STYLE_BOLD, "%s:", heading);
 }
 
+/* Choices that would not fit beside the name go with the meaning. */
+static bool has_many_choices(const struct option *option)
+{
+    return option->kind == VALUE_CHOICE && strlen(option->value) > HELP_WIDTH / 2;
+}
+
 /* Prints what @option does in the second column, on a line that is already @width wide. */
 static void print_meaning(const struct option *option, int width)
 {
     CLEANUP(buffer_deinit) struct buffer text = { 0 };
 
     buffer_printf(&text, "%s", option->help);
+    for (int64_t i = 1; has_many_choices(option) && option_choice(option, i).data; i++)
+        buffer_printf(&text, "%s %.*s", i == 1 ? ":" : ",", SPAN_ARGS(option_choice(option, i)));
     if (option->initial > 0 && option->kind == VALUE_INTEGER)
         buffer_printf(&text, " (%" PRId64 ")", option->initial);
     if (option->initial > 0 && option->kind == VALUE_DURATION)
@@ -44,7 +52,7 @@ static void print_options(const struct command *command)
 
     print_heading("Options");
     for (size_t i = 0; (option = command_option(command, i)); i++) {
-        const char *value = option_value_name(option);
+        const char *value = has_many_choices(option) ? "WORD" : option_value_name(option);
         int width = printf("  --%s%s%s%s", option->kind == VALUE_SWITCH ? "[no-]" : "",
                            option->name, value ? " " : "", value ? value : "");
         if (width >= HELP_COLUMN) {
