@@ -215,9 +215,9 @@ int server_deinit(struct server *server)
     if (service->broker) {
         close_conns(server);
         r = save_state(service);
+        recorder_deinit(&wire->recorder);
         broker_free(service->broker);
     }
-    recorder_deinit(&wire->recorder);
     users_deinit(&service->users);
     zones_deinit(&service->zones);
     buffer_deinit(&wire->input);
