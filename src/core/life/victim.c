@@ -2,25 +2,11 @@
 
 #include <errno.h>
 
-#include "base/buffer.h"
 #include "core/life/lifecycle.h"
 #include "core/life/tally.h"
 #include "core/routing/monitor.h"
 
 #define STALE_ALLOWED 1024
-
-struct victim {
-    int64_t due_ns; /* so that one that has been moved since is not taken for old */
-    uint64_t id;
-};
-
-/* A list of one user's, or of all. */
-struct victims {
-    struct list by_looper;
-    uint32_t uid;
-    bool own_only;
-    struct buffer entries;
-};
 
 static size_t entry_count(const struct victims *victims)
 {

@@ -4,7 +4,21 @@
  * order in which they fell due. Such a list is a cache: it is not told of what ends, and is thrown
  * away when most of it is stale. */
 #pragma once
+#include "base/buffer.h"
 #include "core/routing/position.h"
+
+struct victim {
+    int64_t due_ns; /* so that one that has been moved since is not taken for old */
+    uint64_t id;
+};
+
+/* A list of one user's, or of all. It is from malloc(). */
+struct victims {
+    struct list by_looper;
+    uint32_t uid;
+    bool own_only;
+    struct buffer entries;
+};
 
 struct eviction {
     struct looper *looper;
