@@ -73,13 +73,14 @@ START_TEST(list_is_sorted_and_aligned)
     run_daemon();
     OUTPUT("post", "日本語/t", "--delay", "90s");
     OUTPUT("barrier", "alpha-long");
-    ck_assert_str_eq(
-        OUTPUT("list"),
-        "LOOPER      STATE    PENDING  WAITING  QUEUED  LEASED  DEAD  BARRIERS  SUBS  AGE  NEXT\n"
-        "alpha-long  barrier        0        0       0       0     0         1     0    -  -\n"
-        "main        idle           0        0       0       0     0         0     0    -  -\n"
-        "日本語      idle           1        0       0       0     0         0     0    -  in 1m "
-        "30s\n");
+    ck_assert_str_eq(OUTPUT("list"), "LOOPER      STATE    PENDING  WAITING  QUEUED  LEASED  DEAD  "
+                                     "BARRIERS  SUBS  NEXT       AGE\n"
+                                     "alpha-long  barrier        0        0       0       0     0  "
+                                     "       1     0  -            -\n"
+                                     "main        idle           0        0       0       0     0  "
+                                     "       0     0  -            -\n"
+                                     "日本語      idle           1        0       0       0     0  "
+                                     "       0     0  in 1m 30s    -\n");
 }
 
 START_TEST(status_and_stats_show_the_figures)
@@ -111,7 +112,7 @@ START_TEST(late_work_and_missing_workers_are_named)
 {
     leave_a_group_behind(run_daemon());
     ASSERT_CONTAINS(OUTPUT("list"), "a\"b\\c   no worker ");
-    ASSERT_CONTAINS(OUTPUT("list"), "1m 30s  -     } 1\"\n");
+    ASSERT_CONTAINS(OUTPUT("list"), "-     } 1\"                   1m 30s\n");
     ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"), "age          1m 30s\n");
     ASSERT_CONTAINS(OUTPUT("status", "a\"b\\c"),
                     "acked        1\nfailed       1\ndied         1\n");

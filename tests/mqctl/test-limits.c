@@ -13,11 +13,12 @@ START_TEST(a_groups_settings_are_sent_and_shown)
     ASSERT_MATCH(OK(peer, "{'op':'dump','looper':'q'}"),
                  "{'groups':[{'max_per_topic':1,'max_in_flight':3,'rate':100,'per':60000,"
                  "'jitter':0.25,'max_attempts':0}]}");
-    ASSERT_CONTAINS(OUTPUT("groups", "q"), "any number, 1s to 1h apart  max_in_flight 3, "
-                                           "max_per_topic 1, rate 100/1m, jitter 0.25\n");
+    ASSERT_CONTAINS(OUTPUT("groups", "q"),
+                    "any number, 1s to 1h apart    -      1       0  max_in_flight 3, "
+                    "max_per_topic 1, rate 100/1m, jitter 0.25\n");
     OUTPUT("post", "q/t");
     OUTPUT("work", "q", "--max-per-topic", "0", "--rate", "0", "--count", "1", "--", "true");
-    ASSERT_CONTAINS(OUTPUT("groups", "q"), "apart  max_in_flight 3, jitter 0.25\n");
+    ASSERT_CONTAINS(OUTPUT("groups", "q"), "  max_in_flight 3, jitter 0.25\n");
 }
 
 START_TEST(a_limit_of_0_is_the_daemons)

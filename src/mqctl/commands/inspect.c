@@ -64,10 +64,10 @@ static void add_counts(struct table *table, const struct record *status, int64_t
     add_state(table, status);
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         table_number(table, record_int(status, counts[i]));
-    table_age(table, status, now_ms);
     add_next(table, status, now_ms);
     phrase_add_unstaffed(&unstaffed, status);
     table_phrase(table, STYLE_WARNING, &unstaffed);
+    table_age(table, status, now_ms);
 }
 
 /* With --json it prints the reply, and returns false. */
@@ -82,9 +82,8 @@ static int run_list(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
     struct table table = {
-        .headings =
-            "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|>AGE|NEXT|"
-            "GROUPS WITH NO WORKER"
+        .headings = "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|NEXT|"
+                    "GROUPS WITH NO WORKER|>AGE"
     };
     struct record stats;
 
@@ -138,12 +137,14 @@ static int run_status(const struct args *args)
 
 static void add_totals(struct table *table, const struct record *status, UNUSED int64_t now_ms)
 {
-    static const char *const totals[] = { "posted", "delivered", "dropped", "refused",
-                                          "acked",  "failed",    "died",    "pending" };
+    static const char *const traffic[] = { "posted", "delivered", "dropped", "pending" };
+    static const char *const outcomes[] = { "refused", "acked", "failed", "died" };
 
-    for (size_t i = 0; i < ARRAY_LEN(totals); i++)
-        table_number(table, record_int(status, totals[i]));
+    for (size_t i = 0; i < ARRAY_LEN(traffic); i++)
+        table_number(table, record_int(status, traffic[i]));
     table_text(table, words_size(record_int(status, "bytes")).text);
+    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++)
+        table_number(table, record_int(status, outcomes[i]));
 }
 
 static int run_stats(const struct args *args)
@@ -152,7 +153,7 @@ static int run_stats(const struct args *args)
     struct table daemon = { .headings = "|" };
     struct table loopers = {
         .headings =
-            "LOOPER|>POSTED|>DELIVERED|>DROPPED|>REFUSED|>ACKED|>FAILED|>DIED|>PENDING|>SIZE"
+            "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE|>REFUSED|>ACKED|>FAILED|>DIED"
     };
     struct record stats;
 

@@ -215,8 +215,8 @@ static void add_other_settings(struct table *table, const struct record *group)
 
 struct table describe_groups(struct json_reader groups, int64_t now_ms)
 {
-    struct table table = { .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|>AGE|>"
-                                       "ACKED|>FAILED|ATTEMPTS|SETTINGS|ORIGIN" };
+    struct table table = { .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|"
+                                       "ATTEMPTS|ORIGIN|>AGE|>ACKED|>FAILED|SETTINGS" };
     static const char *const counts[] = { "members", "ready", "backing_off", "leased", "dead" };
     struct record group;
 
@@ -225,12 +225,12 @@ struct table describe_groups(struct json_reader groups, int64_t now_ms)
         table_text(&table, record_text(&group, "to"));
         for (size_t i = 0; i < ARRAY_LEN(counts); i++)
             table_number(&table, record_int(&group, counts[i]));
+        add_attempts(&table, &group);
+        table_text(&table, record_flag(&group, "configured") ? "configured" : "");
         table_age(&table, &group, now_ms);
         table_number(&table, record_int(&group, "acked"));
         table_number(&table, record_int(&group, "failed"));
-        add_attempts(&table, &group);
         add_other_settings(&table, &group);
-        table_text(&table, record_flag(&group, "configured") ? "configured" : "");
     }
     return table;
 }
