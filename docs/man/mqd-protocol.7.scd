@@ -830,6 +830,28 @@ the rest is not enough, the post is refused and nothing is dropped.
 |  quit
 :  *dropped*
 
+## History
+
+While a looper's *history*, a duration, is above 0, each *trace* that a monitor of it
+would get is also kept as an _entry_, for as long as that setting was at the time. It
+needs a state directory. Entries outlast restarts and their looper. History never
+delays a message: where the disk cannot keep up, an entry of the kind *gap* stands for
+the *missed* entries from its *time* to its *until*. A crash may lose the last second.
+
+*history* *to* [_selector_...] [*kind*] [*since*] [*until*] [*before*] [*limit*]
+	Replies *entries*, newest first, and *more*. It covers all that happened before
+	the request. *since* and *until* are times, both included, and *limit* is as for
+	*dump*. With *more* comes *before*, to pass in the next request. A request looks at
+	no more than 100000 entries, so a page may be short or empty; *msg*, *key* and times
+	lead straight to theirs. It is *store_failed* if the file cannot be read.
+
+An entry has its trace's fields but *event* and *sub*, and *entry*, a number that grows
+within its looper. An *ack* also has the *result*, for a client with the right *admin*.
+A *body* or *result* is kept byte for byte up to 4 KiB of JSON; a longer one gives way
+to its *size*. An entry about no message, such as a barrier, matches only a whole looper
+with no selector. A *gap* matches any pattern, selector and kind, and any times that it
+overlaps.
+
 # RESTARTS
 
 When told to stop, the daemon hands out nothing more, and allows *stop_grace* for
@@ -954,7 +976,7 @@ Only root and the daemon's own user may ask these.
 	*durable* or *history* was asked of a daemon with no state directory.
 
 *store_failed*
-	The change is made, but not yet on disk.
+	The change is made, but not yet on disk; or the history cannot be read.
 
 *bad_config*
 	*reload* found an error, whose file, line and cause are in the detail. The old

@@ -96,7 +96,7 @@ a uid, however many connections it has. No limit can be 0.
 	the cgroup, and no more than it.
 
 *max_history* = _size_ (256M)
-	The file of all loopers' histories. At this size, the looper that holds most loses
+	The file of all loopers' histories, with its log. At this size, the looper that holds most loses
 	its oldest entries.
 
 *max_line* = _size_ (1M)
