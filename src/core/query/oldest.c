@@ -15,6 +15,32 @@ static bool note(struct message *message, void *context)
     return message->flags & MESSAGE_FRONT;
 }
 
+struct heads {
+    int64_t *oldest_ns;
+    struct message *first; /* that is not `front` */
+};
+
+static bool note_head(struct message *message, void *context)
+{
+    struct heads *heads = context;
+
+    if (message->flags & MESSAGE_FRONT)
+        return note(message, heads->oldest_ns);
+    heads->first = message_earlier(heads->first, message);
+    return false;
+}
+
+/* After a step of the wall clock, times are not in order. The answer must not depend then on which
+ * messages happen to be in the ring and which in the heap. */
+static void note_queue(const struct queue *queue, int64_t *oldest_ns)
+{
+    struct heads heads = { .oldest_ns = oldest_ns };
+
+    queue_visit(queue, note_head, &heads);
+    if (heads.first)
+        note(heads.first, oldest_ns);
+}
+
 static void note_line(const struct tree *line, bool by_level, int64_t *oldest_ns)
 {
     for (struct tree_node *node = line->first; node;) {
@@ -47,9 +73,9 @@ int64_t looper_oldest(const struct looper *looper)
     int64_t oldest_ns = NS_NEVER;
 
     for (size_t i = 0; i < ARRAY_LEN(queues); i++)
-        queue_visit(queues[i], note, &oldest_ns);
+        note_queue(queues[i], &oldest_ns);
     LIST_FOR_EACH(topic, &looper->routing.waiting_topics, struct topic, by_looper)
-        queue_visit(&topic->waiting, note, &oldest_ns);
+        note_queue(&topic->waiting, &oldest_ns);
     LIST_FOR_EACH(tally, &looper->tallying.blocking, struct tally, by_looper)
         LIST_FOR_EACH(links, &tally->blocked, struct links_part, queued)
             note(links->message, &oldest_ns);
