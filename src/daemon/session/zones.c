@@ -225,6 +225,17 @@ const struct zone *zones_get(struct zones *zones, struct span name)
     return entry->zone;
 }
 
+struct span zones_next_name(const struct zones *zones, struct span previous)
+{
+    const struct list *link = previous.data ? &find(zones, previous)->link : &zones->all;
+
+    for (struct zone_entry *entry;
+         (entry = LIST_ITEM(link->next, &zones->all, struct zone_entry, link)); link = link->next)
+        if (entry->zone)
+            return entry->name;
+    return (struct span){ 0 };
+}
+
 void zones_reload(struct zones *zones)
 {
     if (list_is_empty(&zones->all))

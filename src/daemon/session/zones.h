@@ -46,6 +46,8 @@ int zones_request(struct zones *zones, struct span name, const struct zone **out
  * spot. If that fails it is logged once, and is NULL until a reload or a post finds it. */
 const struct zone *zones_get(struct zones *zones, struct span name);
 
+/* Goes through the names of those that have been read. Both the start and the end are absent. */
+struct span zones_next_name(const struct zones *zones, struct span previous);
 /* Has all zones read again. One that has become unreadable is logged, and stays as it was. */
 void zones_reload(struct zones *zones);
 
