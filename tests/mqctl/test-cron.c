@@ -132,6 +132,26 @@ START_TEST(lines_run_side_by_side_but_none_beside_itself)
 }
 END_TEST
 
+START_TEST(a_line_waits_for_a_run_that_lost_its_lease)
+{
+    struct daemon *daemon = DAEMON_START(.manual_clock = true);
+    struct peer *peer = peer_connect(daemon);
+    struct process *cron =
+        run_crontab(peer, "@reboot trap '' TERM; exec 9>lock; flock -n 9 || echo beside; echo ran; "
+                          "until [ -e go ]; do sleep 0.01; done\n"
+                          "@reboot sleep 0.2; test -e again && touch go\n");
+
+    process_await_output(cron, "ran\n");
+    AWAIT_STATUS(peer, "cron", "{'dead':1}");
+    daemon_kill(daemon);
+    scratch_write("again", "");
+    daemon_restart(daemon);
+    peer = peer_connect(daemon);
+    AWAIT_STATUS(peer, "cron", "{'acked':2}");
+    ck_assert_str_eq(process_output(cron), "ran\nran\n");
+}
+END_TEST
+
 START_TEST(an_address_tells_the_command_but_no_secret)
 {
     struct peer *peer = start_in_march(false);
@@ -294,7 +314,7 @@ TEST_SUITE("cron", a_check_shows_times_in_the_zone_of_each_line,
            a_bad_file_is_refused_with_its_place_and_cause,
            a_command_gets_the_settings_above_it_and_its_input,
            lines_run_side_by_side_but_none_beside_itself,
-           an_address_tells_the_command_but_no_secret,
+           a_line_waits_for_a_run_that_lost_its_lease, an_address_tells_the_command_but_no_secret,
            a_hangup_makes_the_schedules_match_a_good_file, a_file_is_known_by_its_absolute_path,
            a_start_catches_up_once_and_repeats_no_reboot_line,
            a_daemon_that_kept_nothing_is_told_again, a_failure_is_kept_and_does_not_pile_up,

@@ -268,11 +268,13 @@ static bool has_room(const struct worker *worker)
            !(worker->plan->keeps_stderr && output_errors_are_backed_up());
 }
 
-/* An attempt whose lease was lost may take a while to die. */
-static bool runs_already(const struct worker *worker, int64_t msg)
+/* An attempt whose lease was lost may take a while to die. The daemon no longer keeps the others of
+ * its address from starting beside it. */
+static bool runs_already(const struct worker *worker, const struct lease *next)
 {
     LIST_FOR_EACH(lease, &worker->leases, struct lease, link)
-        if (job_is_running(&lease->job) && lease->msg == msg)
+        if (job_is_running(&lease->job) &&
+            (lease->msg == next->msg || (!lease->id && strcmp(lease->to, next->to) == 0)))
             return true;
     return false;
 }
@@ -286,7 +288,7 @@ static void start_waiting(struct worker *worker)
             fail(worker, lease, "", "interrupted");
         } else if (worker->stopping) {
             release(worker, lease);
-        } else if (has_room(worker) && !runs_already(worker, lease->msg)) {
+        } else if (has_room(worker) && !runs_already(worker, lease)) {
             start(worker, lease);
             if (now_ns() >= worker->touch_ns)
                 return; /* the leases come first */
