@@ -288,9 +288,10 @@ START_TEST(schedules_lists_each_repeat_once)
 
     ck_assert_str_eq(
         process_output(ENDS(0, PROCESS_START(MQCTL("schedules"), AS_TYPED))),
-        "TO      KEY  RULE         ZONE        NEXT                             STATE\n"
-        "a/mail  m    0 9 * * mon  Asia/Dubai  Mon 2031-03-03 05:00 (in 2d 5h)\n"
-        "b/poll  p    every 2h                 Sat 2031-03-01 02:00 (in 2h)     dead: no route\n");
+        "TO      KEY  RULE         ZONE        NEXT                                 STATE\n"
+        "a/mail  m    0 9 * * mon  Asia/Dubai  Mon 2031-03-03 05:00 UTC (in 2d 5h)\n"
+        "b/poll  p    every 2h                 Sat 2031-03-01 02:00 UTC (in 2h)     dead: no "
+        "route\n");
     ASSERT_MATCH(match_parse(SCHEDULES("--json", "b")), "{'when':%lld}", MARCH + 2 * HOUR);
     OK(peer, "{'op':'remove','to':'b','all':true}");
     ck_assert_str_eq(SCHEDULES("b"), "");

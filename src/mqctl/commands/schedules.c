@@ -104,7 +104,7 @@ static void add_next(struct listing *listing, const struct record *message)
 
     if (record_has(message, "when"))
         table_styled(&listing->table, when_ms < listing->now_ms ? STYLE_WARNING : STYLE_PLAIN,
-                     "%s (%s)", words_time(when_ms, "%a %F %R").text,
+                     "%s (%s)", words_time(when_ms, "%a %F %R %Z").text,
                      words_relative(when_ms, listing->now_ms).text);
     else
         table_span(&listing->table, STYLE_WARNING, SPAN("waits for the clock or its zone"));
