@@ -11,6 +11,7 @@
 #include "core/life/lifecycle.h"
 #include "core/life/memo.h"
 #include "core/life/repeat.h"
+#include "core/life/victim.h"
 #include "core/routing/catalog.h"
 #include "core/routing/monitor.h"
 
@@ -188,12 +189,24 @@ static void take_body(struct message *message, struct text body, uint32_t uid)
     account_charge(message_account(message), message_bytes(message) + progress->bytes);
 }
 
+/* Its copies exclude those of the user that it had, so it goes out to their groups afresh. Without
+ * memory it stays as it is. */
+static void exclude_anew(struct message **message)
+{
+    const struct progress_view place = message_progress(*message);
+    struct draft draft;
+
+    message_draft(*message, &draft);
+    message_swap(message, &draft, &place);
+}
+
 /* `keep` and `update`: @old stays where it is. */
 static NOINLINE int post_merged(struct looper *looper, struct client *client, struct post *post,
                                 struct message *old)
 {
     const bool update = post->if_pending == IF_PENDING_UPDATE;
     const bool promoted = post->draft.flags & MESSAGE_DURABLE && !(old->flags & MESSAGE_DURABLE);
+    const bool changes_user = update && old->uid != post->draft.uid;
     CLEANUP(text_deinit) struct text body = { 0 };
     struct eviction eviction = { 0 };
 
@@ -216,14 +229,18 @@ static NOINLINE int post_merged(struct looper *looper, struct client *client, st
         looper->counts.durable++;
     }
     if (update) {
-        if (old->uid != post->draft.uid && message_has(old, TERM_UNIQUE))
+        if (changes_user && message_has(old, TERM_UNIQUE))
             memo_forget_message(old);
         take_body(old, body, post->draft.uid);
         body = (struct text){ 0 };
+        if (changes_user && message_fell_due(old))
+            victims_note(old);
         MONITOR_TRACE(looper, .kind = TRACE_POST, .message = old);
     }
     if (update || promoted)
         message_changed(old, CHANGE_MADE);
+    if (changes_user && message_has(old, TERM_EXCLUSIVE) && old->place == PLACE_OUT)
+        exclude_anew(&old);
     set_result(post, old);
     return 0;
 }

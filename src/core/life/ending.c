@@ -6,6 +6,7 @@
 #include "core/life/memo.h"
 #include "core/life/repeat.h"
 #include "core/life/tally.h"
+#include "core/life/victim.h"
 #include "core/routing/catalog.h"
 #include "core/routing/cursor.h"
 #include "core/routing/monitor.h"
@@ -29,9 +30,16 @@ void message_hand_over(struct message *message, const struct handle *taker,
                   .taker = taker->client);
 }
 
-static void end_value(struct message *value)
+static void unretain(struct message *value)
 {
     value_remove(value);
+    if (message_has_copies(value))
+        victims_note(value);
+}
+
+static void end_value(struct message *value)
+{
+    unretain(value);
     if (message_has_copies(value))
         message_changed(value, CHANGE_PROGRESS);
     else
@@ -139,7 +147,7 @@ NOINLINE void message_withdraw(struct message *message, enum outcome outcome)
     __builtin_prefetch(message->by_topic.next, 1);
     __builtin_prefetch(message->by_topic.prev, 1);
     if (ends_value)
-        value_remove(message);
+        unretain(message);
     if (message->place == PLACE_WILL || (ends_value && !message_has_copies(message))) {
         trace_withdrawal(message, outcome); /* it has no outcome to come */
         looper_wake(message_looper(message));

@@ -84,7 +84,7 @@ static struct victims *victims_obtain(const struct eviction *eviction)
     return victims;
 }
 
-/* NULL if the entry is stale. */
+/* NULL if the entry is stale. A value is noted again if it ends while it has copies. */
 static struct message *message_of(const struct looper *looper, const struct victim *victim)
 {
     struct message *message = message_find(looper, victim->id);
@@ -134,8 +134,9 @@ static bool walk(struct eviction *eviction, struct victims *victims, bool droppi
          (messages < eviction->messages || bytes < eviction->bytes) && seen < entry_count(victims);
          seen++) {
         struct message *message = message_of(eviction->looper, &entries[seen]);
-        if (!message || (kept && entries[kept - 1].id == message->id))
+        if (!message || message->flags & MESSAGE_SEEN) /* one may be noted more than once */
             continue;
+        message->flags |= dropping ? 0 : MESSAGE_SEEN;
         entries[kept++] = entries[seen];
         if (!may_drop(eviction, message))
             continue;
@@ -145,6 +146,8 @@ static bool walk(struct eviction *eviction, struct victims *victims, bool droppi
         if (dropping)
             drop(message);
     }
+    for (size_t i = 0; !dropping && i < kept; i++)
+        message_find(eviction->looper, entries[i].id)->flags &= (uint16_t)~MESSAGE_SEEN;
     eviction->looper->broker->work += seen;
     if (kept < seen) {
         memmove(entries + seen - kept, entries, kept * sizeof(*entries));

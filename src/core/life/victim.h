@@ -35,6 +35,6 @@ int eviction_plan(struct eviction *eviction);
 /* Drops what the plan found. */
 void eviction_run(struct eviction *eviction);
 
-/* @message has fallen due in a looper that has such lists. */
+/* @message has fallen due, or has come to be one that may be dropped. */
 void victims_note(const struct message *message);
 void victims_forget(struct looper *looper);
