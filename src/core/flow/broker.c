@@ -224,5 +224,6 @@ void broker_mark(struct broker *broker)
     LIST_FOR_EACH(looper, &broker->agenda.runnable, struct looper, runnable) {
         broker->agenda.owing += !looper->owing;
         looper->owing = true;
+        looper->owing_chores = chores_are_left(looper);
     }
 }

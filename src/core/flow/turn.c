@@ -1,5 +1,6 @@
 #include "core/flow/turn.h"
 
+#include "core/broker.h"
 #include "core/flow/deliver.h"
 #include "core/flow/exit.h"
 #include "core/flow/idler.h"
@@ -78,6 +79,10 @@ static FLATTEN int step(struct looper *looper)
 
     if (timer && timer_deadline(timer) <= looper->broker->now_ns)
         return timer->fire(timer);
+    if (looper->owing_chores) { /* they may have released messages, or posted wills */
+        looper->owing_chores = false;
+        looper->broker->agenda.horizon = broker_horizon(looper->broker);
+    }
     if ((message = looper_due_at(looper)))
         return message_fall_due(message, false);
 

@@ -55,11 +55,12 @@ struct looper {
     struct looper_settings settings; /* in force: `own_settings`, with the defaults applied */
     enum origin origin;
     bool quitting;
-    bool withheld;  /* see restore_withhold() */
-    bool exited;    /* it has lost its name, and is freeing its messages */
-    bool idle_turn; /* it has one to take */
-    bool resting;   /* it has work, but found no memory for it */
-    bool owing;     /* see broker_mark() */
+    bool withheld;     /* see restore_withhold() */
+    bool exited;       /* it has lost its name, and is freeing its messages */
+    bool idle_turn;    /* it has one to take */
+    bool resting;      /* it has work, but found no memory for it */
+    bool owing;        /* see broker_mark() */
+    bool owing_chores; /* and also what comes of the chores that it had then */
 
     struct queue future, wall;
     struct queue due[2]; /* the ordinary ones, then the async ones */
