@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/flow/lease.h"
+#include "core/group/lineup.h"
 #include "core/life/lifecycle.h"
 #include "core/life/repeat.h"
 #include "core/routing/monitor.h"
@@ -22,7 +23,7 @@ static struct group *lacks_room(const struct message *message, const struct rout
 
     for (const struct route *route = routes; route; route = route->next_match) {
         LIST_FOR_EACH(group, &route->groups, struct group, by_route) {
-            bytes += COPY_BYTES;
+            bytes += COPY_BYTES + lineup_bytes(group, message);
             behind = group->copies[COPY_READY] ? group : behind;
             holding = group_copy_count(group) ? group : holding;
         }

@@ -9,10 +9,10 @@
 #define SEQ_BITS 55
 #define SEQ_MASK ((UINT64_C(1) << SEQ_BITS) - 1)
 
-/* Lower levels go first. */
+/* Lower levels go first: from -256 for `front` messages, and from 0 for the rest. */
 static int64_t level_of(const struct message *message)
 {
-    return message->flags & MESSAGE_FRONT ? -129 : -message_term(message, TERM_PRIORITY);
+    return (message->flags & MESSAGE_FRONT ? -129 : 127) - message_term(message, TERM_PRIORITY);
 }
 
 static struct rank ready_rank(const struct message *message)
@@ -27,7 +27,8 @@ static struct rank ready_rank(const struct message *message)
 
 struct rank lineup_next_level(const struct copy *copy)
 {
-    return (struct rank){ (level_of(copy->message) + 1) * (INT64_C(1) << SEQ_BITS), 0 };
+    return (struct rank){ level_of(copy->message) * (INT64_C(1) << SEQ_BITS) + (int64_t)SEQ_MASK,
+                          UINT64_MAX };
 }
 
 /* Lanes */
@@ -126,8 +127,8 @@ static uint64_t lock_hash(const struct copy *copy)
     const struct message *message = copy->message;
 
     return hash_bytes(message_key(message),
-                      hash_mix(message->topic->by_address.hash ^ (uintptr_t)copy->group) +
-                          message->uid);
+                      hash_mix(hash_mix(message->topic->by_address.hash ^ (uintptr_t)copy->group) +
+                               message->uid));
 }
 
 static struct lock *lock_find(const struct copy *copy)
@@ -279,6 +280,12 @@ void lineup_leave(struct copy *copy)
     unfile(copy);
     if (copy->lock)
         lock_leave(copy);
+}
+
+size_t lineup_bytes(const struct group *group, const struct message *message)
+{
+    return (group->settings.max_per_topic ? sizeof(struct lane) : 0) +
+           (message_has(message, TERM_EXCLUSIVE) ? sizeof(struct lock) : 0);
 }
 
 int lineup_join(struct copy *copy)

@@ -30,6 +30,8 @@ struct lock {
 
 /* Gives a new copy the lane and the lock that it needs. Returns 0 or -ENOMEM. */
 int lineup_join(struct copy *copy);
+/* The most that those count for, against the limits on memory. */
+size_t lineup_bytes(const struct group *group, const struct message *message);
 /* Lets go of them, after lineup_leave(). */
 void lineup_part(struct copy *copy);
 /* These follow and precede each change of a copy's state. */
@@ -46,7 +48,7 @@ void lineup_wait_for(struct copy *copy, struct copy *earlier);
 /* Follows a change of max_per_topic, as a chore. */
 void lineup_resort(struct group *group);
 
-/* The place in its group's `ready` of the first copy behind the level of @copy. */
+/* A place in its group's `ready` that is between the level of @copy and the next. */
 struct rank lineup_next_level(const struct copy *copy);
 struct copy *lane_next(const struct lane *lane);
 
