@@ -16,6 +16,7 @@ enum {
     HAS_LOCK = 1 << 8,
     IS_LOCKED_OUT = 1 << 9,
     IS_HEIR = 1 << 10,
+    HAS_LANE = 1 << 11,
 };
 
 struct saved_copy {
@@ -33,7 +34,7 @@ static unsigned flags_of(const struct copy *copy)
            (copy->retried ? IS_RETRIED : 0) | (copy->overtaken ? IS_OVERTAKEN : 0) |
            (copy->carried ? IS_CARRIED : 0) | (copy->line != LINE_GROUP ? IS_LISTED : 0) |
            (copy->lock ? HAS_LOCK : 0) | (copy->line == LINE_LOCK ? IS_LOCKED_OUT : 0) |
-           (copy->lock && copy->lock->heir == copy ? IS_HEIR : 0);
+           (copy->lock && copy->lock->heir == copy ? IS_HEIR : 0) | (copy->lane ? HAS_LANE : 0);
 }
 
 static void set_flags(struct copy *copy, unsigned flags)
@@ -84,18 +85,29 @@ static void set_state_with_lock(struct copy *copy, const struct saved_copy *save
 static struct copy *make(struct handover *h, struct message *message, struct group *group,
                          const struct saved_copy *saved)
 {
-    struct copy *copy = copy_new(message, group);
+    const int64_t max_per_topic = group->settings.max_per_topic;
+    /* It has kept its lane from when the group had a limit, and counts there if it gets one again.
+     */
+    const bool keeps_lane = saved->flags & HAS_LANE && !max_per_topic;
 
+    group->settings.max_per_topic += keeps_lane;
+    struct copy *copy = copy_new(message, group);
+    group->settings.max_per_topic = max_per_topic;
     if (!handover_made(h, copy))
         return NULL;
     if (saved->flags & HAS_LOCK && !copy->lock) {
         copy->retried = true; /* such a one gets its lock as it is cleared */
         handover_try(h, lineup_clear(copy) == -ENOMEM ? -ENOMEM : 0);
     }
-    if (copy->lock)
+    if (copy->lock) {
         set_state_with_lock(copy, saved);
-    else
+    } else {
+        if (keeps_lane) {
+            lineup_leave(copy);
+            lineup_enter(copy);
+        }
         set_state(copy, saved);
+    }
     set_flags(copy, saved->flags);
     return copy;
 }

@@ -94,7 +94,7 @@ void closer_close(int fd)
 size_t closer_backlog(void)
 {
     pthread_mutex_lock(&closer.lock);
-    size_t count = buffer_size(&closer.queue) / sizeof(int);
+    size_t count = buffer_size(&closer.queue) / sizeof(int) + closer.closing;
     pthread_mutex_unlock(&closer.lock);
     return count;
 }

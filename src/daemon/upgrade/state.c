@@ -171,6 +171,20 @@ static void hand_conn(struct handover *h, struct state *state, struct conn *conn
     conn_touch(conn);
 }
 
+/* They are read again, so that no post has to wait for one that it would not have waited for. */
+static void hand_zones(struct handover *h, struct zones *zones)
+{
+    struct span name = { 0 };
+
+    HAND_EACH(h, "zones", false, bool, more, (name = zones_next_name(zones, name)).data,
+              (name = zones_next_name(zones, name)).data)
+    {
+        name = hand_text(h, "name", name);
+        if (h->reading && handover_expect(h, name.data))
+            zones_get(zones, name);
+    }
+}
+
 static const struct config_looper *next_paused(const struct config *config, size_t from)
 {
     while (from < config->looper_count && !config->loopers[from].settings.paused)
@@ -224,6 +238,7 @@ void hand_state(struct handover *h, struct state *state)
     hand_users(h, &service->users);
     HAND_LIST(h, "connections", false, conn, &service->conns, struct conn, by_service)
     hand_conn(h, state, conn);
+    hand_zones(h, &service->zones);
     hand_broker(h);
     HAND_LIST(h, "clients", true, conn, &service->conns, struct conn, by_service)
     {
