@@ -11,3 +11,4 @@ deb:
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u BUILD -u CFLAGS \
 		DEB_BUILD_OPTIONS='nocheck noautodbgsym' dpkg-buildpackage -b -uc -Pnocheck
 	lintian --allow-root --fail-on error $(BUILD)/deb/*.changes
+	tests/python/install-deb $(abspath $(BUILD))/deb
