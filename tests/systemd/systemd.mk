@@ -11,5 +11,5 @@ $(GUEST_IMAGE)/disk: tests/systemd/make-image
 .PHONY: test-systemd
 test-systemd: deb $(GUEST_IMAGE)/disk
 	rm -rf $(GUEST_PAYLOAD) && mkdir -p $(GUEST_PAYLOAD)
-	cp tests/systemd/guest/* $(BUILD)/deb/*.deb $(GUEST_PAYLOAD)
+	cp tests/systemd/guest/* $(BUILD)/deb/mqd*.deb $(BUILD)/deb/libmqd*.deb $(GUEST_PAYLOAD)
 	tests/systemd/boot $(GUEST_IMAGE) $(GUEST_PAYLOAD) first-boot second-boot
