@@ -1,5 +1,5 @@
 # `make` builds the programs into build/. README.md and docs/testing.md list the other targets.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 
 CFLAGS ?= -O2 -g -flto=auto
@@ -46,6 +46,9 @@ all:
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+# These have the version in them.
+$(patsubst %.c,$(BUILD)/obj/%.o,$(shell grep -rl --include='*.c' MQD_VERSION src tests)): Makefile
 
 # An archive, so that a client links only those that it uses.
 $(BUILD)/obj/helpers.a: $(call objects,src/base src/schema src/proto)
