@@ -25,6 +25,7 @@ struct conn {
     uint32_t interest; /* what epoll is watching for */
 
     bool readable;    /* the socket may have input */
+    bool in_bulk;     /* its last read was a large one */
     bool blocked;     /* the socket takes no output until EPOLLOUT */
     bool widened;     /* its socket's buffer */
     bool shut;        /* the peer has stopped sending */

@@ -19,6 +19,7 @@ struct wire {
     /* Used by one connection after another. */
     struct buffer input, reply;
     struct request request;
+    unsigned short_reads; /* how many more of the bulk senders' reads are to be short */
     struct {
         struct numeral sub, lease, msg, when, uid;
     } sent, replied; /* the numbers in the last `message` event, and the last reply to a post */
