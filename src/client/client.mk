@@ -7,7 +7,7 @@ PACKAGES += binutils
 
 .PHONY: libmqd
 all: libmqd
-libmqd: $(BUILD)/libmqd.so $(BUILD)/libmqd.a
+libmqd: $(BUILD)/libmqd.so.$(VERSION) $(BUILD)/libmqd.so $(BUILD)/libmqd.a
 
 # The archive must link with any compiler, and objcopy cannot edit intermediate code. So link-time
 # optimisation is kept only where a partial link can be told to finish it, as gcc's can.
