@@ -85,8 +85,8 @@ Clients see a pause, which grows with the number of connections and messages;
 _performance.md_ has figures. Requests that are in progress are finished in it,
 with their wait for the disk; if that takes 5 seconds, the upgrade fails. The pause
 does not count against leases, and whatever falls due in it goes out at its end.
-Meanwhile the daemon takes up to twice its memory, so leave room for that in
-*MemoryMax=*.
+Meanwhile the daemon takes up to twice its memory. The upgrade fails if that might
+not fit in the machine, or in its cgroup's limit such as *MemoryMax=*.
 
 The Debian package upgrades the system's daemon in this way. It restarts the daemon
 only if _mqd.service_ has changed, or the old program has no *upgrade*. If the

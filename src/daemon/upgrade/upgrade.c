@@ -1,5 +1,6 @@
 #include "daemon/upgrade/upgrade.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -7,6 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "config/cgroup.h"
 #include "daemon/ops/upgrade.h"
 #include "daemon/persist/handover.h"
 
@@ -166,6 +168,21 @@ static int write_and_execute(struct upgrade *upgrade, struct state *state, struc
     return r;
 }
 
+/* Past these limits no call fails: the kernel kills the daemon. The handover is smaller than what
+ * it describes. */
+static int check_memory(const struct broker *broker, struct wire_error *error)
+{
+    const uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    const uint64_t cgroup = cgroup_memory_limit(CGROUP_LIST, CGROUP_ROOT);
+    const uint64_t needed = footprint_resident() + broker_bytes(broker);
+
+    if (needed <= MIN(machine, cgroup))
+        return 0;
+    return FAIL(error, "it may take %" PRIu64 " MiB of memory, and the %s has %" PRIu64,
+                needed / MIB + 1, cgroup < machine ? "cgroup" : "machine",
+                MIN(machine, cgroup) / MIB);
+}
+
 static int prepare(struct upgrade *upgrade, struct wire_error *error)
 {
     struct service *service = &upgrade->wire->service;
@@ -174,6 +191,8 @@ static int prepare(struct upgrade *upgrade, struct wire_error *error)
         return FAIL(error, "the daemon is stopping");
     if (!upgrade_is_settled(upgrade))
         return FAIL(error, "the requests in progress, or the disk, take too long");
+    if (check_memory(service->broker, error) < 0)
+        return -EINVAL;
     if (broker_finish_chores(service->broker) < 0)
         return FAIL(error, "the daemon is out of memory");
     recorder_rest(&upgrade->wire->recorder);
