@@ -1,0 +1,85 @@
+/* Upgrades with a disk that fails and a clock that is not set, on the store's rig. */
+#include <time.h>
+
+#include "../store/helpers.h"
+
+#define POST "{'op':'post','to':'q/t','durable':true,"
+
+static struct peer *upgraded(struct peer *peer)
+{
+    OK(peer, "{'op':'upgrade'}");
+    return peer;
+}
+
+START_TEST(what_the_disk_has_refused_is_written_by_the_new_program)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, POST "'body':'removed','tag':'t'}");
+    faults->syncs_fail = true;
+    REFUSED(peer, "store_failed", "", POST "'body':'owed'}");
+    REFUSED(peer, "store_failed", "", "{'op':'remove','to':'q','tag':'t'}");
+    REFUSED(upgraded(peer), "full", "refusing writes", POST "'body':'refused'}");
+    faults->syncs_fail = false;
+    daemon_await_log(mqd, "works again");
+    OK(peer = crash(mqd), "{'op':'subscribe','to':'q'}");
+    BODIES(peer, "owed");
+}
+END_TEST
+
+START_TEST(a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd), *poster = peer_connect(mqd);
+
+    await_disk(peer);
+    faults->syncs_hang = true;
+    peer_send(poster, POST "'body':'slow'}");
+    WAIT_UNTIL(faults->hanging);
+    peer_send(peer, "{'op':'upgrade'}");
+    faults->syncs_hang = false;
+    REPLY(poster, "{'ok':true}");
+    REPLY(peer, "{'ok':true}");
+    OK(peer = crash(mqd), "{'op':'subscribe','to':'q'}");
+    BODIES(peer, "slow");
+}
+END_TEST
+
+START_TEST(a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    ck_assert_int_eq(unlink(store_path(mqd, "")), 0);
+    REFUSED(peer, "upgrade_failed", "No such file", "{'op':'upgrade'}");
+    daemon_kill(mqd);
+}
+END_TEST
+
+START_TEST(a_delay_from_before_a_boot_without_a_clock_is_still_carried)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const long long when =
+        INT_OF(OK(peer, POST "'delay':%lld,'body':'due'}", 10 * HOUR_MS), "when");
+
+    OK(peer, "{'op':'post','to':'brief/t','durable':true,'ttl':%lld}", HOUR_MS);
+    daemon_stop(mqd);
+    faults->boot++;
+    faults->wall_shift_s = 9 - time(NULL);
+    OK(upgraded(peer = restart(mqd)), "{'op':'subscribe','to':'q'}");
+    OK(peer, "{'op':'clock','set':%lld}", 100 * HOUR_MS);
+    OK(upgraded(peer), "{'op':'clock','set':%lld}", when - HOUR_MS);
+    ck_assert_int_eq(count_of(peer, "brief", "pending"), 0);
+    ADVANCE(upgraded(peer), HOUR_MS - 1);
+    NO_EVENT(peer);
+    ADVANCE(peer, 1);
+    BODIES(peer, "due");
+}
+END_TEST
+
+TEST_SUITE("upgrades and the store", what_the_disk_has_refused_is_written_by_the_new_program,
+           a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered,
+           a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon,
+           a_delay_from_before_a_boot_without_a_clock_is_still_carried)

@@ -1,0 +1,2 @@
+$(BUILD)/tests/upgrade/test-store: $(BUILD)/obj/tests/store/helpers.o
+run-upgrade/test-store: $(RIG)
