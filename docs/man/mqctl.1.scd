@@ -514,8 +514,9 @@ entry on a line.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Both are included. _WHEN_ is a time, a duration for that long ago, or a whole
-	day: *2026-12-25*, *today* or *yesterday*. A time of day is the latest that
-	has passed, but for *--until* after *--since* the first that follows that.
+	day: *2026-12-25*, *today* or *yesterday*, which a time of day may follow. One
+	that stands alone is the latest that has passed, but for *--until* after
+	*--since* the first that follows that.
 
 *--limit* _N_
 	Only the newest _N_: by default 100, or all with *--since*.

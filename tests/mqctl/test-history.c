@@ -71,6 +71,7 @@ START_TEST(times_reach_back_and_loopers_are_merged)
     assert_bodies("2", "--since 22:00 --until 06:00");
     assert_bodies("234", "--since Today");
     assert_bodies("01", "--since yesterday --until yesterday");
+    assert_bodies("123", "--since 'yesterday 18:00' --until 'today 13:00'");
     assert_bodies("01", "--until 2100-01-01");
     assert_bodies("1", "--since '2100-01-01 13:00' --until 2100-01-01T23:00:00Z");
     FAILS(2, "a duration such as", "history", "--since", "lately");

@@ -51,21 +51,28 @@ static const char *parse_past(struct span text, int64_t now_ns, int64_t *ns)
     return problem;
 }
 
-/* Writes out a whole day as its start or its @end. Leaves any other @text as it is. */
+static bool is_word(struct span text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+/* Writes out `today` and `yesterday` as dates, and a whole day as its start or its @end. */
 static struct span write_out_day(struct span text, int64_t now_ms, bool end, struct words *room)
 {
-    struct words day;
+    const int64_t hour = strtol(words_time(now_ms, "%H").text, NULL, 10);
+    struct span time = text, day = span_split(&time, ' ');
+    struct words date;
 
-    snprintf(day.text, sizeof(day.text), "%.*s", SPAN_ARGS(text));
-    if (strcasecmp(day.text, "today") == 0) {
-        day = words_time(now_ms, "%F");
-    } else if (strcasecmp(day.text, "yesterday") == 0) {
-        const int64_t hour = strtol(words_time(now_ms, "%H").text, NULL, 10);
-        day = words_time(now_ms - (hour + 12) * (DAY_MS / 24), "%F"); /* around its noon */
-    } else if (text.size != strlen("2026-12-25") || text.data[4] != '-') {
+    if (is_word(day, "today") || is_word(day, "yesterday")) {
+        /* Around its noon, as a day need not have 24 hours. */
+        date = words_time(now_ms - (is_word(day, "today") ? 0 : (hour + 12) * (DAY_MS / 24)), "%F");
+        day = span_of(date.text);
+    } else if (time.data || day.size != strlen("2026-12-25") || day.data[4] != '-') {
         return text;
     }
-    snprintf(room->text, sizeof(room->text), "%.10s %s", day.text, end ? "23:59:59.999" : "00:00");
+    if (!time.data)
+        time = span_of(end ? "23:59:59.999" : "00:00");
+    snprintf(room->text, sizeof(room->text), "%.*s %.*s", SPAN_ARGS(day), SPAN_ARGS(time));
     return span_of(room->text);
 }
 
@@ -285,8 +292,8 @@ static void explain_none(const struct args *args, size_t keeping)
         args->operand_count ? address_looper(span_of(args->operands[0])) : SPAN("LOOPER");
 
     if (!keeping)
-        say("%s keeps %s history; 'mqctl create %.*s --history 7d' starts one",
-            args->operand_count ? "that looper" : "no looper", args->operand_count ? "no" : "a",
+        say("%s no history; 'mqctl create %.*s --history 7d' starts one",
+            args->operand_count ? "that looper does not exist, or keeps" : "the loopers keep",
             SPAN_ARGS(looper));
     else if (output_is_terminal())
         say("no entries match");
