@@ -20,16 +20,15 @@
 #define AFFINITY_JSON "TEXT"
 #define DEFINITION(name, column, field, type) column " " AFFINITY_##type ", "
 #define PARAMETER(...) "?, "
-#define SEGMENT "entry >> " STRING(SEGMENT_BITS)
+#define ROW "(?, " COLUMN_ROWS(PARAMETER) "?)"
+#define TWICE(rows) rows ", " rows
 
 /* clang-format off */
 static const char schema[] =
     "PRAGMA page_size = " STRING(SQL_PAGE_SIZE) "; PRAGMA auto_vacuum = INCREMENTAL; BEGIN;"
     "PRAGMA application_id = " STRING(APPLICATION_ID) "; PRAGMA user_version = " STRING(FORMAT) ";"
     "CREATE TABLE entries (entry INTEGER PRIMARY KEY, " COLUMN_ROWS(DEFINITION) "sum INTEGER);"
-    "CREATE INDEX by_msg ON entries (" SEGMENT ", msg) WHERE msg NOTNULL;"
-    "CREATE INDEX by_key ON entries (" SEGMENT ", key, looper) WHERE key NOTNULL;"
-    "CREATE INDEX gaps ON entries (looper) WHERE missed NOTNULL;"
+    "CREATE TABLE lookup (id INTEGER PRIMARY KEY, cells);"
     /* Of a block: the number to use next, about how much it takes, and its soonest expiry. */
     "CREATE TABLE blocks (block INTEGER PRIMARY KEY AUTOINCREMENT, looper TEXT, next, bytes,"
     " earliest, latest, expires);"
@@ -48,16 +47,11 @@ static const char schema[] =
     " AND NOT EXISTS (SELECT 1 FROM blocks WHERE looper = old.looper); END;"
     "COMMIT";
 
-/* A query's statements all take a range of numbers in one block or segment, and a looper. */
 #define IN_RANGE "entry >= ?1 AND entry < ?2"
-#define SELECT_INDEXED(index, match)                                                              \
-    "SELECT * FROM entries INDEXED BY " index " WHERE " SEGMENT " = ?1 >> " STRING(SEGMENT_BITS)  \
-    " AND " match " = ?4 AND looper = ?3 AND " IN_RANGE " UNION ALL"                              \
-    " SELECT * FROM entries INDEXED BY gaps WHERE missed NOTNULL AND looper = ?3 AND " IN_RANGE   \
-    " ORDER BY entry DESC"
 
 static const char *const statements[STATEMENTS] = {
-    [SQL_INSERT] = "INSERT OR FAIL INTO entries VALUES (?, " COLUMN_ROWS(PARAMETER) "?)",
+    [SQL_INSERT] = "INSERT OR FAIL INTO entries VALUES " ROW,
+    [SQL_INSERT_MANY] = "INSERT OR FAIL INTO entries VALUES " TWICE(TWICE(TWICE(ROW))),
     [SQL_LAST_BLOCK] = "SELECT next FROM blocks WHERE looper = ? ORDER BY block DESC LIMIT 1",
     [SQL_GROW_BLOCK] =
         "INSERT INTO blocks VALUES (?1, ?7, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (block) DO UPDATE SET"
@@ -77,9 +71,16 @@ static const char *const statements[STATEMENTS] = {
     [SQL_FIND_BLOCK] =
         "SELECT block FROM blocks INDEXED BY by_looper WHERE looper = ? AND block <= ?"
         " AND latest >= ? AND earliest <= ? ORDER BY block DESC LIMIT 1",
-    [SQL_SELECT] = "SELECT * FROM entries WHERE " IN_RANGE " AND looper = ?3 ORDER BY entry DESC",
-    [SQL_SELECT_MSG] = SELECT_INDEXED("by_msg", "msg"),
-    [SQL_SELECT_KEY] = SELECT_INDEXED("by_key", "key"),
+    /* It only spares reading the rows that most queries would pass over. */
+    [SQL_SELECT] =
+        "SELECT * FROM entries WHERE " IN_RANGE " AND looper = ?3 AND ((?4 = 0 OR msg = ?4)"
+        " AND (?5 ISNULL OR key = ?5) AND (?6 ISNULL OR kind = ?6) AND (?7 ISNULL OR tag = ?7)"
+        " OR missed NOTNULL) ORDER BY entry DESC",
+    [SQL_MARK] =
+        "INSERT OR FAIL INTO lookup VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET cells = cells | ?2",
+    [SQL_LIVE_BLOCKS] = "SELECT sum(1 << block - ?1) FROM blocks WHERE block >= ?1 AND block < ?1 + 64",
+    [SQL_PRUNE] = "DELETE FROM lookup WHERE id >= ?1 AND id < ?2 AND NOT ?3 >> id % 64 & 1",
+    [SQL_FIND_CELLS] = "SELECT id, cells FROM lookup WHERE id >= ?1 AND id < ?2",
 };
 /* clang-format on */
 
@@ -218,7 +219,7 @@ static int prepare(struct archive *archive)
                                          &archive->statements[i], NULL));
     if (r == 0)
         r = read_number(db, "SELECT max(seq) FROM sqlite_sequence", &last_block);
-    if (last_block < 0 || last_block > INT64_MAX / BLOCK_ENTRIES / BLOCK_ENTRIES)
+    if (last_block < 0 || last_block > BLOCKS_MAX)
         return sql_fail(db, -EBADMSG, "its numbers make no sense");
     archive->next_block = MAX(archive->next_block, last_block + 1);
     sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_CHUNK_SIZE, &(int){ CHUNK_BYTES });
@@ -232,7 +233,7 @@ int archive_open(struct archive *archive)
     if (db->sqlite)
         return 0;
     *db = (struct db){ .directory_fd = -1, .path = db->path };
-    archive->bound = 0;
+    memset(archive->bound, 0, sizeof(archive->bound));
 
     /* SQLite would let all read it. */
     if (mknod(db->path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)

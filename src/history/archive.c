@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "history/lookup.h"
+
 #define LARGE_ENTRY 2048
 
 struct block {
@@ -19,8 +21,7 @@ int archive_step(struct archive *archive, sqlite3_stmt *statement)
     return code == SQLITE_ROW ? 1 : sql_check(&archive->db, code);
 }
 
-/* Runs a statement that yields nothing, with @count integers. */
-static int run(struct archive *archive, enum statement which, const int64_t *values, int count)
+int archive_run(struct archive *archive, enum statement which, const int64_t *values, int count)
 {
     CLEANUP(sql_resetp) sqlite3_stmt *statement = archive->statements[which];
 
@@ -41,14 +42,58 @@ static int settle(struct archive *archive, struct total *total)
                                total->expires_first };
 
     sql_bind_text(grow, ARRAY_LEN(values) + 1, total->looper);
-    const int r = run(archive, SQL_GROW_BLOCK, values, ARRAY_LEN(values));
+    const int r = archive_run(archive, SQL_GROW_BLOCK, values, ARRAY_LEN(values));
     total_free(&archive->open, total);
     return r;
 }
 
+/* Most columns are NULL in entry after entry, and are left bound so. */
+static void bind_row(sqlite3_stmt *insert, int first, const struct row *row, uint32_t *bound)
+{
+    const struct entry *entry = &row->entry;
+
+    sqlite3_bind_int64(insert, first, row->number);
+    for (uint32_t rest = entry->given | *bound; rest;) {
+        const enum column column = columns_take(&rest);
+        const int index = first + 1 + (int)column;
+
+        if (!entry_has(entry, column))
+            sqlite3_bind_null(insert, index);
+        else if (columns[column].type == TYPE_INTEGER)
+            sqlite3_bind_int64(insert, index, entry->of[column].number);
+        else
+            sql_bind_text(insert, index, entry->of[column].text);
+    }
+    *bound = entry->given;
+    sqlite3_bind_int(insert, first + 1 + COLUMNS, entry_checksum(entry));
+}
+
+static int insert_rows(struct archive *archive)
+{
+    const size_t count = archive->row_count;
+    int r = 0;
+
+    archive->row_count = 0;
+    if (count == ROWS_AT_ONCE) {
+        for (int i = 0; i < ROWS_AT_ONCE; i++)
+            bind_row(archive->statements[SQL_INSERT_MANY], 1 + i * (COLUMNS + 2), &archive->rows[i],
+                     &archive->bound[i]);
+        return archive_run(archive, SQL_INSERT_MANY, NULL, 0);
+    }
+    for (size_t i = 0; i < count && r == 0; i++) {
+        bind_row(archive->statements[SQL_INSERT], 1, &archive->rows[i],
+                 &archive->bound[ROWS_AT_ONCE]);
+        r = archive_run(archive, SQL_INSERT, NULL, 0);
+    }
+    return r;
+}
+
+/* Writes all that archive_add() has put off. */
 static int settle_all(struct archive *archive)
 {
-    int r = 0;
+    int r = insert_rows(archive);
+    if (r == 0)
+        r = lookup_flush(archive);
 
     for (struct total *total;
          r == 0 && (total = LIST_FIRST(&archive->open.all, struct total, by_age));)
@@ -69,28 +114,6 @@ static int find_next(struct archive *archive, struct total *total)
     return MIN(r, 0);
 }
 
-/* Most columns are NULL in entry after entry, and are left bound so. */
-static int insert(struct archive *archive, int64_t number, const struct entry *entry)
-{
-    CLEANUP(sql_resetp) sqlite3_stmt *statement = archive->statements[SQL_INSERT];
-
-    sqlite3_bind_int64(statement, 1, number);
-    for (uint32_t rest = entry->given | archive->bound; rest;) {
-        const enum column column = columns_take(&rest);
-        const int index = (int)column + 2;
-
-        if (!entry_has(entry, column))
-            sqlite3_bind_null(statement, index);
-        else if (columns[column].type == TYPE_INTEGER)
-            sqlite3_bind_int64(statement, index, entry->of[column].number);
-        else
-            sql_bind_text(statement, index, entry->of[column].text);
-    }
-    archive->bound = entry->given;
-    sqlite3_bind_int(statement, COLUMNS + 2, entry_checksum(entry));
-    return archive_step(archive, statement);
-}
-
 int archive_add(struct archive *archive, const struct entry *entry)
 {
     struct total *total = total_obtain(&archive->open, entry->of[COLUMN_LOOPER].text);
@@ -98,10 +121,14 @@ int archive_add(struct archive *archive, const struct entry *entry)
     if (!total)
         return sql_fail(&archive->db, -ENOMEM, "out of memory");
     int r = total->next ? 0 : find_next(archive, total);
-    if (r == 0)
-        r = insert(archive, total->next++, entry);
+    if (r < 0)
+        return r;
+    lookup_add(archive, total->next, entry);
+    archive->rows[archive->row_count++] = (struct row){ total->next++, *entry };
+    if (archive->row_count == ROWS_AT_ONCE)
+        r = insert_rows(archive);
     total_add(total, entry);
-    total->bytes += (int64_t)(entry_packed_size(entry) + entry_text(entry, COLUMN_KEY).size);
+    total->bytes += (int64_t)entry_packed_size(entry);
     return r == 0 && total->next % BLOCK_ENTRIES == 0 ? settle(archive, total) : r;
 }
 
@@ -137,11 +164,14 @@ static int cut(struct archive *archive, const struct block *block, int64_t count
     }
     archive->db.has_deleted = true;
     if (r == 0)
-        r = run(archive, SQL_DELETE, (int64_t[]){ first, stop, now_ms }, 3);
+        r = archive_run(archive, SQL_DELETE, (int64_t[]){ first, stop, now_ms }, 3);
     if (r == 0)
-        r = run(archive, SQL_SHRINK_BLOCK,
-                (int64_t[]){ first, end, block->id, sqlite3_changes(archive->db.sqlite) }, 4);
-    return r < 0 ? r : run(archive, SQL_DROP_BLOCK, &block->id, 1);
+        r = archive_run(archive, SQL_SHRINK_BLOCK,
+                        (int64_t[]){ first, end, block->id, sqlite3_changes(archive->db.sqlite) },
+                        4);
+    if (r == 0)
+        r = archive_run(archive, SQL_DROP_BLOCK, &block->id, 1);
+    return r == 0 && sqlite3_changes(archive->db.sqlite) ? lookup_prune(archive, block->id) : r;
 }
 
 int archive_expire(struct archive *archive, int64_t now_ms, int64_t *next_ms)
@@ -188,5 +218,7 @@ int archive_end(struct archive *archive, int r)
 {
     r = db_end(&archive->db, r < 0 ? r : settle_all(archive));
     totals_clear(&archive->open);
+    buffer_deinit(&archive->marks);
+    archive->row_count = 0;
     return r;
 }

@@ -1,24 +1,26 @@
 /* history.db, used by one thread. Every call may wait for the disk, and fails as store/db.h says.
  *
  * A looper takes entry numbers in blocks, so that its entries lie together in the table and need no
- * index by looper, time or expiry: a row of `blocks` sums each block up. The indexes by `msg` and
- * `key` begin with a segment of the numbers. A query then has to look into each segment, but a
- * commit writes to few pages, however many entries there are and however random their keys. */
+ * index by looper, time or expiry: a row of `blocks` sums each block up. */
 #pragma once
 #include "history/total.h"
 #include "store/sql.h"
 
 #define HISTORY_FILE "history.db"
 #define HISTORY_ASIDE HISTORY_FILE ".damaged"
-/* What SQLite may keep in memory: enough for the indexes of the newest segment. */
-#define ARCHIVE_CACHE_KIB 6144
+#define ARCHIVE_CACHE_KIB 4096
 
 #define BLOCK_BITS 10
-#define SEGMENT_BITS 17
 #define BLOCK_ENTRIES (INT64_C(1) << BLOCK_BITS)
+/* More than will ever be used, and few enough for the ids of lookup.h. */
+#define BLOCKS_MAX (INT64_C(1) << 37)
+
+/* Of SQL_INSERT_MANY, which halves the cost of each. */
+#define ROWS_AT_ONCE 8
 
 enum statement {
     SQL_INSERT,
+    SQL_INSERT_MANY,
     SQL_LAST_BLOCK,
     SQL_GROW_BLOCK,
     SQL_DUE_BLOCK,
@@ -29,8 +31,10 @@ enum statement {
     SQL_DROP_BLOCK,
     SQL_FIND_BLOCK,
     SQL_SELECT,
-    SQL_SELECT_MSG,
-    SQL_SELECT_KEY,
+    SQL_MARK,
+    SQL_LIVE_BLOCKS,
+    SQL_PRUNE,
+    SQL_FIND_CELLS,
     STATEMENTS,
 };
 
@@ -38,9 +42,16 @@ struct archive {
     struct db db; /* for its errors and transactions; it is open if `sqlite` is set */
     char *directory;
     sqlite3_stmt *statements[STATEMENTS];
-    uint32_t bound;     /* the columns that SQL_INSERT has values for */
-    int64_t next_block; /* it outlasts the file, so that numbers go on growing in a new one */
-    struct totals open; /* what this transaction has added to each looper's last block */
+    /* The columns that have values bound: in each row of SQL_INSERT_MANY, and in SQL_INSERT. */
+    uint32_t bound[ROWS_AT_ONCE + 1];
+    struct row {
+        int64_t number;
+        struct entry entry;
+    } rows[ROWS_AT_ONCE]; /* that have yet to be inserted */
+    size_t row_count;
+    int64_t next_block;  /* it outlasts the file, so that numbers go on growing in a new one */
+    struct totals open;  /* what this transaction has added to each looper's last block */
+    struct buffer marks; /* the same for the table `lookup` */
 };
 
 /* archive-file.c */
@@ -62,6 +73,7 @@ int64_t archive_size(const struct archive *archive);
 
 /* archive.c: these are for a transaction, from db_begin() to archive_end(). */
 
+/* The texts of @entry must last until the transaction ends. */
 int archive_add(struct archive *archive, const struct entry *entry);
 /* Deletes one block's entries that expire by @now_ms. If there are none, *@next_ms is when the
  * first will, or INT64_MAX; or else it is @now_ms. */
@@ -74,6 +86,8 @@ int archive_end(struct archive *archive, int r);
 
 /* Returns 1 if @statement has a row, which stays until it is reset; 0 at its end; or an error. */
 int archive_step(struct archive *archive, sqlite3_stmt *statement);
+/* Runs a statement that yields nothing, with @count integers. */
+int archive_run(struct archive *archive, enum statement which, const int64_t *values, int count);
 
 static inline void sql_bind_text(sqlite3_stmt *statement, int index, struct span text)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "history/lookup.h"
 #include "proto/encode.h"
 
 #define LOOKS_MAX 100000
@@ -13,7 +14,8 @@ struct search {
     int64_t now_ms;
     struct buffer *out;
     int64_t before; /* all from this number on has been dealt with */
-    size_t found, looks;
+    size_t found;
+    int64_t looks;
 };
 
 static bool is_as_asked(struct span asked, const struct entry *entry, enum column column)
@@ -115,28 +117,27 @@ static void read_row(sqlite3_stmt *select, struct entry *entry)
     entry_set_number(entry, COLUMN_MISSED, 1);
 }
 
-/* Goes down through the numbers from @low to before @high. Returns 1 if the page is full. */
-static int search_range(struct search *search, enum statement which, int64_t low, int64_t high)
+/* Goes down through the @count numbers from @low on. Returns 1 if the page is full. */
+static int search_range(struct search *search, int64_t low, int64_t count)
 {
-    CLEANUP(sql_resetp) sqlite3_stmt *select = search->archive->statements[which];
+    CLEANUP(sql_resetp) sqlite3_stmt *select = search->archive->statements[SQL_SELECT];
     struct entry entry;
     int r;
 
+    if (low >= search->before)
+        return 0;
+    search->before = MIN(search->before, low + count);
+    if ((search->looks += count) > LOOKS_MAX)
+        return 1;
     sqlite3_bind_int64(select, 1, low);
-    sqlite3_bind_int64(select, 2, high);
-    sql_bind_text(select, 3, search->looper);
-    if (which == SQL_SELECT_MSG)
-        sqlite3_bind_int64(select, 4, search->question->msg);
-    if (which == SQL_SELECT_KEY)
-        sql_bind_text(select, 4, search->question->key);
+    sqlite3_bind_int64(select, 2, search->before);
     while ((r = archive_step(search->archive, select)) > 0) {
         const int64_t number = sqlite3_column_int64(select, 0);
 
         if (number >= search->before || number < low)
             return sql_fail(&search->archive->db, -EBADMSG, "its entries are out of order");
         read_row(select, &entry);
-        if (search->looks++ >= LOOKS_MAX ||
-            (matches(search, &entry) && !show(search, number, &entry)))
+        if (matches(search, &entry) && !show(search, number, &entry))
             return 1;
         search->before = number;
     }
@@ -144,8 +145,8 @@ static int search_range(struct search *search, enum statement which, int64_t low
     return r;
 }
 
-/* Finds the next block that may have a match. Returns 1 with its @first number, or 0. */
-static int find_block(struct search *search, int64_t *first)
+/* Returns 1 with the next @block that may have a match, or 0. */
+static int find_block(struct search *search, int64_t *block)
 {
     CLEANUP(sql_resetp) sqlite3_stmt *find = search->archive->statements[SQL_FIND_BLOCK];
     const int64_t highest = (search->before - 1) >> BLOCK_BITS;
@@ -158,25 +159,53 @@ static int find_block(struct search *search, int64_t *first)
     if (r <= 0)
         return r;
 
-    const int64_t block = sqlite3_column_int64(find, 0);
-    if (block < 1 || block > highest)
+    *block = sqlite3_column_int64(find, 0);
+    if (*block < 1 || *block > highest)
         return sql_fail(&search->archive->db, -EBADMSG, "its blocks are out of order");
-    *first = block * BLOCK_ENTRIES;
     return 1;
+}
+
+/* Goes down from @last to the start of its segment, through the cells that may have a match. */
+static int search_segment(struct search *search, int64_t last)
+{
+    const struct question *question = search->question;
+    const int64_t segment = last / SEGMENT_BLOCKS, first = segment * SEGMENT_BLOCKS;
+    const uint32_t hash = question->msg ? lookup_hash_msg(question->msg)
+                                        : lookup_hash_key(search->looper, question->key);
+    uint64_t cells[SEGMENT_BLOCKS] = { 0 };
+
+    int r = lookup_find(search->archive, segment, hash, cells);
+    if (r == 0)
+        r = lookup_find(search->archive, segment, lookup_hash_key(search->looper, SPAN("")), cells);
+    for (int64_t block = last; block >= first && r == 0; block--) {
+        for (uint64_t rest = cells[block - first]; rest && r == 0;) {
+            const int cell = 63 - __builtin_clzll(rest);
+
+            rest ^= UINT64_C(1) << cell;
+            r = search_range(search, block * BLOCK_ENTRIES + cell * CELL_ENTRIES, CELL_ENTRIES);
+        }
+    }
+    if (r == 0)
+        search->before = first * BLOCK_ENTRIES;
+    return r;
 }
 
 /* Returns 1 if there is more. */
 static int search_archive(struct search *search)
 {
-    const enum statement which = search->question->msg        ? SQL_SELECT_MSG
-                                 : search->question->key.data ? SQL_SELECT_KEY
-                                                              : SQL_SELECT;
+    const struct question *question = search->question;
+    sqlite3_stmt *select = search->archive->statements[SQL_SELECT];
     int r;
 
-    for (int64_t first = 0; (r = find_block(search, &first)) > 0;) {
-        const int64_t low = which == SQL_SELECT ? first : first >> SEGMENT_BITS << SEGMENT_BITS;
-
-        r = search_range(search, which, low, MIN(first + BLOCK_ENTRIES, search->before));
+    sql_bind_text(select, 3, search->looper);
+    sqlite3_bind_int64(select, 4, question->msg);
+    sql_bind_text(select, 5, question->key);
+    sql_bind_text(select, 6, question->kind);
+    sql_bind_text(select, 7, question->tag);
+    for (int64_t block = 0; (r = find_block(search, &block)) > 0;) {
+        r = question->msg || question->key.data
+                ? search_segment(search, block)
+                : search_range(search, block * BLOCK_ENTRIES, BLOCK_ENTRIES);
         if (r != 0)
             break;
     }
