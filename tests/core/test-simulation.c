@@ -2,7 +2,7 @@
 #include "core/sim/sim.h"
 #include "support/suite.h"
 
-#define RUNS 40
+#define RUNS 50
 #define OPERATIONS 600
 
 static uint64_t setting(const char *name, uint64_t fallback)
@@ -30,9 +30,9 @@ static void simulate(bool starves)
     assert_all_seen(tally.outcomes, ARRAY_LEN(tally.outcomes));
     assert_all_seen(tally.notices, ARRAY_LEN(tally.notices));
     assert_all_seen(tally.traces, ARRAY_LEN(tally.traces));
-    ck_assert(tally.leases && tally.direct && tally.repeats && tally.refusals && tally.shortages);
-    ck_assert(tally.evictions && tally.safe_exits && tally.half_routes && tally.late_failures);
-    ck_assert(tally.surveys);
+    assert_all_seen(tally.limits, ARRAY_LEN(tally.limits));
+    assert_all_seen(tally.verdicts, ARRAY_LEN(tally.verdicts));
+    assert_all_seen(tally.sights, ARRAY_LEN(tally.sights));
 }
 
 START_TEST(the_core_keeps_to_the_model)

@@ -4,7 +4,7 @@
 #include "faults/fault.h"
 
 struct counts {
-    uint64_t messages, pending, waiting, durable, bytes;
+    uint64_t messages, pending, waiting, durable, retained, bytes;
     uint64_t copies[COPY_STATES];
 };
 
@@ -14,16 +14,20 @@ static void compare_fields(struct m_looper *looper, const struct m_message *mess
     struct draft draft;
 
     message_draft(core, &draft);
-    REQUIRE(span_equal(draft.to, span_of(message->to)));
-    REQUIRE(span_equal(draft.body, span_of(message->body)));
-    REQUIRE(span_equal(draft.key, span_of(message->key)));
-    REQUIRE(span_equal(draft.tag, span_of(message->tag)));
-    REQUIRE(draft.what == message->what && draft.uid == message->uid);
-    REQUIRE(draft.flags == message->flags);
-    REQUIRE(terms_number(&draft.terms, TERM_MISSED) == message->missed);
-    REQUIRE(terms_number(&draft.terms, TERM_WATCH) == (int64_t)message->watch_id);
-    REQUIRE(terms_number(&draft.terms, TERM_WATCH_SEQ) == (int64_t)message->watch_seq);
-    REQUIRE(message_when(core) == ask_when(looper, message) + looper->model->wall_offset_ns);
+    REQUIRE(span_equal(draft.to, span_of(message->post.to)));
+    REQUIRE(span_equal(draft.body, span_of(message->post.body)));
+    REQUIRE(span_equal(draft.key, span_of(message->post.key)));
+    REQUIRE(span_equal(draft.tag, span_of(message->post.tag)));
+    REQUIRE(draft.what == message->post.what && draft.uid == message->post.uid);
+    REQUIRE(terms_number(&draft.terms, TERM_PRIORITY) == message->post.priority);
+    REQUIRE(span_equal(terms_text(&draft.terms, TERM_AFTER_TAG), span_of(message->post.after_tag)));
+    if (message->is_will)
+        return;
+    REQUIRE(draft.flags == message->post.flags);
+    REQUIRE(terms_number(&draft.terms, TERM_MISSED) == message->times.missed);
+    REQUIRE(terms_number(&draft.terms, TERM_WATCH) == (int64_t)message->post.watch_id);
+    REQUIRE(terms_number(&draft.terms, TERM_WATCH_SEQ) == (int64_t)message->post.watch_seq);
+    REQUIRE(message_when(core) == ask_wall_when(looper, message));
     REQUIRE(message_order(core).time == ask_order(looper, message).time);
 }
 
@@ -45,23 +49,14 @@ static void compare_copy(struct m_looper *looper, const struct m_copy *copy,
                     (client == copy->member->client ? core : NULL));
 }
 
-static void compare_record(const struct world *world, const struct message *core)
-{
-    for (size_t i = 0; i < world->record_count; i++) {
-        if (world->records[i].id == core->id) {
-            REQUIRE(world->records[i].fingerprint == host_fingerprint(core));
-            return;
-        }
-    }
-    REQUIRE(!"a durable message that the store was not told of");
-}
-
 static void compare_message(struct world *world, struct m_looper *looper,
                             const struct m_message *message, struct counts *counts)
 {
     const struct message *core = message_find(looper->core, message->id);
 
-    REQUIRE(core && (core->place == PLACE_OUT) == message->out);
+    REQUIRE(core && (core->place == PLACE_WILL) == message->is_will);
+    REQUIRE(message->is_will || (core->place == PLACE_OUT) == message->out);
+    REQUIRE(message_progress(core).retained == message->is_value);
     REQUIRE(!(core->state & MESSAGE_PENDING) == !message->pending);
     REQUIRE(message_is_withdrawable(core) == ask_withdrawable(message));
     compare_fields(looper, message, core);
@@ -70,13 +65,15 @@ static void compare_message(struct world *world, struct m_looper *looper,
         compare_copy(looper, copy, own);
         counts->copies[own->state]++;
     }
-    if (message->flags & MESSAGE_DURABLE) {
-        compare_record(world, core);
+    if (message->post.flags & MESSAGE_DURABLE) {
+        const struct record *record = host_record(world, message->id);
+        REQUIRE(record && record->fingerprint == host_fingerprint(core));
         counts->durable++;
     }
     counts->messages++;
     counts->pending += message->pending;
     counts->waiting += message->waiting;
+    counts->retained += message->is_value;
     counts->bytes += message_bytes(core);
 }
 
@@ -85,6 +82,8 @@ static void compare_handles(struct world *world, struct m_looper *looper)
     size_t counts[HANDLE_KINDS] = {
         [HANDLE_HOLD] = (size_t)__builtin_popcount(looper->holds),
         [HANDLE_WITNESS] = (size_t)__builtin_popcount(looper->witnesses),
+        [HANDLE_WILLS] = (size_t)__builtin_popcount(looper->testators),
+        [HANDLE_TIES] = (size_t)__builtin_popcount(looper->tied),
     };
 
     EACH(group, looper->groups)
@@ -97,6 +96,27 @@ static void compare_handles(struct world *world, struct m_looper *looper)
     REQUIRE(memcmp(counts, looper->core->handle_counts, sizeof(counts)) == 0);
 }
 
+static bool are_equal(struct job_counts a, struct job_counts b)
+{
+    return a.acked == b.acked && a.failed == b.failed && a.died == b.died;
+}
+
+/* Returns how many the store has. */
+static uint64_t compare_memos(struct world *world, struct m_looper *looper)
+{
+    uint64_t count = 0, stored = 0;
+
+    EACH_MEMO(memo, looper) {
+        if (memo->finished && memo->durable) {
+            REQUIRE(host_record(world, memo->id + 1));
+            stored++;
+        }
+        count++;
+    }
+    REQUIRE(looper->core->counts.remembered == count);
+    return stored;
+}
+
 static void compare_looper(struct world *world, struct m_looper *looper)
 {
     const struct looper *core = looper->core;
@@ -107,7 +127,13 @@ static void compare_looper(struct world *world, struct m_looper *looper)
     compare_handles(world, looper);
     REQUIRE(core->counts.messages == counts.messages && core->counts.bytes == counts.bytes);
     REQUIRE(core->counts.pending == counts.pending && core->counts.waiting == counts.waiting);
-    REQUIRE(core->counts.durable == counts.durable);
+    compare_memos(world, looper);
+    REQUIRE(core->counts.durable == counts.durable && core->counts.retained == counts.retained);
+    REQUIRE(are_equal(core->counts.jobs, looper->jobs));
+    EACH(group, looper->groups)
+        if (!group->ended)
+            REQUIRE(
+                are_equal(group_view(group_find(core, span_of(group->name))).jobs, group->jobs));
     REQUIRE(memcmp(core->counts.copies, counts.copies, sizeof(counts.copies)) == 0);
     REQUIRE(core->counts.posted == looper->posted && core->counts.delivered == looper->delivered);
     REQUIRE(core->counts.dropped == looper->dropped && core->idle_turn == looper->idle_turn);
@@ -132,6 +158,7 @@ static void handle_at_rest(struct m_looper *looper, const struct m_handle *handl
     const bool reading = handle->client && handle->client->room == ROOM_READY;
 
     REQUIRE(!handle->departed && (!handle->missed || !reading));
+    REQUIRE(!reading || !ask_running(looper) || !ask_next_value(looper, handle));
     if (handle->must_fire || (handle->eager && !looper->quitting && ask_idle(looper)))
         REQUIRE(handle->keep && !reading);
     if (handle->kind != HANDLE_BARRIER)
@@ -142,21 +169,64 @@ static void handle_at_rest(struct m_looper *looper, const struct m_handle *handl
         REQUIRE(handle->warned);
 }
 
+/* What a dump says of why it has not gone out. */
+static void compare_status(struct m_looper *looper, const struct m_message *message,
+                           struct message_status status)
+{
+    const struct m_blockers blockers = tags_count_blockers(looper, message);
+
+    if (!ask_due(looper, message))
+        REQUIRE(status.standing == STANDING_FUTURE);
+    else if (ask_held(looper, message))
+        REQUIRE(status.standing == STANDING_HELD);
+    else if (ask_paused(looper))
+        REQUIRE(status.standing == STANDING_PAUSED);
+    else if (blockers.unfinished || blockers.dead)
+        REQUIRE(status.standing == STANDING_BLOCKED && status.unfinished == blockers.unfinished &&
+                status.dead == blockers.dead);
+    else
+        REQUIRE(status.standing == STANDING_WAITING);
+}
+
+static void copy_at_rest(struct world *world, struct m_looper *looper,
+                         const struct m_message *message, const struct m_copy *copy)
+{
+    REQUIRE(!copy->group->ended);
+    if (!lending_is_ready(looper, copy))
+        return;
+    const enum limit limit =
+        copy_limit(core_copy(message_find(looper->core, message->id), copy->group));
+    REQUIRE(limit == lending_limit(looper, message, copy) ||
+            (limit == LIMIT_EXCLUSIVE && lending_may_exclude(looper, message, copy)));
+    world->tally->limits[limit]++;
+}
+
+static void message_at_rest(struct world *world, struct m_looper *looper,
+                            const struct m_message *message)
+{
+    REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
+    REQUIRE(!message->doomed && (!message->blocked || tags_hold_back(looper, message)));
+    if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
+        REQUIRE(!list_is_empty(&world->broker->ledger.short_accounts));
+    if (!message->out)
+        compare_status(looper, message, message_status(message_find(looper->core, message->id)));
+    EACH(copy, message->copies)
+        copy_at_rest(world, looper, message, copy);
+}
+
 static void looper_at_rest(struct world *world, struct m_looper *looper)
 {
-    REQUIRE(!rank_before(ask_next_out(looper), RANK_LAST));
+    REQUIRE(!rank_before(ask_next_out(looper, true), RANK_LAST));
+    REQUIRE(world->model.stepped || looper_oldest(looper->core) == ask_oldest(looper));
     REQUIRE(broker_deadline(world->broker) <= ask_deadline(looper));
     REQUIRE(looper_is_idle(looper->core) == ask_idle(looper));
     REQUIRE(!looper->idle_turn || !ask_idle(looper) || ask_paused(looper) || looper->quitting);
     REQUIRE(!looper->unannounced || ask_leases(looper, NULL));
     REQUIRE(!ask_quit_complete(looper));
-    EACH_MESSAGE(message, looper) {
-        REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
-        if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
-            REQUIRE(!list_is_empty(&world->broker->ledger.short_accounts));
-        EACH(copy, message->copies)
-            REQUIRE(!copy->group->ended);
-    }
+    EACH_MESSAGE(message, looper)
+        message_at_rest(world, looper, message);
+    EACH_MEMO(memo, looper)
+        REQUIRE(!memo->finished || memo->until_ns > looper->model->now_ns);
     EACH(group, looper->groups)
         group->used = !group->ended;
     EACH(handle, looper->handles)
@@ -170,7 +240,7 @@ void compare_at_rest(struct world *world)
     EACH(looper, world->model.loopers) {
         looper_at_rest(world, looper);
         messages += looper->core->counts.messages;
-        durable += looper->core->counts.durable;
+        durable += looper->core->counts.durable + compare_memos(world, looper);
     }
     REQUIRE(broker_deadline(world->broker) > world->model.now_ns);
     REQUIRE(broker_is_caught_up(world->broker) && world->model.owed_count == 0);

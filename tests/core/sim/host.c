@@ -55,18 +55,20 @@ static void on_deliver(struct client *taker, const struct delivery *given)
     struct world *world = world_of(taker->broker);
     struct m_delivery *delivery = world->deliveries;
 
-    REQUIRE(host_room(client) >= (given->lease ? ROOM_READY : ROOM_BEHIND));
+    REQUIRE(host_room(client) >= (given->lease || given->retained ? ROOM_READY : ROOM_BEHIND));
     write_line(client);
     while (delivery->used)
         REQUIRE(++delivery < world->deliveries + ARRAY_LEN(world->deliveries));
-    *delivery = (struct m_delivery){ true, given->sub, message->id, given->lease, given->attempt };
+    *delivery = (struct m_delivery){ true,        given->retained, given->sub,
+                                     message->id, given->lease,    given->attempt };
 
     /* The message may be gone by the end of the call. */
     struct m_message *known = NULL;
     EACH(looper, world->model.loopers)
         known = known ? known : ask_message(looper, message->id);
     REQUIRE(known || message->id > world->newest_id); /* sent during its own post */
-    REQUIRE(span_equal(message_body(message), span_of(known ? known->body : world->posted_body)));
+    REQUIRE(
+        span_equal(message_body(message), span_of(known ? known->post.body : world->posted_body)));
 }
 
 static void on_gap(struct world *world, const struct notice *notice)
@@ -135,32 +137,66 @@ uint64_t host_fingerprint(const struct message *message)
 {
     uint64_t sum = hash_bytes(message_body(message), message->uid);
 
-    sum = hash_mix(sum + (message->state & MESSAGE_PENDING) + (message->place == PLACE_OUT));
+    sum = hash_mix(sum + (message->state & MESSAGE_PENDING) + (message->place == PLACE_OUT) +
+                   (message->state & MESSAGE_VALUE));
     sum = hash_mix(sum + (uint64_t)message->due_ns);
     if (message->progress) {
         LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
-            unsigned marks = (copy->state == COPY_DEAD) + 2U * copy->removed + 4U * copy->retried;
+            unsigned marks =
+                (copy->state == COPY_DEAD) + 2U * copy_view(copy).removed + 4U * copy->retried;
             sum = hash_mix(sum + (copy->group->handle.id << 32 | copy->attempts << 3 | marks));
         }
     }
     return sum;
 }
 
-static void on_message_changed(struct broker *broker, const struct message *message,
-                               enum change change)
+struct record *host_record(struct world *world, uint64_t id)
 {
-    struct world *world = world_of(broker);
-    struct record *record = world->records, *end = record + world->record_count;
+    for (size_t i = 0; i < world->record_count; i++)
+        if (world->records[i].id == id)
+            return &world->records[i];
+    return NULL;
+}
 
-    while (record < end && record->id != message->id)
-        record++;
-    REQUIRE(record < end || change == CHANGE_MADE);
-    world->record_count += record == end;
+static void store(struct world *world, uint64_t id, uint64_t fingerprint, enum change change)
+{
+    struct record *record = host_record(world, id);
+
+    if (!record)
+        record = &world->records[world->record_count++];
     REQUIRE(world->record_count < RECORDS_MAX);
     if (change == CHANGE_ENDED)
         *record = world->records[--world->record_count];
     else
-        *record = (struct record){ message->id, host_fingerprint(message) };
+        *record = (struct record){ id, fingerprint };
+}
+
+static void on_message_changed(struct broker *broker, const struct message *message,
+                               enum change change)
+{
+    REQUIRE(change == CHANGE_MADE || host_record(world_of(broker), message->id));
+    store(world_of(broker), message->id, host_fingerprint(message), change);
+}
+
+static void on_memo_changed(struct broker *broker, UNUSED const struct looper *looper,
+                            const struct memo *memo, enum change change)
+{
+    struct draft draft;
+
+    memo_draft(memo, &draft);
+    store(world_of(broker), draft.id, 0, change);
+}
+
+static int64_t on_rule_next(UNUSED struct broker *broker, struct span rule, struct span zone,
+                            int64_t after_ns)
+{
+    return rule_next(rule, zone, after_ns);
+}
+
+static int64_t on_rule_count(UNUSED struct broker *broker, struct span rule, struct span zone,
+                             int64_t after_ns, int64_t until_ns)
+{
+    return rule_count(rule, zone, after_ns, until_ns);
 }
 
 static void on_barrier_lingers(struct broker *broker, const struct handle *barrier)
@@ -190,7 +226,10 @@ struct host host_callbacks(void)
     host.notify = on_notify;
     host.may_monitor = on_may_monitor;
     host.trace = on_trace;
+    host.rule_next = on_rule_next;
+    host.rule_count = on_rule_count;
     host.message_changed = on_message_changed;
+    host.memo_changed = on_memo_changed;
     host.barrier_lingers = on_barrier_lingers;
     host.copy_died = on_copy_died;
     host.watch_ended = on_watch_ended;

@@ -1,6 +1,6 @@
+/* Follows, in the model, what the core has done by itself in a call. */
 #include "core/flow/watch.h"
 #include "core/sim/world.h"
-#include "faults/fault.h"
 
 const struct copy *core_copy(const struct message *message, const struct m_group *group)
 {
@@ -9,133 +9,6 @@ const struct copy *core_copy(const struct message *message, const struct m_group
             if (copy->group->handle.id == group->id)
                 return copy;
     return NULL;
-}
-
-static uint64_t copy_order(const struct message *message, const struct m_group *group)
-{
-    uint64_t order = 0;
-
-    REQUIRE(core_copy(message, group));
-    LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
-        if (copy->group->handle.id == group->id)
-            break;
-        order++;
-    }
-    return order;
-}
-
-static bool take_delivery(struct world *world, const struct m_handle *taker,
-                          const struct m_message *message, struct m_delivery *out)
-{
-    EACH(delivery, world->deliveries) {
-        if (delivery->sub == taker->id && delivery->message_id == message->id) {
-            *out = *delivery;
-            delivery->used = false;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Not early, not late, not held, and not before anything that should go first. */
-static void require_next_out(struct m_looper *looper, const struct m_message *message)
-{
-    struct rank next = ask_next_out(looper);
-
-    if (message->out || !ask_may_lack_room(looper))
-        REQUIRE(next.time == message->rank.time && next.seq == message->rank.seq);
-    EACH_MESSAGE(other, looper)
-        REQUIRE(message->out || !ask_turn_has_come(looper, other) ||
-                !rank_before(other->rank, message->rank) || strcmp(other->to, message->to) != 0);
-    REQUIRE(ask_due(looper, message) && !ask_held(looper, message));
-    REQUIRE(message->expiry_ns > looper->model->now_ns);
-    EACH(member, looper->handles)
-        REQUIRE(!member->departed);
-}
-
-static bool observe_plain_copy(struct world *world, struct m_looper *looper,
-                               struct m_message *message, struct m_handle *subscription)
-{
-    struct m_delivery delivery;
-
-    if (!take_delivery(world, subscription, message, &delivery)) {
-        REQUIRE(host_room(subscription->client) == ROOM_NONE);
-        subscription->missed++;
-        return false;
-    }
-    REQUIRE(!delivery.lease_id && !subscription->missed);
-    model_hand_over(looper, message);
-    if (subscription->remaining && --subscription->remaining == 0)
-        model_end(subscription);
-    return true;
-}
-
-static void observe_going_out(struct world *world, struct m_looper *looper,
-                              struct m_message *message)
-{
-    const struct message *core = message_find(looper->core, message->id);
-    bool sent = false;
-
-    require_next_out(looper, message);
-    /* Only a repeat's next occurrence, and an empty group's copy, may take memory past a limit. */
-    if (ask_group_holds(looper, message) && !message->every_ns &&
-        world->broker->ledger.bytes > world->bytes_before)
-        REQUIRE(account_has_room(message_account(core), 0, true));
-    model_overtake(looper, message);
-    EACH(group, looper->groups)
-        if (!group->ended && ask_matches(group->pattern, message->to))
-            message->copies[group - looper->groups] =
-                (struct m_copy){ .used = true, .group = group, .order = copy_order(core, group) };
-    EACH(handle, looper->handles)
-        if (handle->kind == HANDLE_SUBSCRIPTION && ask_matches(handle->pattern, message->to))
-            sent |= observe_plain_copy(world, looper, message, handle);
-    REQUIRE(sent || ask_live_copies(message));
-    model_settle(looper, message, sent ? OUTCOME_DELIVERED : OUTCOME_DROPPED, NULL);
-}
-
-static void observe_turn(struct world *world, struct m_looper *looper, struct m_message *message,
-                         bool waits)
-{
-    const bool unwanted = message->flags & MESSAGE_VOLATILE && !message->waiting &&
-                          !ask_has_taker(looper, message, ROOM_NONE);
-
-    REQUIRE(ask_turn_has_come(looper, message));
-    if (waits) {
-        REQUIRE(!unwanted);
-        REQUIRE(!ask_has_taker(looper, message, ROOM_READY) || ask_may_lack_room(looper));
-        world->tally->shortages += ask_has_taker(looper, message, ROOM_READY);
-        message->waiting = true;
-    } else if (unwanted) {
-        model_end_pending(looper, message);
-        model_withdraw(looper, message, OUTCOME_DROPPED);
-    } else {
-        observe_going_out(world, looper, message);
-    }
-}
-
-static void observe_lease(struct world *world, struct m_looper *looper, struct m_message *message,
-                          struct m_handle *member)
-{
-    struct m_copy *copy = &message->copies[member->group - looper->groups];
-    struct m_delivery delivery;
-
-    if (!take_delivery(world, member, message, &delivery))
-        return;
-    REQUIRE(copy->used && !copy->leased && ask_may_lease(looper, copy, member));
-    REQUIRE(delivery.lease_id > copy->lease_id && delivery.attempt == copy->attempts + 1);
-    REQUIRE(!message->expired || copy->retried);
-    require_next_out(looper, message);
-
-    copy->leased = true;
-    copy->attempts++;
-    copy->member = member;
-    copy->lease_id = delivery.lease_id;
-    copy->until_ns = looper->model->now_ns + member->lease_ns;
-    member->leased++;
-    model_hand_over(looper, message);
-    if (member->remaining && --member->remaining == 0)
-        model_retire(member);
-    world->tally->leases++;
 }
 
 /* Whether a later occurrence of the same repeat has died in the group. */
@@ -174,11 +47,49 @@ static void observe_copy(struct world *world, struct m_looper *looper, struct m_
     } else if (copy->leased && copy->member->departed && (!core || core->state != COPY_LEASED)) {
         model_fail(looper, message, copy, looper->model->stopping ? NACK_RELEASE : NACK_DELAY, 0,
                    "the worker's connection closed");
-        world->tally->late_failures++;
+        world->tally->sights[SAW_LATE_FAILURE]++;
     } else if (copy->leased && (!core || core->state != COPY_LEASED)) {
         REQUIRE(copy->until_ns <= looper->model->now_ns);
         model_fail(looper, message, copy, NACK_BACKOFF, 0, "the lease expired");
     }
+}
+
+/* The core's choice of jitter, and whether it has seen that a backoff is over. */
+static void observe_backoff(struct world *world, struct m_copy *copy, const struct copy *core)
+{
+    REQUIRE(core);
+    if (copy->jitter_ns) {
+        const int64_t longer_ns = copy_view(core).until_ns - copy->until_ns;
+        REQUIRE(longer_ns >= 0 && longer_ns <= copy->jitter_ns);
+        world->tally->sights[SAW_JITTER] += longer_ns > 0;
+        copy->until_ns += longer_ns;
+        copy->jitter_ns = 0;
+    }
+    copy->backing_off &= core->state == COPY_BACKOFF;
+}
+
+/* The core looks at an `after_tag` when a message falls due, and again before it goes out. */
+void observe_blocking(struct world *world, struct m_looper *looper, struct m_message *message)
+{
+    const struct message *core = message_find(looper->core, message->id);
+
+    if (!core || message->out || !message_fell_due(core))
+        return;
+    if (message->blocked && core->place != PLACE_BLOCKED) {
+        REQUIRE(!message->doomed && !tags_hold_back(looper, message));
+        timing_release(looper, message);
+        world->tally->sights[SAW_RELEASE]++;
+    } else if (!message->blocked && core->place == PLACE_BLOCKED) {
+        REQUIRE(message->may_block || tags_hold_back(looper, message));
+        message->blocked = true;
+        message->waiting = false;
+    } else if (!message->blocked && !message->fell_due) {
+        REQUIRE(message->was_will || !tags_hold_back(looper, message));
+    }
+    REQUIRE(ask_due(looper, message));
+    message->may_block = message->was_will = false;
+    if (!message->fell_due)
+        message->fell_due = ++looper->model->seq;
 }
 
 static void observe_message(struct world *world, struct m_looper *looper, struct m_message *message)
@@ -190,7 +101,13 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
     if (!message->used)
         return;
 
-    if (message->expiry_ns <= looper->model->now_ns && (!core || core->state & MESSAGE_EXPIRED)) {
+    observe_blocking(world, looper, message);
+    if (message->doomed && !core) {
+        model_end_pending(looper, message);
+        model_withdraw(looper, message, OUTCOME_DROPPED);
+        world->tally->sights[SAW_BROKEN_CHAIN]++;
+    } else if (message->expiry_ns <= looper->model->now_ns &&
+               (!core || core->state & MESSAGE_EXPIRED)) {
         message->expired = true;
         message->expiry_ns = NS_NEVER;
         model_end_pending(looper, message);
@@ -206,20 +123,53 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
     }
 }
 
-/* Gives a message that the model has posted by itself the id of the core's. */
-static void adopt(struct world *world, struct m_looper *looper, struct m_message *message)
+static struct m_message *first_without_id(struct m_looper *looper)
 {
-    do
-        REQUIRE(++world->newest_id < world->broker->next_id);
-    while (!message_find(looper->core, world->newest_id));
-    message->id = world->newest_id;
-    world->tally->repeats += message->every_ns != 0;
+    struct m_message *first = NULL;
+
+    EACH_MESSAGE(message, looper)
+        if (!message->id && (!first || message->born < first->born))
+            first = message;
+    return first;
+}
+
+/* Gives the messages that the model has posted by itself the ids of the core's, which are above
+ * @id. */
+static void adopt(struct world *world, struct m_looper *looper, uint64_t id)
+{
+    for (struct m_message *message; (message = first_without_id(looper));) {
+        do
+            REQUIRE(++id < world->broker->next_id);
+        while (!message_find(looper->core, id));
+        message->id = id;
+        world->newest_id = MAX(world->newest_id, id);
+        world->tally->sights[SAW_REPEAT] += message->post.every_ns != 0;
+        world->tally->sights[SAW_CRON] += message->post.cron != NULL;
+        world->tally->sights[SAW_WILL_POSTED] += message->was_will;
+        observe_blocking(world, looper, message);
+    }
+}
+
+static void observe_memos(struct m_looper *looper)
+{
+    struct draft draft;
+
+    EACH_MEMO(memo, looper) {
+        if (!memo->finished || memo->until_ns > looper->model->now_ns)
+            continue;
+        memo->used = false;
+        for (const struct memo *core = NULL;
+             !memo->used && (core = memo_next(looper->core, core));) {
+            memo_draft(core, &draft);
+            memo->used = draft.id == memo->id + 1;
+        }
+    }
 }
 
 static void post_for_watch(struct world *world, struct m_looper *looper, struct m_handle *watch)
 {
     struct m_message *earlier = ask_message(looper, watch->message_id);
-    struct m_message draft = {
+    struct m_post post = {
         .body = "\"ready\"",
         .uid = watch->uid,
         .flags = MESSAGE_FRONT | (looper->settings.is_volatile ? MESSAGE_VOLATILE : 0) |
@@ -227,14 +177,14 @@ static void post_for_watch(struct world *world, struct m_looper *looper, struct 
         .ttl_ns = looper->settings.ttl_ns,
         .watch_id = watch->id,
         .watch_seq = watch->seq,
-        .when_ns = looper->model->now_ns,
     };
 
-    memcpy(draft.to, watch->pattern, sizeof(draft.to));
+    memcpy(post.to, watch->pattern, sizeof(post.to));
     if (earlier)
         model_withdraw(looper, earlier, OUTCOME_REPLACED);
-    struct m_message *message = model_post(looper, &draft);
-    adopt(world, looper, message);
+    struct m_message *message =
+        posting_add(looper, &post, (struct m_times){ .when_ns = looper->model->now_ns });
+    adopt(world, looper, world->newest_id);
     watch->message_id = message->id;
 }
 
@@ -282,92 +232,43 @@ void observe_evictions(struct world *world)
         if (is_gone(world, looper)) {
             REQUIRE(world->model.tight && ask_vacant(looper));
             looper->used = false;
-            world->tally->evictions++;
+            world->tally->sights[SAW_LOOPER_EVICTED]++;
         }
     }
 }
 
-static void observe_looper(struct world *world, struct m_looper *looper)
+static void observe_groups(struct world *world, struct m_looper *looper)
+{
+    EACH_MESSAGE(message, looper)
+        EACH(copy, message->copies)
+            if (copy->backing_off)
+                observe_backoff(world, copy,
+                                core_copy(message_find(looper->core, message->id), copy->group));
+    EACH(group, looper->groups) {
+        lending_review(looper, group);
+        group->resorting &= chores_are_left(looper->core);
+    }
+}
+
+/* Messages that the core has made in this call have ids above @old_id. */
+static void observe_looper(struct world *world, struct m_looper *looper, uint64_t old_id)
 {
     EACH(handle, looper->handles)
         observe_handle(world, looper, handle);
-    /* An occurrence that goes out takes the one before it along, so it is looked at first. */
+    observe_values(world, looper);
+    /* One that goes out may take earlier ones along, so it is looked at first. */
     EACH_MESSAGE(message, looper)
-        if (message->id && message->every_ns && !message->out)
+        if (message->id && !message->out)
             observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
-        if (message->id)
+        if (message->out && !message->is_will)
             observe_message(world, looper, message);
     EACH_MESSAGE(message, looper)
         observe_dead(world, looper, message);
-    EACH_MESSAGE(message, looper)
-        if (!message->id)
-            adopt(world, looper, message);
+    adopt(world, looper, old_id);
+    observe_groups(world, looper);
+    observe_memos(looper);
     observe_idle_turn(looper);
-}
-
-static bool is_same(const struct m_notice *owed, const struct m_notice *given)
-{
-    /* A reason that there was no memory for is the one thing that may be lost. */
-    const bool excused =
-        fault.failed && given->kind == NOTICE_DONE && given->outcome == OUTCOME_DEAD;
-
-    return owed->client == given->client && owed->kind == given->kind && owed->id == given->id &&
-           owed->count == given->count && owed->looper_id == given->looper_id &&
-           owed->outcome == given->outcome && (excused || strcmp(owed->text, given->text) == 0);
-}
-
-static bool take_owed(struct world *world, const struct m_notice *notice)
-{
-    struct model *model = &world->model;
-
-    for (size_t i = 0; i < model->owed_count; i++) {
-        if (is_same(&model->owed[i], notice)) {
-            model->owed[i] = model->owed[--model->owed_count];
-            world->tally->outcomes[notice->outcome] += notice->kind == NOTICE_DONE;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The notices that tell of a state, rather than of a change. */
-static bool take_report(struct m_looper *looper, const struct m_notice *notice)
-{
-    const unsigned bit = client_bit(looper->model, notice->client);
-    struct m_handle *barrier = ask_handle(looper, HANDLE_BARRIER, notice->id);
-    struct m_handle *idler = ask_handle(looper, HANDLE_IDLER, notice->id);
-
-    if (notice->kind == NOTICE_REACHED && barrier) {
-        REQUIRE(barrier->client == notice->client && barrier->notify && !barrier->reached);
-        REQUIRE(ask_reached(looper, barrier));
-        barrier->reached = true;
-    } else if (notice->kind == NOTICE_IDLE && idler) {
-        REQUIRE(idler->client == notice->client && idler->may_fire);
-        idler->may_fire = idler->must_fire = idler->eager = false;
-        idler->used = idler->keep;
-    } else if (notice->kind == NOTICE_PAUSED && notice->looper_id == looper->id) {
-        REQUIRE(looper->unannounced & bit && !ask_leases(looper, NULL));
-        looper->unannounced &= ~bit;
-    } else {
-        return false;
-    }
-    return true;
-}
-
-static void observe_notices(struct world *world, bool reports)
-{
-    for (size_t i = 0; i < world->notice_count; i++) {
-        struct m_notice *notice = &world->notices[i];
-        if (!notice->client || !notice->client->used)
-            continue;
-        bool taken = !reports && take_owed(world, notice);
-        EACH(looper, world->model.loopers)
-            taken = taken || (reports && take_report(looper, notice));
-        REQUIRE(taken || reports);
-        if (taken)
-            notice->client = NULL;
-    }
 }
 
 static void observe_warning(struct world *world, struct m_looper *looper)
@@ -383,17 +284,19 @@ static void observe_warning(struct world *world, struct m_looper *looper)
 
 void observe(struct world *world)
 {
+    const uint64_t old_id = world->newest_id;
+
     /* A looper may report in the very step in which it exits. */
     EACH(looper, world->model.loopers)
         if (!is_gone(world, looper))
-            observe_looper(world, looper);
+            observe_looper(world, looper, old_id);
     observe_notices(world, true);
     EACH(looper, world->model.loopers) {
         observe_warning(world, looper);
         if (is_gone(world, looper)) {
             REQUIRE(ask_quit_complete(looper));
             model_exit(looper);
-            world->tally->safe_exits++;
+            world->tally->sights[SAW_SAFE_EXIT]++;
         }
     }
     observe_notices(world, false);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/sim/world.h"
+#include "faults/fault.h"
 
 /* Enough for an index of keys across topics, and for an exit that takes several turns. */
 #define BURST_TOPICS 40
@@ -9,174 +10,131 @@
 /* Left for repeats and watches, which are never refused. */
 #define MESSAGES_SPARE 100
 
-static bool sometimes(struct world *world, unsigned one_in)
+/* Whether the core's @result is a refusal that the post has earned. Any other must have a cause. */
+static bool is_refused(struct world *world, struct m_looper *looper, const struct m_post *post,
+                       const struct m_verdict *verdict, int result)
 {
-    return roll(world, one_in) == one_in - 1;
-}
-
-static void pick_key(struct world *world, struct post *post)
-{
-    post->draft.key = span_of(PICK(world, sim_keys));
-    post->if_pending = (enum if_pending)(roll(world, 4) % 3);
-    post->own_only = sometimes(world, 6);
-    post->has_max_delay = sometimes(world, 4);
-    post->max_delay_ns = pick_duration(world);
-    if (post->timing != TIMING_FRONT && !post->notify && sometimes(world, 2))
-        terms_set(&post->draft.terms, TERM_EVERY, NS_PER_MS + pick_duration(world));
-}
-
-static struct post pick_post(struct world *world, const char *to)
-{
-    static const char *const bodies[] = { NULL, "1", "[2]", "\"a body that is longer than most\"" };
-    static const enum timing timings[] = { TIMING_DELAY, TIMING_DELAY, TIMING_DELAY,
-                                           TIMING_DELAY, TIMING_AT,    TIMING_FRONT };
-    struct post post = { .draft.to = span_of(to), .timing = PICK(world, timings) };
-    struct draft *draft = &post.draft;
-
-    post.time_ns = sometimes(world, 2) ? pick_duration(world) : 0;
-    if (post.timing == TIMING_AT)
-        post.time_ns = broker_to_wall(world->broker, world->model.now_ns) +
-                       (sometimes(world, 3) ? -1 : 1) * pick_duration(world);
-    post.notify = sometimes(world, 2);
-    draft->body = span_of(PICK(world, bodies));
-    draft->what = sometimes(world, 2) ? (int32_t)roll(world, 3) - 1 : 0;
-    draft->tag = span_of(sometimes(world, 3) ? PICK(world, sim_tags) : NULL);
-    draft->flags |= sometimes(world, 5) ? MESSAGE_ASYNC : 0;
-    draft->flags |= sometimes(world, 8) ? MESSAGE_VOLATILE : 0;
-    draft->flags |= sometimes(world, 3) ? MESSAGE_DURABLE : 0;
-    terms_set(&draft->terms, TERM_TTL, sometimes(world, 5) ? 1 + pick_duration(world) : 0);
-    if (sometimes(world, 3))
-        pick_key(world, &post);
-    return post;
-}
-
-static struct m_message describe(const struct actor *actor, const struct post *post,
-                                 const struct m_message *old)
-{
-    const struct model *model = actor->looper->model;
-    const struct draft *draft = &post->draft;
-    struct m_message message = {
-        .key = draft->key.data,
-        .tag = draft->tag.data,
-        .body = draft->body.data,
-        .what = draft->what,
-        .uid = actor->client->uid,
-        .flags = draft->flags | (post->timing == TIMING_FRONT ? MESSAGE_FRONT : 0) |
-                 (post->timing == TIMING_AT ? MESSAGE_AT : 0),
-        .every_ns = terms_number(&draft->terms, TERM_EVERY),
-        .ttl_ns = terms_number(&draft->terms, TERM_TTL),
-        .when_ns = post->time_ns + (post->timing == TIMING_AT ? 0 : model->now_ns),
-        .since_ns = old ? old->since_ns : model->now_ns,
-        .limit_ns = old ? old->limit_ns : NS_NEVER,
-    };
-
-    span_copy(message.to, draft->to);
-    if (post->has_max_delay)
-        message.limit_ns = message.since_ns + post->max_delay_ns;
-    if (post->timing == TIMING_FRONT) {
-        message.when_ns = model->now_ns;
-    } else if (ask_when(actor->looper, &message) > message.limit_ns) {
-        message.flags &= ~(unsigned)MESSAGE_AT;
-        message.when_ns = message.limit_ns;
+    if (result == -ENOBUFS && !verdict->error && !world->model.tight) {
+        REQUIRE(room_refuses(looper, post, verdict, true));
+        REQUIRE(strcmp(broker_refusal(world->broker)->setting, "max_messages") == 0);
+        return true;
     }
-    return message;
+    if ((verdict->error && result == verdict->error) || !call_accepted(world, result))
+        return true;
+    REQUIRE(!verdict->error && !room_refuses(looper, post, verdict, false));
+    return false;
 }
 
-static struct m_message *follow_post(const struct actor *actor, const struct post *post,
-                                     struct m_message *old, uint64_t id)
+static void check_reply(const struct actor *actor, const struct post *reply,
+                        const struct m_verdict *verdict, const struct m_message *survivor)
+{
+    const struct m_memo *memo = verdict->memo;
+
+    REQUIRE(reply->existed == (verdict->old || memo));
+    REQUIRE(reply->id == (memo ? memo->id : survivor->id));
+    if (memo)
+        REQUIRE(reply->when_wall_ns == memo->when_wall_ns &&
+                reply->repeats_durable == memo->durable);
+    else
+        REQUIRE(reply->when_wall_ns ==
+                (survivor->is_will ? NS_NEVER : ask_wall_when(actor->looper, survivor)));
+}
+
+static void follow(const struct actor *actor, const struct m_post *post, const struct post *reply,
+                   const struct m_verdict *verdict)
 {
     struct m_looper *looper = actor->looper;
-    struct m_message draft = describe(actor, post, old);
+    struct world *world = actor->world;
 
-    if (old && post->if_pending != IF_PENDING_REPLACE) {
-        REQUIRE(id == old->id);
-        old->flags |= draft.flags & MESSAGE_DURABLE;
-        if (post->if_pending == IF_PENDING_UPDATE) {
-            old->body = draft.body;
-            old->uid = draft.uid;
-            looper->model->traces[TRACE_POST]++;
-        }
-        return old;
+    world->tally->verdicts[verdict->kind]++;
+    world->tally->sights[SAW_DIRECT_POST] += world->deliveries[0].used;
+    room_observe(world, looper, post, verdict);
+    struct m_message *survivor = posting_accept(looper, post, verdict, reply->id);
+    check_reply(actor, reply, verdict, survivor);
+    if (!survivor) {
+        if (reply->notify)
+            model_owe(looper->model,
+                      (struct m_notice){ .client = actor->client,
+                                         .kind = NOTICE_DONE,
+                                         .id = reply->id,
+                                         .outcome = verdict->memo->outcome },
+                      NULL);
+        return;
     }
-    REQUIRE(id > actor->world->newest_id);
-    draft.id = actor->world->newest_id = id;
-    if (old)
-        model_withdraw(looper, old, OUTCOME_REPLACED);
-    return model_post(looper, &draft);
+    if (verdict->kind != VERDICT_MERGE && verdict->kind != VERDICT_DECLARE) {
+        REQUIRE(reply->id > world->newest_id);
+        world->newest_id = reply->id;
+    }
+    survivor->waiters |= reply->notify ? client_bit(looper->model, actor->client) : 0;
+    observe_blocking(world, looper, survivor);
 }
 
-/* The pending message with the post's key, unless that was as good as gone. */
-static struct m_message *find_old(struct m_looper *looper, const struct draft *draft)
-{
-    struct m_message *old = ask_pending(looper, draft->to.data, draft->key.data);
-
-    if (!old || old->every_ns || looper->quitting)
-        return old;
-    bool orphan = old->out;
-    EACH(copy, old->copies)
-        orphan &= copy->group->ended;
-    if (!orphan && old->expiry_ns > looper->model->now_ns)
-        return old;
-    model_withdraw(looper, old, orphan ? OUTCOME_DROPPED : OUTCOME_EXPIRED);
-    return NULL;
-}
-
-static void submit(const struct actor *actor, const struct post *request)
+static void submit(const struct actor *actor, const struct m_post *post, bool notify,
+                   bool always_queue)
 {
     struct m_looper *looper = actor->looper;
-    const int64_t max = looper->settings.max_messages;
-    struct post post = *request;
+    struct m_message *pending = ask_pending(looper, post->to, post->key);
+    struct post core = post_for_core(post);
 
     if (ask_messages(looper) >= MODEL_MESSAGES - MESSAGES_SPARE)
         return;
-    struct m_message *old = find_old(looper, &request->draft);
-    post.topic = topic_find(actor->world->broker, post.draft.to);
-    int r = post_submit(looper->core, actor->client->core, &post);
-    if (looper->quitting) {
-        REQUIRE(r == -ESHUTDOWN);
-    } else if (old && post.own_only && old->uid != actor->client->uid) {
-        REQUIRE(r == -EPERM);
-    } else if (!old && max && ask_messages(looper) >= max) {
-        REQUIRE(r == -ENOBUFS &&
-                strcmp(actor->world->broker->ledger.refusal.setting, "max_messages") == 0);
-    } else if (call_accepted(actor->world, r)) {
-        actor->world->tally->direct += actor->world->deliveries[0].used;
-        REQUIRE(post.existed == (old != NULL));
-        struct m_message *survivor = follow_post(actor, request, old, post.id);
-        survivor->waiters |= post.notify ? client_bit(looper->model, actor->client) : 0;
-    }
+    core.notify = notify && !repeats(post) && post->on_close != ON_CLOSE_POST;
+    core.always_queue = always_queue;
+    core.topic = topic_find(actor->world->broker, core.draft.to);
+    actor->world->posted_body = post->body;
+    /* Without memory an exclusive job that changes hands stays as it was in its groups. */
+    fault.active = !(pending && pending->post.exclusive && post->if_pending == IF_PENDING_UPDATE);
+    const int r = post_submit(looper->core, actor->client->core, &core);
+    fault.active = true;
+
+    /* A post is never merged into a message that is as good as gone. */
+    if (post->on_close != ON_CLOSE_POST && posting_is_doomed(looper, pending) &&
+        !message_find(looper->core, pending->id))
+        posting_bury(looper, pending);
+    const struct m_verdict verdict = posting_judge(looper, post);
+    if (is_refused(actor->world, looper, post, &verdict, r))
+        return;
+    REQUIRE(verdict.old != pending || !posting_is_doomed(looper, pending));
+    follow(actor, post, &core, &verdict);
+}
+
+/* A selection that is under way could miss a message whose what or tag changes, or see it twice. */
+static bool would_confuse_selections(const struct actor *actor, const struct m_post *post)
+{
+    EACH(selection, actor->world->selections)
+        return post->if_pending == IF_PENDING_DECLARE;
+    return false;
 }
 
 void op_post(const struct actor *actor)
 {
-    char to[16];
+    struct world *world = actor->world;
+    struct m_post post = pick_post(actor);
+    bool notify = sometimes(world, 2);
 
-    pick_address(actor, to);
-    struct post post = pick_post(actor->world, to);
-    if (actor->world->plain && sometimes(actor->world, 2)) {
-        post.notify = false;
-        post.draft.flags &= ~(unsigned)MESSAGE_DURABLE;
+    if (world->plain && sometimes(world, 2)) {
+        notify = false;
+        post.flags &= ~(unsigned)MESSAGE_DURABLE;
     }
-    post.always_queue = !actor->world->plain && !sometimes(actor->world, 2);
-    actor->world->posted_body = post.draft.body.data;
-    submit(actor, &post);
+    if (!would_confuse_selections(actor, &post))
+        submit(actor, &post, notify, !world->plain && sometimes(world, 2));
 }
 
 void op_burst(const struct actor *actor)
 {
     const unsigned count = sometimes(actor->world, 16) ? BURST_MAX : BURST_TOPICS;
-    struct post post = pick_post(actor->world, NULL);
-    char to[16];
+    const bool notify = sometimes(actor->world, 2);
+    struct m_post post = pick_post(actor);
 
-    if (actor->world->plan.small)
+    if (actor->world->plan.small || post.cron || post.if_pending == IF_PENDING_DECLARE)
         return;
-    terms_set(&post.draft.terms, TERM_EVERY, 0);
-    post.always_queue = true;
+    post.every_ns = 0;
+    if (count == BURST_MAX)
+        post.exclusive = post.is_unique = post.has_max_delay = false;
     for (unsigned i = 0; i < count; i++) {
-        snprintf(to, sizeof(to), "%s/y/%u", actor->looper->name, i % BURST_TOPICS);
-        post.draft.to = span_of(to);
-        post.draft.key = span_of(count == BURST_TOPICS ? sim_keys[i % ARRAY_LEN(sim_keys)] : NULL);
-        submit(actor, &post);
+        snprintf(post.to, sizeof(post.to), "%s/y/%u", actor->looper->name, i % BURST_TOPICS);
+        post.key = count == BURST_TOPICS ? sim_keys[i % ARRAY_LEN(sim_keys)] : NULL;
+        submit(actor, &post, notify, true);
     }
 }
 

@@ -47,10 +47,21 @@ void op_subscribe(const struct actor *actor)
     if (actor->world->prepared[0] == handle->pattern[0] && roll(actor->world, 2))
         memcpy(handle->pattern, actor->world->prepared, sizeof(handle->pattern));
     handle->remaining = roll(actor->world, 4);
-    if (call_accepted(actor->world,
-                      subscription_new(&core, actor->looper->core, actor->client->core,
-                                       span_of(handle->pattern), handle->remaining)))
-        handle_confirm(handle, core);
+    if (!call_accepted(actor->world,
+                       subscription_new(&core, actor->looper->core, actor->client->core,
+                                        span_of(handle->pattern), handle->remaining)))
+        return;
+    handle_confirm(handle, core);
+
+    const unsigned bit = handle_bit(actor->looper, handle);
+    const bool wants_values = !sometimes(actor->world, 4);
+    if (wants_values)
+        subscription_want_values(core);
+    EACH_MESSAGE(message, actor->looper) {
+        message->unsent &= ~bit;
+        if (wants_values && message->is_value && ask_matches(handle->pattern, message->post.to))
+            message->unsent |= bit;
+    }
 }
 
 /* Leaves a route half made, for any later request to meet. Often it is one that was begun before.
@@ -66,7 +77,7 @@ void op_prepare(const struct actor *actor)
         memcpy(pattern, world->prepared, sizeof(pattern));
     memcpy(world->prepared, pattern, sizeof(pattern));
     int r = route_prepare(client, actor->looper->core, span_of(pattern), 1 + roll(world, 4));
-    world->tally->half_routes += r == -EAGAIN;
+    world->tally->sights[SAW_HALF_ROUTE] += r == -EAGAIN;
     if (r != -EAGAIN)
         call_accepted(world, r);
     if (roll(world, 8) == 1)
@@ -109,6 +120,18 @@ static struct group_settings pick_group_settings(struct world *world)
     settings.max_attempts = 1 + roll(world, 4);
     settings.backoff_ns = pick_duration(world);
     settings.max_backoff_ns = pick_duration(world);
+    if (uses(world, FEATURE_ORDERED, 1))
+        settings.max_per_topic = (1 + roll(world, 4)) % 3;
+    if (uses(world, FEATURE_THROTTLES, 3))
+        settings.max_in_flight = 1 + roll(world, 3);
+    if (uses(world, FEATURE_THROTTLES, 2)) {
+        settings.rate = 1 + roll(world, MODEL_RATE_MAX);
+        settings.per_ns = 1 + pick_duration(world);
+    }
+    if (uses(world, FEATURE_THROTTLES, 2))
+        settings.jitter = SHARE_WHOLE / (1 + roll(world, 4));
+    if (uses(world, FEATURE_THROTTLES, 4))
+        settings.max_attempts = 0;
     return settings;
 }
 
@@ -136,6 +159,7 @@ static struct m_group *make_group(const struct actor *actor, const char *name)
         if (++group == actor->looper->groups + MODEL_GROUPS)
             return NULL;
     *group = (struct m_group){ .name = name, .settings = pick_group_settings(actor->world) };
+    actor->looper->choosy |= group->settings.max_per_topic != 0;
     pick_pattern(actor, group->pattern);
     if (!call_accepted(actor->world,
                        group_new(&core, actor->looper->core, actor->client->uid, span_of(name),
@@ -176,8 +200,12 @@ void op_regroup(const struct actor *actor)
 
     if (!group)
         return;
-    group->settings = pick_group_settings(actor->world);
-    group_configure(core_group(actor, group), &group->settings, false);
+    const struct group_settings settings =
+        sometimes(actor->world, 3) ? group->settings : pick_group_settings(actor->world);
+    lending_configure(actor->looper, group, &settings);
+    group_configure(core_group(actor, group), &settings, false);
+    if (sometimes(actor->world, 2))
+        return;
     pick_pattern(actor, pattern);
     if (call_accepted(actor->world, group_reroute(core_group(actor, group), span_of(pattern))))
         memcpy(group->pattern, pattern, sizeof(pattern));
@@ -218,10 +246,8 @@ static void answer(const struct actor *actor, struct m_message *message, struct 
     const unsigned choice = roll(world, 9);
 
     if (choice < 3) {
-        if (!call_accepted(world, lease_ack(core, span_of(text))))
-            return;
-        world->model.traces[TRACE_ACK]++;
-        model_drop_copy(actor->looper, message, copy, OUTCOME_ACKED, text);
+        if (call_accepted(world, lease_ack(core, span_of(text))))
+            model_ack(actor->looper, message, copy, text);
     } else if (choice == 3) {
         lease_touch(core);
         copy->until_ns = world->model.now_ns + copy->member->lease_ns;
@@ -338,7 +364,8 @@ void op_configure(const struct actor *actor)
     struct world *world = actor->world;
 
     settings->max_in_flight = roll(world, 3);
-    settings->max_messages = roll(world, 4) == 1 ? roll(world, 12) : 0;
+    settings->when_full = uses(world, FEATURE_DROP_OLDEST, 1) && !sometimes(world, 4);
+    settings->max_messages = settings->when_full || sometimes(world, 4) ? roll(world, 12) : 0;
     settings->ttl_ns = roll(world, 4) == 1 ? pick_duration(world) : 0;
     settings->is_volatile = roll(world, 4) == 1;
     settings->durable = roll(world, 4) == 1;

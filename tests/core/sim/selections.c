@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/sim/world.h"
+#include "faults/fault.h"
 
 static unsigned selection_bit(const struct world *world, const struct m_selection *selection)
 {
@@ -10,7 +11,7 @@ static unsigned selection_bit(const struct world *world, const struct m_selectio
 
 static bool freezes(enum select_action action)
 {
-    return action == SELECT_REMOVE || action == SELECT_TRIM;
+    return action == SELECT_REMOVE || action == SELECT_MOVE || action == SELECT_TRIM;
 }
 
 static bool wants_dead(enum select_action action)
@@ -25,11 +26,11 @@ static bool allows(struct span wanted, const char *value)
 
 static bool is_selected(const struct selector *selector, const struct m_message *message)
 {
-    return ask_matches(selector->pattern.data, message->to) &&
+    return ask_matches(selector->pattern.data, message->post.to) &&
            (!selector->id || selector->id == message->id) &&
-           (!selector->has_what || selector->what == message->what) &&
-           (!selector->has_uid || selector->uid == message->uid) &&
-           allows(selector->tag, message->tag) && allows(selector->key, message->key);
+           (!selector->has_what || selector->what == message->post.what) &&
+           (!selector->has_uid || selector->uid == message->post.uid) &&
+           allows(selector->tag, message->post.tag) && allows(selector->key, message->post.key);
 }
 
 static void offer(struct offers *offers, struct m_looper *looper, const struct m_message *message,
@@ -37,6 +38,15 @@ static void offer(struct offers *offers, struct m_looper *looper, const struct m
 {
     offers->entries[offers->count++] =
         (struct shortlist_entry){ ask_order(looper, message), message->id, group_id };
+}
+
+static void offer_by_id(struct m_selection *selection, const struct m_message *message)
+{
+    struct offers *offers = &selection->offered_messages;
+
+    if (message->id > selection->options.from)
+        offers->entries[offers->count++] =
+            (struct shortlist_entry){ { 0, message->id }, message->id, 0 };
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -68,15 +78,10 @@ static void visit_copy(struct m_selection *selection, struct m_message *message,
         return;
     selection->count++;
     if (action == SELECT_RETRY) {
-        message->row = message->finished ? ++selection->looper->model->seq : message->row;
-        copy->dead = copy->overtaken = message->finished = false;
-        selection->looper->model->traces[TRACE_RETRY]++;
-        copy->retried = true;
-        copy->attempts = 0;
-        copy->until_ns = 0;
+        model_retry(selection->looper, message, copy);
     } else if (action == SELECT_PURGE) {
         selection->looper->model->traces[TRACE_PURGE]++;
-        selection->durable |= (message->flags & MESSAGE_DURABLE) != 0;
+        selection->durable |= (message->post.flags & MESSAGE_DURABLE) != 0;
         model_drop_copy(selection->looper, message, copy, OUTCOME_DEAD, NULL);
     } else {
         offer(&selection->offered_copies, selection->looper, message, copy->group->id);
@@ -86,13 +91,35 @@ static void visit_copy(struct m_selection *selection, struct m_message *message,
 static void remove_message(struct m_selection *selection, struct m_message *message,
                            enum outcome outcome)
 {
-    EACH(copy, message->copies) {
-        copy->removed |= copy->leased;
-        selection->leased += copy->leased;
+    const bool found = ask_withdrawable(message), durable = message->post.flags & MESSAGE_DURABLE;
+    const unsigned leased =
+        model_remove(selection->looper, message, outcome, selection->options.interrupt);
+
+    selection->count += found;
+    selection->leased += leased;
+    selection->durable |= (found || leased) && durable;
+}
+
+static void move_message(struct m_selection *selection, struct m_message *message)
+{
+    int *error = &selection->core->result.error;
+
+    if (*error) { /* it stays as it is */
+        REQUIRE(*error == -ENOMEM && fault.failed);
+        *error = 0;
+    } else if (timing_reschedule(selection->looper, message, selection->options.timing,
+                                 selection->options.time_ns)) {
+        selection->count++;
+        selection->durable |= (message->post.flags & MESSAGE_DURABLE) != 0;
     }
-    selection->count += ask_withdrawable(message);
-    selection->durable |= message->flags & MESSAGE_DURABLE && !message->finished;
-    model_withdraw(selection->looper, message, outcome);
+}
+
+/* A will is discarded, now or at the exit. */
+static bool is_trimmed(const struct m_selection *selection, const struct m_message *message)
+{
+    if (message->is_will)
+        return !message_find(selection->looper->core, message->id);
+    return ask_order(selection->looper, message).time > selection->start_ns;
 }
 
 static void visit(struct m_selection *selection, struct m_message *message)
@@ -104,8 +131,16 @@ static void visit(struct m_selection *selection, struct m_message *message)
         selection->count |= ask_withdrawable(message);
     } else if (action == SELECT_REMOVE) {
         remove_message(selection, message, OUTCOME_REMOVED);
+    } else if (action == SELECT_MOVE) {
+        move_message(selection, message);
+    } else if (action == SELECT_SCAN) {
+        if (!message->finished || ask_has_copies(message))
+            offer_by_id(selection, message);
+    } else if (action == SELECT_VALUES) {
+        if (message->is_value)
+            offer_by_id(selection, message);
     } else if (action == SELECT_TRIM) {
-        if (ask_order(looper, message).time > selection->start_ns) {
+        if (is_trimmed(selection, message)) {
             looper->quit_dropped++;
             remove_message(selection, message, OUTCOME_DROPPED);
         }
@@ -124,17 +159,28 @@ static void forget(struct m_selection *selection)
     selection->used = false;
 }
 
+/* A selection by key need not find a message that has finished since it began. */
+static bool is_missed(const struct world *world, const struct m_selection *selection,
+                      const struct m_message *message)
+{
+    const struct selector *selector = &selection->options.selector;
+
+    return message->unvisited & selection_bit(world, selection) && is_selected(selector, message) &&
+           !(selector->key.size && message->row > selection->start_seq);
+}
+
 static void conclude(struct world *world, struct m_selection *selection,
                      const struct select_result *result)
 {
     const struct select_options *options = &selection->options;
 
+    if (options->action == SELECT_REMOVE && options->selector.key.size)
+        selection->durable |= unique_remove(selection->looper, &options->selector);
     REQUIRE(result->count == selection->count && result->leased == selection->leased);
     REQUIRE(result->durable == selection->durable);
     if (selection->exhaustive && !(options->action == SELECT_HAS && result->count))
         EACH_MESSAGE(message, selection->looper)
-            REQUIRE(!(message->unvisited & selection_bit(world, selection)) ||
-                    !is_selected(&options->selector, message));
+            REQUIRE(!is_missed(world, selection, message));
     compare_shortlist(&selection->core->messages, &selection->offered_messages);
     compare_shortlist(&selection->core->copies, &selection->offered_copies);
     forget(selection);
@@ -155,6 +201,8 @@ static void slice(struct world *world, struct m_selection *selection)
         if (is_selected(&selection->options.selector, message))
             visit(selection, message);
     }
+    if (message && message->used)
+        observe_blocking(world, selection->looper, message);
     if (over)
         conclude(world, selection, &result);
 }
@@ -173,6 +221,7 @@ static struct m_selection *prepare(const struct actor *actor)
     selection->offered_messages.count = selection->offered_copies.count = 0;
     selection->looper = actor->looper;
     selection->start_ns = world->model.now_ns;
+    selection->start_seq = world->model.seq;
     snprintf(selection->pattern, sizeof(selection->pattern), "%s/**", actor->looper->name);
     selection->options = (struct select_options){ .action = SELECT_DUMP,
                                                   .selector.pattern = span_of(selection->pattern),
@@ -180,7 +229,7 @@ static struct m_selection *prepare(const struct actor *actor)
     return selection;
 }
 
-/* A dump of all that the core has answered without a walk. */
+/* A list that the core has made without a walk. */
 static void conclude_survey(struct m_selection *selection)
 {
     const struct shortlist *copies = &selection->core->copies;
@@ -188,7 +237,8 @@ static void conclude_survey(struct m_selection *selection)
 
     REQUIRE(selection_run(selection->core, 1, &result));
     EACH_MESSAGE(message, selection->looper)
-        visit(selection, message);
+        if (is_selected(&selection->options.selector, message))
+            visit(selection, message);
     compare_shortlist(&selection->core->messages, &selection->offered_messages);
     compare_shortlist(&selection->core->copies, &selection->offered_copies);
     for (size_t i = 0; i < copies->count; i++) {
@@ -202,6 +252,9 @@ static void conclude_survey(struct m_selection *selection)
 /* Returns whether it has. */
 static bool make(struct world *world, struct m_selection *selection)
 {
+    EACH(group, selection->looper->groups)
+        if (group->resorting && selection->options.action == SELECT_DUMP)
+            return false; /* the host has it wait for chores */
     selection->core = selection_new(world->broker, &selection->options);
     return call_accepted(world, selection->core ? 0 : -ENOMEM);
 }
@@ -212,9 +265,9 @@ static void start(struct world *world, struct m_selection *selection)
     const struct cursor *cursor = &selection->core->cursor;
     struct m_looper *looper = selection->looper;
 
-    if (action == SELECT_DUMP && !cursor->looper) {
+    if ((action == SELECT_DUMP || action == SELECT_VALUES) && !cursor->looper) {
         conclude_survey(selection);
-        world->tally->surveys++;
+        world->tally->sights[SAW_SURVEY]++;
         return;
     }
     if (cursor->queued) { /* the looper is owed its turn first */
@@ -241,6 +294,8 @@ static void pick_selector(const struct actor *actor, struct m_selection *selecti
 
     pick_pattern(actor, selection->pattern);
     selector->pattern = span_of(selection->pattern);
+    if (selection->options.action == SELECT_VALUES || uses(world, FEATURE_WORK, 2))
+        return;
     selector->id = roll(world, 8) == 1 ? world->newest_id - roll(world, 8) : 0;
     selector->has_what = roll(world, 4) == 1;
     selector->what = (int32_t)roll(world, 3) - 1;
@@ -266,12 +321,20 @@ void op_select(const struct actor *actor)
 {
     static const enum select_action actions[] = { SELECT_HAS,   SELECT_REMOVE, SELECT_REMOVE,
                                                   SELECT_RETRY, SELECT_RETRY,  SELECT_PURGE,
-                                                  SELECT_DEAD,  SELECT_DUMP };
+                                                  SELECT_DEAD,  SELECT_DUMP,   SELECT_SCAN };
     struct m_selection *selection = prepare(actor);
+    struct world *world = actor->world;
 
     if (!selection)
         return;
-    selection->options.action = PICK(actor->world, actions);
+    struct select_options *options = &selection->options;
+    options->action = uses(world, FEATURE_RESCHEDULE, 3) ? SELECT_MOVE
+                      : uses(world, FEATURE_RETAIN, 8)   ? SELECT_VALUES
+                                                         : PICK(world, actions);
+    options->from = sometimes(world, 2) ? world->newest_id / 2 : 0;
+    options->interrupt = sometimes(world, 2);
+    options->timing = sometimes(world, 3) ? TIMING_AT : TIMING_DELAY;
+    options->time_ns = pick_time(world, options->timing);
     pick_selector(actor, selection);
     if (make(actor->world, selection))
         start(actor->world, selection);
@@ -326,6 +389,13 @@ void selections_unfreeze(struct world *world)
 {
     EACH(selection, world->selections)
         while (selection->used && freezes(selection->options.action))
+            slice(world, selection);
+}
+
+void selections_finish(struct world *world)
+{
+    EACH(selection, world->selections)
+        while (selection->used)
             slice(world, selection);
 }
 

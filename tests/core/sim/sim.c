@@ -1,36 +1,16 @@
 /* The run itself: choices, time, clients, and the loopers' steps. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "core/sim/world.h"
 #include "faults/fault.h"
 #include "support/random.h"
 
-#define HISTORY 24
 /* More than the core can need to come to rest. */
 #define STEPS_MAX 100000
 
 const char *const sim_keys[3] = { "k", "key", "kex" };
 const char *const sim_tags[2] = { "k", "tag" };
 const char *const sim_groups[2] = { "g", "h" };
-
-/* For the report of a failure. */
-static struct {
-    uint64_t seed;
-    unsigned count;
-    const char *names[HISTORY];
-} history;
-
-void model_violated(const char *condition, const char *file, int line)
-{
-    fprintf(stderr,
-            "%s:%d: not true: %s\nseed %" PRIu64 ", %lu allocations failed, operation %u:", file,
-            line, condition, history.seed, fault.failed, history.count);
-    for (unsigned i = history.count - MIN(history.count, HISTORY); i < history.count; i++)
-        fprintf(stderr, " %s", history.names[i % HISTORY]);
-    fputc('\n', stderr);
-    abort();
-}
 
 unsigned roll(struct world *world, unsigned bound)
 {
@@ -44,6 +24,16 @@ unsigned roll(struct world *world, unsigned bound)
     return *plan->script++ % bound;
 }
 
+bool sometimes(struct world *world, unsigned one_in)
+{
+    return roll(world, one_in) == one_in - 1;
+}
+
+bool uses(struct world *world, enum feature feature, unsigned one_in)
+{
+    return world->features >> feature & 1 && sometimes(world, one_in);
+}
+
 void pick_address(const struct actor *actor, char out[static 16])
 {
     static const char *const topics[] = { "x", "x", "y", "x/y", "y/y", "x/y/z" };
@@ -55,7 +45,8 @@ void pick_pattern(const struct actor *actor, char out[static 16])
     static const char *const topics[] = {
         "**", "**", "x", "y", "*", "*/y", "x/**", "*/*/z", "y/*"
     };
-    snprintf(out, 16, "%s/%s", actor->looper->name, PICK(actor->world, topics));
+    snprintf(out, 16, "%s/%s", actor->looper->name,
+             uses(actor->world, FEATURE_WORK, 2) ? "**" : PICK(actor->world, topics));
 }
 
 /* Few and round, so that times often tie. */
@@ -85,7 +76,7 @@ bool call_accepted(struct world *world, int result)
 {
     REQUIRE(result == 0 || (result == -ENOMEM && fault.failed > world->failed_before) ||
             (result == -ENOBUFS && world->model.tight));
-    world->tally->refusals += result < 0;
+    world->tally->sights[SAW_REFUSAL] += result < 0;
     return result == 0;
 }
 
@@ -99,7 +90,7 @@ static void advance(struct world *world, int64_t by_ns)
 {
     world->model.now_ns += by_ns;
     broker_set_time(world->broker, world->model.now_ns);
-    model_fix_ats(&world->model, false);
+    timing_fix_ats(&world->model, false);
 }
 
 static void come_to_rest(struct world *world)
@@ -137,11 +128,15 @@ static void op_sync(const struct actor *actor)
     selections_unfreeze(world);
     call_end(world);
     broker_mark(world->broker);
+    EACH(looper, world->model.loopers)
+        EACH_MESSAGE(message, looper)
+            message->unsynced = tags_hold_back(looper, message);
     for (unsigned steps = 0; !broker_is_caught_up(world->broker); step(world))
         REQUIRE(++steps < STEPS_MAX);
     if (world->failed_rested == fault.failed)
         EACH(looper, world->model.loopers)
-            REQUIRE(!rank_before(ask_next_out(looper), RANK_LAST));
+            EACH_MESSAGE(message, looper)
+                REQUIRE(message->unsynced || !ask_must_go_out(looper, message));
 }
 
 /* Often to the very nanosecond of the next deadline, or to the one before. */
@@ -151,10 +146,25 @@ static void op_advance(const struct actor *actor)
     const int64_t until_ns = ask_deadline(actor->looper), now_ns = world->model.now_ns;
     const unsigned choice = roll(world, 6);
 
-    if (choice < 2 && until_ns > now_ns && until_ns != NS_NEVER)
+    if (choice < 2 && until_ns > now_ns && until_ns < now_ns + NS_PER_SEC)
         advance(world, until_ns - now_ns - choice);
     else
         advance(world, pick_duration(world));
+}
+
+/* Mostly a small step; now and then one of hours, or into 1970 and back. */
+static int64_t pick_wall_offset(struct world *world)
+{
+    const int64_t offset_ns = world->model.wall_offset_ns, sign = roll(world, 2) ? 1 : -1;
+
+    if (wall_is_unset(wall_now(&world->model)))
+        return world->set_offset_ns;
+    world->set_offset_ns = offset_ns;
+    if (uses(world, FEATURE_SCHEDULES, 8))
+        return 0;
+    if (uses(world, FEATURE_SCHEDULES, 4))
+        return offset_ns + sign * (2 + 2 * roll(world, 2)) * 3600 * NS_PER_SEC;
+    return offset_ns + sign * pick_duration(world);
 }
 
 static void op_step_wall(const struct actor *actor)
@@ -163,12 +173,12 @@ static void op_step_wall(const struct actor *actor)
     struct model *model = &world->model;
 
     model->now_ns += roll(world, 2) * NS_PER_MS;
-    model->wall_offset_ns += (roll(world, 2) ? 1 : -1) * pick_duration(world);
+    const int64_t offset_ns = pick_wall_offset(world);
     /* Without memory an `at` keeps following the clock for a while, which the model does not. */
     fault.active = false;
-    broker_step_wall(world->broker, model->now_ns, model->wall_offset_ns);
+    broker_step_wall(world->broker, model->now_ns, offset_ns);
     fault.active = true;
-    model_fix_ats(model, true);
+    timing_set_wall(model, offset_ns);
 }
 
 static void op_fall_behind(const struct actor *actor)
@@ -191,14 +201,34 @@ static void op_catch_up(const struct actor *actor)
         client_wake(client->core);
 }
 
+static bool has_estate(const struct actor *actor)
+{
+    const struct model *model = &actor->world->model;
+
+    EACH(looper, model->loopers)
+        if ((looper->testators | looper->tied) & client_bit(model, actor->client))
+            return true;
+    return false;
+}
+
 static void op_half_close(const struct actor *actor)
 {
+    /* A will could change a message under a selection. And without memory it is posted late. */
+    if (has_estate(actor)) {
+        selections_finish(actor->world);
+        fault.active = false;
+    }
     client_end_input(actor->client->core);
+    fault.active = true;
     model_end_input(&actor->world->model, actor->client);
 }
 
 static void op_close(const struct actor *actor)
 {
+    if (has_estate(actor)) { /* the order of what ends together is the core's to choose */
+        op_half_close(actor);
+        call_end(actor->world);
+    }
     client_leave(actor->client->core);
     REQUIRE(!client_is_listening(actor->client->core));
     client_free(actor->client->core);
@@ -239,7 +269,7 @@ static const struct choice {
     OP(burst, 1),        OP(watch, 2),       OP(watch_fire, 3),
     OP(watch_change, 3), OP(prepare, 5),     OP(subscribe, 6),
     OP(join, 7),         OP(monitor, 1),     OP(unsubscribe, 4),
-    OP(regroup, 1),      OP(ungroup, 2),     OP(answer, 26),
+    OP(regroup, 3),      OP(ungroup, 2),     OP(answer, 26),
     OP(barrier, 4),      OP(unbarrier, 7),   OP(idle, 3),
     OP(unidle, 1),       OP(pause, 2),       OP(resume, 9),
     OP(configure, 2),    OP(exit, 1),        OP(quit_safely, 1),
@@ -248,6 +278,13 @@ static const struct choice {
     OP(half_close, 1),   OP(close, 2),       OP(stop, 4),
     OP(starve, 3),
 };
+
+static bool hinders_work(operation *run)
+{
+    return run == op_subscribe || run == op_barrier || run == op_pause || run == op_exit ||
+           run == op_quit_safely || run == op_ungroup || run == op_fall_behind || run == op_stop ||
+           run == op_close || run == op_half_close || run == op_prepare || run == op_step_wall;
+}
 
 static const struct choice *pick_operation(struct world *world)
 {
@@ -284,7 +321,7 @@ static bool obtain_looper(const struct actor *actor)
 
     if (looper->used)
         return true;
-    memset(looper, 0, offsetof(struct m_looper, messages));
+    memset(looper, 0, offsetof(struct m_looper, memos));
     looper->model = &world->model;
     looper->name[0] = (char)('a' + (looper - world->model.loopers));
     int r = looper_new(&looper->core, world->broker, span_of(looper->name), actor->client->core);
@@ -296,6 +333,20 @@ static bool obtain_looper(const struct actor *actor)
     return true;
 }
 
+/* A new route may do its looper's chores, many in one call. Those of `after_tag`
+ * can only be followed one at a time. */
+static void do_chores_before(const struct actor *actor, operation *run)
+{
+    struct world *world = actor->world;
+
+    if (uses(world, FEATURE_AFTER_TAG, 1) &&
+        (run == op_subscribe || run == op_join || run == op_prepare || run == op_regroup))
+        while (chores_are_left(actor->looper->core)) {
+            looper_do_chores(actor->looper->core, 1);
+            call_end(world);
+        }
+}
+
 static void operate(struct world *world)
 {
     static const unsigned loopers[] = { 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 2 };
@@ -305,12 +356,16 @@ static void operate(struct world *world)
     actor.client = &PICK(world, world->model.clients);
     if (world->plain && (choice->run == op_join || choice->run == op_monitor))
         return;
+    if (hinders_work(choice->run) && uses(world, FEATURE_WORK, 1) && !sometimes(world, 4))
+        return;
     if (world->plain && choice->run == op_post && roll(world, 2))
         come_to_rest(world);
     history.names[history.count++ % HISTORY] = choice->name;
     call_begin(world);
-    if (obtain_client(world, actor.client) && obtain_looper(&actor))
+    if (obtain_client(world, actor.client) && obtain_looper(&actor)) {
+        do_chores_before(&actor, choice->run);
         choice->run(&actor);
+    }
     call_end(world);
 }
 
@@ -330,6 +385,9 @@ static void begin(struct world *world)
     world->auditor = client_new(world->broker, NULL, 0, 0);
     REQUIRE(world->auditor);
     world->plain = roll(world, 4) == 1;
+    if (!sometimes(world, 5))
+        for (unsigned feature = 0; feature < FEATURES; feature++)
+            world->features |= roll(world, 2) << feature;
     world->audited = !world->plain && roll(world, 3);
     REQUIRE(!world->audited || monitor_new(&monitor, world->auditor, SPAN("")) == 0);
     model->defers = roll(world, 2);
@@ -361,6 +419,8 @@ static void end(struct world *world)
     REQUIRE(world->broker->topics.by_address.count == 0 && world->broker->forest.nodes.count == 0);
     REQUIRE(world->broker->forest.namesakes.count == 0);
     REQUIRE(world->broker->catalog.count == 0 && world->broker->handles.count == 0);
+    REQUIRE(world->broker->lanes.count == 0 && world->broker->locks.count == 0);
+    REQUIRE(world->broker->tallies.count == 0 && world->broker->memos.count == 0);
     broker_free(world->broker);
 }
 
@@ -371,8 +431,7 @@ void sim_run(const struct sim_plan *plan, struct sim_tally *tally)
     REQUIRE(world);
     world->plan = *plan;
     world->tally = tally;
-    history.seed = plan->seed;
-    history.count = 0;
+    history = (struct history){ .seed = plan->seed, .model = &world->model };
     if (plan->starves)
         fault = (struct fault){ 0 };
     begin(world);
@@ -381,4 +440,5 @@ void sim_run(const struct sim_plan *plan, struct sim_tally *tally)
         operate(world);
     end(world);
     fault.active = false;
+    history.model = NULL;
 }

@@ -4,9 +4,7 @@
  * own choice: each such change must be one that the model allows at that moment, and when the
  * core rests the model must have nothing left to do. After every call the two must agree. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "core/view.h"
 
 struct sim_plan {
     uint64_t seed;
@@ -20,11 +18,31 @@ struct sim_plan {
     bool small;
 };
 
+enum sight {
+    SAW_LEASE,
+    SAW_DIRECT_POST,
+    SAW_REPEAT,
+    SAW_REFUSAL,
+    SAW_LOOPER_EVICTED,
+    SAW_SAFE_EXIT,
+    SAW_HALF_ROUTE,
+    SAW_LATE_FAILURE,
+    SAW_SHORTAGE,
+    SAW_SURVEY,
+    SAW_JITTER,
+    SAW_RELEASE,
+    SAW_BROKEN_CHAIN,
+    SAW_CRON,
+    SAW_VALUE_SENT,
+    SAW_WILL_POSTED,
+    SAW_OLDEST_DROPPED,
+    SIGHTS,
+};
+
 /* What a run came across, so that a test can tell that it was not an empty one. */
 struct sim_tally {
-    unsigned long outcomes[7], notices[8], traces[10];
-    unsigned long leases, direct, repeats, refusals, evictions, safe_exits, half_routes,
-        late_failures, shortages, surveys;
+    unsigned long outcomes[OUTCOMES], notices[NOTICE_KINDS], traces[TRACE_KINDS];
+    unsigned long limits[LIMIT_RATE + 1], verdicts[6], sights[SIGHTS];
 };
 
 /* Adds to @tally. Aborts, with the seed and the last operations, at the first disagreement. */

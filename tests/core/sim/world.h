@@ -4,20 +4,38 @@
 #include "core/group/copy.h"
 #include "core/group/progress.h"
 #include "core/query/select.h"
-#include "core/sim/model.h"
+#include "core/sim/model/model.h"
 #include "core/sim/sim.h"
 
+#define HISTORY 24
 #define SELECTIONS 2
 #define EVENTS_MAX MODEL_NOTICES
 #define RECORDS_MAX (MODEL_MESSAGES * MODEL_LOOPERS * 4)
 
 struct m_delivery {
-    bool used;
+    bool used, retained;
     uint64_t sub, message_id, lease_id;
     uint32_t attempt;
 };
 
-/* What a store would know of a durable message. */
+/* What a run may use, beside the basics. Each has a few, so that it meets them often. */
+enum feature {
+    FEATURE_ORDERED,
+    FEATURE_THROTTLES, /* a group's max_in_flight, rate, jitter and endless attempts */
+    FEATURE_PRIORITY,
+    FEATURE_EXCLUSIVE,
+    FEATURE_UNIQUE,
+    FEATURE_AFTER_TAG,
+    FEATURE_RESCHEDULE,
+    FEATURE_SCHEDULES, /* cron and declare */
+    FEATURE_RETAIN,
+    FEATURE_ON_CLOSE,
+    FEATURE_DROP_OLDEST,
+    FEATURE_WORK, /* mostly keyed jobs for groups, with little to stop them */
+    FEATURES,
+};
+
+/* What a store would know of a durable message, or of its memo. */
 struct record {
     uint64_t id, fingerprint;
 };
@@ -35,6 +53,7 @@ struct m_selection {
     struct m_looper *looper;
     char pattern[16];
     int64_t start_ns;
+    uint64_t start_seq;
     uint64_t count, leased;
     bool durable, exhaustive;
     struct offers offered_messages, offered_copies;
@@ -46,8 +65,10 @@ struct world {
     struct model model;
     struct sim_plan plan;
     struct sim_tally *tally;
-    bool plain;   /* no groups or monitors, and few terms: posts often go out during the call */
-    bool audited; /* `auditor` has a monitor of everything */
+    bool plain; /* no groups or monitors, and few terms: posts often go out during the call */
+    unsigned features;
+    int64_t set_offset_ns; /* while the wall clock is unset: what it will be set to */
+    bool audited;          /* `auditor` has a monitor of everything */
     struct client *auditor;
     uint64_t traces[TRACE_KINDS];
     uint64_t bytes_before; /* the present call */
@@ -61,29 +82,62 @@ struct world {
     size_t record_count;
 
     /* What the present call has told the host. */
-    struct m_delivery deliveries[MODEL_HANDLES];
+    struct m_delivery deliveries[MODEL_TOPICS];
     struct m_notice notices[EVENTS_MAX];
     size_t notice_count;
     uint64_t lingering;
 };
 
+/* For the report of a failure, in report.c. */
+extern struct history {
+    uint64_t seed;
+    unsigned count; /* of operations */
+    const char *names[HISTORY];
+    struct model *model;
+} history;
+
 /* host.c */
 struct host host_callbacks(void);
 enum room host_room(const struct m_client *client);
 uint64_t host_fingerprint(const struct message *message);
+struct record *host_record(struct world *world, uint64_t id);
 
 /* sim.c */
 /* Returns a number from 0 to @bound - 1, which is at most 255. */
 unsigned roll(struct world *world, unsigned bound);
 #define PICK(world, array) ((array)[roll(world, ARRAY_LEN(array))])
+bool sometimes(struct world *world, unsigned one_in);
+/* The same, if the run has @feature. */
+bool uses(struct world *world, enum feature feature, unsigned one_in);
 /* Whether the core returned 0. Anything else must have a cause. */
 bool call_accepted(struct world *world, int result);
 
 /* observe.c: follows, in the model, what the core has done by itself, if it may. */
 void observe(struct world *world);
+/* Follows whether the core has found @message due, blocked it or released it. */
+void observe_blocking(struct world *world, struct m_looper *looper, struct m_message *message);
 /* Forgets the loopers that the core has dropped to make room. */
 void observe_evictions(struct world *world);
 const struct copy *core_copy(const struct message *message, const struct m_group *group);
+
+/* takers.c: the part of that which concerns what has gone out. */
+/* Its turn has come, and it now @waits or is no longer queued. */
+void observe_turn(struct world *world, struct m_looper *looper, struct m_message *message,
+                  bool waits);
+void observe_lease(struct world *world, struct m_looper *looper, struct m_message *message,
+                   struct m_handle *member);
+void observe_values(struct world *world, struct m_looper *looper);
+
+/* notices.c: takes the present call's notices that are @reports of a state, or else the rest. */
+void observe_notices(struct world *world, bool reports);
+
+/* room.c: a post at a looper's limits. */
+/* Whether the post has to be refused, or with @maybe whether it may be. */
+bool room_refuses(struct m_looper *looper, const struct m_post *post,
+                  const struct m_verdict *verdict, bool maybe);
+/* Follows what an accepted post has dropped. */
+void room_observe(struct world *world, struct m_looper *looper, const struct m_post *post,
+                  const struct m_verdict *verdict);
 
 /* compare.c */
 void compare(struct world *world);
@@ -95,6 +149,12 @@ struct actor {
     struct m_looper *looper;
     struct m_client *client;
 };
+
+/* In drafts.c: a post of @actor's, in the model's terms and in the core's. */
+struct m_post pick_post(const struct actor *actor);
+struct post post_for_core(const struct m_post *post);
+/* A delay, or an `at`. */
+int64_t pick_time(struct world *world, enum timing timing);
 
 void pick_address(const struct actor *actor, char out[static 16]);
 void pick_pattern(const struct actor *actor, char out[static 16]);
@@ -114,5 +174,7 @@ operation op_select, op_slice, op_abandon_selection, op_survey, op_quit_safely;
 
 /* Runs to its end each selection that keeps a looper from running. */
 void selections_unfreeze(struct world *world);
+/* The same for all. */
+void selections_finish(struct world *world);
 /* Forgets those whose looper has exited. */
 void selections_sweep(struct world *world);

@@ -1,4 +1,4 @@
-#include "core/sim/model.h"
+#include "core/sim/model/model.h"
 
 bool ask_matches(const char *pattern, const char *address)
 {
@@ -21,7 +21,14 @@ bool ask_running(const struct m_looper *looper)
 
 int64_t ask_when(const struct m_looper *looper, const struct m_message *message)
 {
-    return message->when_ns - (message->flags & MESSAGE_AT ? looper->model->wall_offset_ns : 0);
+    const bool at = message->post.flags & MESSAGE_AT && message->times.when_ns != NS_NEVER;
+    return message->times.when_ns - (at ? looper->model->wall_offset_ns : 0);
+}
+
+int64_t ask_wall_when(const struct m_looper *looper, const struct m_message *message)
+{
+    const bool at = message->post.flags & MESSAGE_AT;
+    return message->times.when_ns + (at ? 0 : looper->model->wall_offset_ns);
 }
 
 struct rank ask_order(const struct m_looper *looper, const struct m_message *message)
@@ -45,41 +52,26 @@ static bool has_barrier_before(const struct m_looper *looper, struct rank rank)
 
 bool ask_held(const struct m_looper *looper, const struct m_message *message)
 {
-    return ask_due(looper, message) && !(message->flags & MESSAGE_ASYNC) &&
+    return ask_due(looper, message) && !(message->post.flags & MESSAGE_ASYNC) &&
            has_barrier_before(looper, message->rank);
 }
 
 bool ask_turn_has_come(const struct m_looper *looper, const struct m_message *message)
 {
-    return !message->out && ask_running(looper) && ask_due(looper, message) &&
+    return !message->out && !message->blocked && ask_running(looper) && ask_due(looper, message) &&
            !ask_held(looper, message);
 }
 
 bool ask_has_taker(const struct m_looper *looper, const struct m_message *message, enum room room)
 {
     EACH(group, looper->groups)
-        if (!group->ended && ask_matches(group->pattern, message->to))
+        if (!group->ended && ask_matches(group->pattern, message->post.to))
             return true;
     EACH(handle, looper->handles)
         if (handle->kind == HANDLE_SUBSCRIPTION && handle->client->room >= room &&
-            ask_matches(handle->pattern, message->to))
+            ask_matches(handle->pattern, message->post.to))
             return true;
     return false;
-}
-
-static bool is_ready(const struct m_looper *looper, const struct m_copy *copy)
-{
-    return !copy->leased && !copy->dead && copy->until_ns <= looper->model->now_ns;
-}
-
-bool ask_may_lease(struct m_looper *looper, const struct m_copy *copy,
-                   const struct m_handle *member)
-{
-    const int64_t cap = looper->settings.max_in_flight;
-
-    return member->group == copy->group && is_ready(looper, copy) && ask_running(looper) &&
-           !member->retired && member->leased < member->window &&
-           member->client->room == ROOM_READY && (!cap || ask_leases(looper, copy->group) < cap);
 }
 
 /* Whether a group that matches @message has a copy of any other. */
@@ -87,7 +79,7 @@ bool ask_group_holds(struct m_looper *looper, const struct m_message *message)
 {
     EACH_MESSAGE(other, looper)
         EACH(copy, other->copies)
-            if (!copy->group->ended && ask_matches(copy->group->pattern, message->to))
+            if (!copy->group->ended && ask_matches(copy->group->pattern, message->post.to))
                 return true;
     return false;
 }
@@ -101,25 +93,71 @@ bool ask_may_lack_room(struct m_looper *looper)
     return false;
 }
 
-static bool could_go_out(struct m_looper *looper, const struct m_message *message, bool has_room)
+static bool must_be_lent(struct m_looper *looper, const struct m_message *message)
 {
     EACH(copy, message->copies)
-        EACH(member, looper->handles)
-            if (ask_may_lease(looper, copy, member))
-                return true;
-    return has_room && ask_turn_has_come(looper, message) &&
-           ask_has_taker(looper, message, ROOM_READY);
+        if (lending_is_owed(looper, message, copy))
+            return true;
+    return false;
 }
 
-struct rank ask_next_out(struct m_looper *looper)
+/* One that is to be retained does not wait for a taker that is not there. */
+static bool is_taken(const struct m_looper *looper, const struct m_message *message)
+{
+    return ask_turn_has_come(looper, message) &&
+           (ask_has_taker(looper, message, ROOM_READY) ||
+            (message->post.retain && !ask_has_taker(looper, message, ROOM_NONE)));
+}
+
+bool ask_must_go_out(struct m_looper *looper, const struct m_message *message)
+{
+    return must_be_lent(looper, message) ||
+           (is_taken(looper, message) && !ask_may_lack_room(looper));
+}
+
+struct rank ask_next_out(struct m_looper *looper, bool with_copies)
 {
     const bool has_room = !ask_may_lack_room(looper);
     struct rank first = RANK_LAST;
 
     EACH_MESSAGE(message, looper)
-        if (rank_before(message->rank, first) && could_go_out(looper, message, has_room))
+        if (rank_before(message->rank, first) && ((with_copies && must_be_lent(looper, message)) ||
+                                                  (has_room && is_taken(looper, message))))
             first = message->rank;
     return first;
+}
+
+int64_t ask_oldest(struct m_looper *looper)
+{
+    int64_t oldest_ns = NS_NEVER;
+
+    EACH_MESSAGE(message, looper) {
+        bool waits = !message->out && ask_due(looper, message);
+        EACH(copy, message->copies)
+            waits |= lending_is_ready(looper, copy);
+        if (waits)
+            oldest_ns = MIN(oldest_ns, ask_when(looper, message));
+    }
+    return oldest_ns;
+}
+
+/* When the rate of @group next lets one of its members have a copy, or NS_NEVER. */
+static int64_t rate_deadline(struct m_looper *looper, const struct m_group *group)
+{
+    if (lending_opens_at(group) <= looper->model->now_ns)
+        return NS_NEVER;
+    EACH(member, looper->handles) {
+        if (member->group != group || !lending_has_room(looper, member))
+            continue;
+        EACH_MESSAGE(message, looper) {
+            const struct m_copy *copy = &message->copies[group - looper->groups];
+            if (copy->used && lending_is_ready(looper, copy) &&
+                lending_limit(looper, message, copy) == LIMIT_RATE &&
+                !lending_may_exclude(looper, message, copy))
+                return lending_opens_at(group);
+        }
+    }
+    return NS_NEVER;
 }
 
 int64_t ask_deadline(struct m_looper *looper)
@@ -131,7 +169,7 @@ int64_t ask_deadline(struct m_looper *looper)
         if (!ask_due(looper, message))
             first_ns = MIN(first_ns, ask_when(looper, message));
         EACH(copy, message->copies)
-            if (!copy->dead && !is_ready(looper, copy))
+            if (!copy->dead && !lending_is_ready(looper, copy))
                 first_ns = MIN(first_ns, copy->until_ns);
     }
     EACH(handle, looper->handles) {
@@ -140,16 +178,23 @@ int64_t ask_deadline(struct m_looper *looper)
         if (handle->firing)
             first_ns = MIN(first_ns, looper->model->now_ns);
     }
+    EACH_MEMO(memo, looper)
+        if (memo->finished)
+            first_ns = MIN(first_ns, memo->until_ns);
+    EACH(group, looper->groups) {
+        const int64_t opens_ns = rate_deadline(looper, group);
+        first_ns = MIN(first_ns, opens_ns);
+    }
     return first_ns;
 }
 
 bool ask_idle(struct m_looper *looper)
 {
     EACH_MESSAGE(message, looper) {
-        if (!message->out && ask_due(looper, message))
+        if (!message->out && !message->blocked && ask_due(looper, message))
             return false;
         EACH(copy, message->copies)
-            if (copy->leased || is_ready(looper, copy))
+            if (copy->leased || lending_is_ready(looper, copy))
                 return false;
     }
     return !has_barrier_before(looper, RANK_LAST);
@@ -158,7 +203,8 @@ bool ask_idle(struct m_looper *looper)
 bool ask_reached(struct m_looper *looper, const struct m_handle *barrier)
 {
     EACH_MESSAGE(message, looper)
-        if (!message->finished && rank_before(ask_order(looper, message), barrier->rank))
+        if (!message->finished && !message->blocked &&
+            rank_before(ask_order(looper, message), barrier->rank))
             return false;
     return !has_barrier_before(looper, barrier->rank);
 }
@@ -166,7 +212,7 @@ bool ask_reached(struct m_looper *looper, const struct m_handle *barrier)
 bool ask_lingers(struct m_looper *looper, const struct m_handle *barrier)
 {
     EACH_MESSAGE(message, looper)
-        if (ask_held(looper, message) &&
+        if (!message->out && !message->blocked && ask_held(looper, message) &&
             message->rank.time + MODEL_WARNING_NS <= looper->model->now_ns)
             return !has_barrier_before(looper, barrier->rank);
     return false;
@@ -175,7 +221,8 @@ bool ask_lingers(struct m_looper *looper, const struct m_handle *barrier)
 bool ask_quit_complete(struct m_looper *looper)
 {
     EACH_MESSAGE(message, looper)
-        if (!message->finished && !ask_held(looper, message))
+        if (!message->finished && !message->blocked && ask_due(looper, message) &&
+            !ask_held(looper, message))
             return false;
     return looper->quitting && ask_running(looper);
 }
@@ -187,6 +234,8 @@ bool ask_vacant(struct m_looper *looper)
     EACH(group, looper->groups)
         if (!group->ended)
             return false;
+    EACH_MEMO(memo, looper)
+        return false;
     return looper->passing && !looper->quitting && !ask_paused(looper) && !ask_messages(looper);
 }
 
@@ -219,9 +268,21 @@ unsigned ask_live_copies(const struct m_message *message)
     return count;
 }
 
+bool ask_has_copies(const struct m_message *message)
+{
+    EACH(copy, message->copies)
+        return true;
+    return false;
+}
+
+bool ask_same_key(const struct m_message *a, const struct m_message *b)
+{
+    return a != b && a->post.key && a->post.key == b->post.key && a->topic == b->topic;
+}
+
 bool ask_same_repeat(const struct m_message *a, const struct m_message *b)
 {
-    return a != b && a->every_ns && b->every_ns && a->key == b->key && strcmp(a->to, b->to) == 0;
+    return ask_same_key(a, b) && repeats(&a->post) && repeats(&b->post);
 }
 
 bool ask_withdrawable(const struct m_message *message)
@@ -229,7 +290,7 @@ bool ask_withdrawable(const struct m_message *message)
     EACH(copy, message->copies)
         if (!copy->leased && !copy->dead)
             return true;
-    return !message->out;
+    return !message->out || message->is_will || message->is_value;
 }
 
 struct m_message *ask_message(struct m_looper *looper, uint64_t id)
@@ -243,9 +304,29 @@ struct m_message *ask_message(struct m_looper *looper, uint64_t id)
 struct m_message *ask_pending(struct m_looper *looper, const char *to, const char *key)
 {
     EACH_MESSAGE(message, looper)
-        if (key && message->pending && message->key == key && strcmp(message->to, to) == 0)
+        if (key && message->pending && message->post.key == key &&
+            strcmp(message->post.to, to) == 0)
             return message;
     return NULL;
+}
+
+struct m_message *ask_value(struct m_looper *looper, const char *to)
+{
+    EACH_MESSAGE(message, looper)
+        if (message->is_value && strcmp(message->post.to, to) == 0)
+            return message;
+    return NULL;
+}
+
+struct m_message *ask_next_value(struct m_looper *looper, const struct m_handle *subscription)
+{
+    struct m_message *next = NULL;
+
+    if (subscription->kind == HANDLE_SUBSCRIPTION)
+        EACH_MESSAGE(value, looper)
+            if (value->unsent & handle_bit(looper, subscription) && (!next || value->id < next->id))
+                next = value;
+    return next;
 }
 
 struct m_handle *ask_handle(struct m_looper *looper, enum handle_kind kind, uint64_t id)
