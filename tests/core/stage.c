@@ -40,7 +40,7 @@ static void on_deliver(struct client *client, const struct delivery *delivery)
 
     message_draft(delivery->message, &draft);
     if (delivery->lease) {
-        stage.lease_id = delivery->lease;
+        stage.lease_id = stage.leases[draft.id % ARRAY_LEN(stage.leases)] = delivery->lease;
         snprintf(attempt, sizeof(attempt), "#%" PRIu32, delivery->attempt);
     }
     if (terms_number(&draft.terms, TERM_MISSED))
@@ -51,10 +51,12 @@ static void on_deliver(struct client *client, const struct delivery *delivery)
 
 static void on_notify(struct client *client, const struct notice *notice)
 {
-    static const char *const kinds[] = { "gap",  "done",   "reached", "lifted",
-                                         "idle", "paused", "quit",    "ungrouped" };
-    static const char *const outcomes[] = { "dead",     "acked",   "delivered", "removed",
-                                            "replaced", "expired", "dropped" };
+    static const char *const kinds[NOTICE_KINDS] = { "gap",    "done",      "reached",
+                                                     "lifted", "idle",      "paused",
+                                                     "quit",   "ungrouped", "interrupt" };
+    static const char *const outcomes[OUTCOMES] = {
+        "dead", "acked", "delivered", "removed", "replaced", "expired", "dropped", "retained"
+    };
     char about[48] = "";
 
     if (notice->kind == NOTICE_DONE)
@@ -89,6 +91,18 @@ static void on_barrier_lingers(UNUSED struct broker *broker, const struct handle
     note(handle_view(barrier).client, "is warned of");
 }
 
+static int64_t on_rule_next(UNUSED struct broker *broker, UNUSED struct span rule,
+                            UNUSED struct span zone, int64_t after_ns)
+{
+    return (after_ns / MS(10) + 1) * MS(10);
+}
+
+static int64_t on_rule_count(UNUSED struct broker *broker, UNUSED struct span rule,
+                             UNUSED struct span zone, int64_t after_ns, int64_t until_ns)
+{
+    return until_ns / MS(10) - after_ns / MS(10);
+}
+
 static struct host host;
 
 static void connect_client(enum who who)
@@ -107,6 +121,8 @@ void stage_begin(void)
     host.notify = on_notify;
     host.may_monitor = on_may_monitor;
     host.trace = on_trace;
+    host.rule_next = on_rule_next;
+    host.rule_count = on_rule_count;
     host.barrier_lingers = on_barrier_lingers;
     stage.broker = broker_new(&host, NULL, 1, STAGE_BOOT_NS, STAGE_WALL_NS - STAGE_BOOT_NS);
     ck_assert_ptr_nonnull(stage.broker);
@@ -150,7 +166,7 @@ void stage_close(enum who who)
     connect_client(who);
 }
 
-int64_t stage_post(const char *name, struct post post)
+int64_t stage_post(enum who who, const char *name, struct post post)
 {
     post.draft.body = span_of(name);
     if (!post.draft.to.data)
@@ -159,7 +175,7 @@ int64_t stage_post(const char *name, struct post post)
         post.draft.terms.given |= post.draft.terms.of[term].number ? TERM_BIT(term) : 0;
     post.topic = topic_find(stage.broker, post.draft.to);
     post.always_queue = true;
-    int r = post_submit(stage.looper, stage.clients[C], &post);
+    int r = post_submit(stage.looper, stage.clients[who], &post);
     if (r < 0)
         return r;
     const struct message *survivor = message_by_id(stage.broker, post.id);
@@ -203,6 +219,14 @@ struct copy *stage_lease(enum who who)
 
     ck_assert_ptr_nonnull(copy);
     return copy;
+}
+
+struct copy *stage_lease_of(enum who who, const char *name)
+{
+    for (size_t id = 0; id < ARRAY_LEN(stage.names); id++)
+        if (strcmp(stage.names[id], name) == 0)
+            stage.lease_id = stage.leases[id];
+    return stage_lease(who);
 }
 
 struct handle *stage_barrier(enum who who)

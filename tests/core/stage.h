@@ -6,8 +6,8 @@
  *     AT(MS(5) - 1, "");
  *     AT(MS(5), "A one");
  *
- * A message is known by its body. A lease reads "A one#1", with its attempt. Check gives each test
- * a process, and so a stage, of its own. */
+ * A message is known by its body. A lease reads "A one#1", with its attempt. Any cron rule matches
+ * each whole 10 ms. Check gives each test a process, and so a stage, of its own. */
 #pragma once
 #include "core/broker.h"
 #include "core/group/copy.h"
@@ -34,7 +34,8 @@ extern struct stage {
     unsigned credits[STAGE_CLIENTS];
     uint64_t lease_id; /* the latest */
     char events[4096];
-    char names[256][16]; /* of messages, by id */
+    char names[256][16];  /* of messages, by id */
+    uint64_t leases[256]; /* the latest of each */
 } stage;
 
 void stage_begin(void);
@@ -55,13 +56,14 @@ void stage_close(enum who who);
         RUN(events);        \
     } while (0)
 
-/* Posts as C, to "l/t" unless told otherwise. Returns the survivor's id, or a negative errno. It
+/* Posts to "l/t" unless told otherwise. Returns the survivor's id, or a negative errno. It
  * has the terms whose values are not zeroes, and those whose bits are given. */
-int64_t stage_post(const char *name, struct post post);
+int64_t stage_post(enum who who, const char *name, struct post post);
 #define TERM(name, value) .draft.terms.of[TERM_##name].number = (value)
 #define TEXT_TERM(name, value) .draft.terms.of[TERM_##name].text = SPAN(value)
 #define TO(address) .draft.to = SPAN(address)
-#define POST(name, ...) stage_post(name, (struct post){ __VA_ARGS__ })
+#define POST_AS(who, name, ...) stage_post(who, name, (struct post){ __VA_ARGS__ })
+#define POST(name, ...) POST_AS(C, name, __VA_ARGS__)
 #define POST_NOW(name) POST(name, 0)
 
 struct handle *stage_subscribe(enum who who, const char *pattern);
@@ -70,6 +72,8 @@ struct group *stage_group(const char *name, struct group_settings settings);
 struct handle *stage_join(enum who who, struct group *group, uint64_t window, int64_t lease_ns);
 /* The latest lease, which @who must hold. */
 struct copy *stage_lease(enum who who);
+/* The lease of the message called @name. */
+struct copy *stage_lease_of(enum who who, const char *name);
 /* One that tells its owner, and has no timeout. */
 struct handle *stage_barrier(enum who who);
 /* Starts a selection of all of the looper, unless its selector has a pattern. */

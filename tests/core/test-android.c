@@ -77,7 +77,7 @@ static void do_post(void)
 
     post.draft.flags = flag("async") ? MESSAGE_ASYNC : 0;
     snprintf(name, sizeof(name), "%d", number("n"));
-    answer(!has_exited() && stage_post(name, post) > 0);
+    answer(!has_exited() && stage_post(C, name, post) > 0);
 }
 
 static void do_barrier(void)

@@ -470,7 +470,202 @@ START_TEST(timers_that_were_armed_in_order_leave_no_long_search_for_a_later_one)
 }
 END_TEST
 
-TEST_SUITE("core cost", a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
+/* A is the one worker of a group with @settings. */
+static struct group *begin_working(struct group_settings settings, uint64_t window)
+{
+    stage_begin();
+    struct group *group = stage_group("g", settings);
+    stage_join(A, group, window, MS(1000));
+    return group;
+}
+
+static void ack_latest(void)
+{
+    ck_assert_int_eq(lease_ack(stage_lease(A), (struct span){ 0 }), 0);
+}
+
+/* Each of a few jobs like @post goes through, at a cost that has nothing to do with MANY. */
+static void assert_jobs_are_cheap(struct post post)
+{
+    stage_run();
+    spent();
+    for (int i = 0; i < 3; i++) {
+        ck_assert_int_gt(stage_post(C, "job", post), 0);
+        RUN("A job#1");
+        ack_latest();
+        RUN("");
+        ck_assert_uint_lt(spent(), FEW);
+    }
+    stage_end();
+}
+
+START_TEST(a_stuck_topic_costs_the_others_nothing)
+{
+    begin_working((struct group_settings){ .max_per_topic = 1 }, 2);
+    for (int i = 0; i < MANY; i++)
+        POST("m", TO("l/stuck"), TERM(PRIORITY, 1));
+    assert_jobs_are_cheap((struct post){ 0 });
+}
+END_TEST
+
+START_TEST(nor_do_many_stuck_topics)
+{
+    begin_working((struct group_settings){ .max_per_topic = 1 }, MANY / 2 + 1);
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.to = span_of(numbered("l/t#", i / 2)));
+    assert_jobs_are_cheap((struct post){ 0 });
+}
+END_TEST
+
+START_TEST(nor_do_jobs_that_wait_for_their_keys)
+{
+    begin_working(group_settings_initial(), MANY + 1);
+    for (int i = 0; i < 2 * MANY; i++) {
+        POST("m", .draft.key = span_of(numbered("#", i % MANY)), TERM(EXCLUSIVE, true));
+        stage_run();
+    }
+    ck_assert_uint_eq(stage.looper->counts.copies[COPY_READY], MANY);
+    assert_jobs_are_cheap((struct post){ .draft.key = SPAN("k"), TERM(EXCLUSIVE, true) });
+}
+END_TEST
+
+START_TEST(nor_do_blocked_jobs)
+{
+    begin_working(group_settings_initial(), 1);
+    POST("m", .draft.tag = SPAN("late"), .time_ns = MS(1));
+    for (int i = 0; i < MANY; i++)
+        POST("m", TEXT_TERM(AFTER_TAG, "late"));
+    assert_jobs_are_cheap((struct post){ .draft.tag = SPAN("late") });
+}
+END_TEST
+
+START_TEST(nor_does_what_is_remembered)
+{
+    begin_working(group_settings_initial(), 1);
+    for (int i = 0; i < MANY; i++) {
+        POST("m", .draft.key = span_of(numbered("#", i)), TERM(UNIQUE, MS(1)));
+        stage_run();
+        ack_latest();
+    }
+    stage_run();
+    spent();
+    POST("m", .draft.key = SPAN("7"), TERM(UNIQUE, 1));
+    ck_assert_uint_eq(stage_select(SELECT_REMOVE, (struct selector){ .key = SPAN("8") }), 0);
+    RUN("");
+    ck_assert_uint_lt(spent(), FEW);
+    ck_assert_uint_eq(stage.looper->counts.remembered, MANY - 1);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_priority_passes_a_backlog_and_a_rate_holds_it_at_no_cost)
+{
+    begin_working((struct group_settings){ .rate = 1, .per_ns = MS(1) }, MANY);
+    for (int i = 0; i < MANY; i++)
+        POST("m", TERM(PRIORITY, i % 100));
+    RUN("A m#1");
+    spent();
+    POST("urgent", TERM(PRIORITY, 100));
+    AT(MS(1), "A urgent#1");
+    AT(MS(2), "A m#1");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(blocked_jobs_are_released_in_slices)
+{
+    begin_working(group_settings_initial(), 1);
+    POST("first", .draft.tag = SPAN("first"));
+    for (int i = 0; i < MANY; i++)
+        POST("m", TEXT_TERM(AFTER_TAG, "first"));
+    RUN("A first#1");
+    spent();
+    ack_latest();
+    broker_run(stage.broker, FEW);
+    ck_assert_uint_lt(spent(), 2 * FEW);
+    RUN("A m#1");
+    ck_assert_uint_lt(spent(), 4 * MANY);
+    stage_end();
+}
+END_TEST
+
+START_TEST(one_of_many_repeats_is_declared_moved_and_sent_at_no_cost)
+{
+    const struct select_options move = { .action = SELECT_MOVE,
+                                         .selector = { SPAN("l/t"), .key = SPAN("7") } };
+
+    stage_begin();
+    stage_subscribe(A, "l/t");
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.key = span_of(numbered("#", i)), TEXT_TERM(CRON, "*"));
+    RUN("");
+    spent();
+    POST("new", .draft.key = SPAN("7"), TEXT_TERM(CRON, "*"), .if_pending = IF_PENDING_DECLARE);
+    ck_assert_uint_eq(stage_conclude(stage_selection(move)), 1);
+    RUN("A new");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+START_TEST(one_of_many_values_is_replaced_and_found_at_no_cost)
+{
+    stage_begin();
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.to = span_of(numbered("l/t#", i)), TERM(RETAIN, true));
+    RUN("");
+    spent();
+    POST("new", TO("l/t7"), TERM(RETAIN, true));
+    RUN("");
+    subscription_want_values(stage_subscribe(A, "l/t7"));
+    RUN("A new");
+    ck_assert_uint_lt(spent(), FEW);
+    stage_end();
+}
+END_TEST
+
+static void drop_oldest_from_now(void)
+{
+    looper_configure(
+        stage.looper, ORIGIN_CREATED,
+        &(struct looper_settings){ .max_messages = (int64_t)stage.looper->counts.messages,
+                                   .when_full = WHEN_FULL_DROP_OLDEST });
+}
+
+/* The first to be dropped has them all listed. */
+static void assert_dropping_is_cheap(void)
+{
+    POST_NOW("m");
+    stage_run();
+    drop_oldest_from_now();
+    spent();
+    for (int i = 0; i < MANY; i++)
+        ck_assert_int_gt(POST("m", TO("l/u")), 0);
+    ck_assert_uint_eq(stage.looper->counts.dropped, MANY);
+    ck_assert_uint_lt(spent(), 8 * MANY);
+    stage_end();
+}
+
+START_TEST(the_oldest_is_found_at_no_cost_for_values_and_the_future)
+{
+    stage_begin();
+    for (int i = 0; i < MANY; i++) {
+        POST("m", .draft.to = span_of(numbered("l/t#", i)), TERM(RETAIN, true));
+        POST("m", .time_ns = MS(1));
+    }
+    assert_dropping_is_cheap();
+}
+END_TEST
+
+TEST_SUITE("core cost", a_stuck_topic_costs_the_others_nothing, nor_do_many_stuck_topics,
+           nor_do_jobs_that_wait_for_their_keys, nor_do_blocked_jobs, nor_does_what_is_remembered,
+           a_priority_passes_a_backlog_and_a_rate_holds_it_at_no_cost,
+           blocked_jobs_are_released_in_slices,
+           one_of_many_repeats_is_declared_moved_and_sent_at_no_cost,
+           one_of_many_values_is_replaced_and_found_at_no_cost,
+           the_oldest_is_found_at_no_cost_for_values_and_the_future,
+           a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
            nor_on_those_that_begin_differently, a_rare_segment_in_the_wrong_place_is_no_match,
            a_new_topic_counts_for_each_of_its_segments,
            a_route_is_made_in_slices_while_its_topics_change, a_route_is_freed_in_slices,
