@@ -137,7 +137,8 @@ made. So a mistyped name is still durable and bounded.
 	Limits no higher than the daemon's own, which is what *auto* means.
 
 *when_full* = *refuse* | *drop_oldest* (refuse)
-	What becomes of a post at those limits.
+	What becomes of a post at those limits. The limits on memory always refuse, so
+	keep *max_bytes* well below them.
 
 *history* = _duration_ (0)
 	How long a record of what happens is kept; 0 for none.

@@ -258,6 +258,22 @@ static int check_limit(struct parser *parser, const struct section *section, con
                        (unsigned long long)daemons);
 }
 
+/* Only a looper's own limits drop messages, so it should meet those first. */
+static void warn_if_never_full(struct parser *parser, const struct looper_settings *settings)
+{
+    const struct config *config = parser->config;
+    const uint64_t max_bytes =
+        settings->max_bytes ? (uint64_t)settings->max_bytes : config->max_bytes;
+
+    if (settings->when_full == WHEN_FULL_DROP_OLDEST && !settings->max_messages &&
+        max_bytes >= config->max_memory_per_user)
+        config_warn(
+            &parser->place,
+            "posts will be refused at max_memory_per_user, %llu, before this looper is full "
+            "and drops any; give it a max_bytes well below that",
+            (unsigned long long)config->max_memory_per_user);
+}
+
 /* The sections must be sorted. */
 static int check_section(struct parser *parser, const struct section *section)
 {
@@ -268,6 +284,7 @@ static int check_section(struct parser *parser, const struct section *section)
     if (section > parser->sections && compare_subjects(section - 1, section) == 0)
         return config_fail(&parser->place, "this %s already has a section, on line %u",
                            kinds[section->kind].name, section[-1].line);
+    warn_if_never_full(parser, settings);
     int r =
         check_limit(parser, section, "max_messages", settings->max_messages, config->max_messages);
     if (r < 0)
@@ -363,11 +380,11 @@ int config_parse(struct config **out, const char *name, struct span text, config
         return config_no_memory(&parser.place);
 
     int r = read_lines(&parser, text);
+    config_fill_auto(parser.config);
     if (r == 0)
         r = take_sections(&parser);
     if (r < 0)
         return r;
-    config_fill_auto(parser.config);
     *out = parser.config;
     parser.config = NULL;
     return 0;

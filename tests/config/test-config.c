@@ -346,6 +346,31 @@ START_TEST(a_capital_m_is_a_minute_with_a_warning)
 }
 END_TEST
 
+START_TEST(a_ring_that_memory_would_stop_first_gets_a_warning)
+{
+    CLEANUP(config_freep)
+    struct config *config =
+        parse("[daemon]\nmax_memory = 4M\n[looper log]\nmax_bytes = 3M\nwhen_full = Drop_Oldest\n"
+              "[looper small]\nmax_bytes = 1M\nwhen_full = drop_oldest\n");
+    ck_assert_ptr_nonnull(strstr(last_warning, ":3: posts will be refused at max_memory_per_user"));
+}
+END_TEST
+
+START_TEST(rates_shares_and_choices_are_read_as_people_write_them)
+{
+    CLEANUP(config_freep)
+    struct config *config = parse("[group a]\nrate = 100/m\njitter = .25\n[group b]\nrate = 10 / "
+                                  "1.5S\n[group c]\nrate = 7\n");
+    const int64_t expected[][3] = { { 100, 60000, 250000 }, { 10, 1500, 0 }, { 7, 1000, 0 } };
+
+    for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+        ck_assert_int_eq(config->groups[i].settings.rate, expected[i][0]);
+        ck_assert_int_eq(config->groups[i].settings.per_ns, expected[i][1] * NS_PER_MS);
+        ck_assert_int_eq(config->groups[i].settings.jitter, expected[i][2]);
+    }
+}
+END_TEST
+
 START_TEST(an_error_gives_the_line_and_the_cause)
 {
     static const char *const cases[][3] = {
@@ -353,6 +378,11 @@ START_TEST(an_error_gives_the_line_and_the_cause)
         { "\r\n\r\n[daemon]\r\nzzzzzzzz = 1", "f:4: ", "unknown key 'zzzzzzzz'" },
         { "max_line = 1M", "f:1: ", "belongs under [daemon]" },
         { "[daemon]\nbackoff = 1s", "f:2: ", "belongs under [group PATTERN]" },
+        { "[group a]\nrate = 10/", "f:2: ", "such as 10/1s" },
+        { "[group a]\nrate = 10/0s", "f:2: ", "such as 10/1s" },
+        { "[group a]\nrate = 1000001/s", "f:2: ", "at most 1000000" },
+        { "[group a]\njitter = nan", "f:2: ", "from 0 to 1" },
+        { "[looper a]\nwhen_full = drop", "f:2: ", "drop_oldest" },
         { "[deamon]", "f:1: ", "unknown section 'deamon'" },
         { "[daemon", "f:1: ", "']'" },
         { "[daemon] max_line = 1M", "f:1: ", "']'" },
@@ -462,6 +492,8 @@ TEST_SUITE("config", what_is_left_out_has_its_default,
            a_look_up_that_cannot_be_made_is_an_error, a_file_reads_the_same_however_it_was_saved,
            names_and_paths_may_hold_punctuation,
            quotes_round_a_sections_name_are_kept_with_a_warning,
-           a_capital_m_is_a_minute_with_a_warning, an_error_gives_the_line_and_the_cause,
-           long_text_is_kept_whole_or_refused, every_one_of_many_loopers_is_found,
-           only_an_optional_file_may_be_missing)
+           a_capital_m_is_a_minute_with_a_warning,
+           a_ring_that_memory_would_stop_first_gets_a_warning,
+           rates_shares_and_choices_are_read_as_people_write_them,
+           an_error_gives_the_line_and_the_cause, long_text_is_kept_whole_or_refused,
+           every_one_of_many_loopers_is_found, only_an_optional_file_may_be_missing)
