@@ -296,13 +296,6 @@ int json_read_value(struct json_reader *reader, struct json_value *value)
     return advance(reader, scan_value(reader, reader->at, reader->max_depth - 1, value));
 }
 
-/* A mask for @word up to its first quote, or up to some earlier byte that no key has. */
-static inline uint64_t key_mask(uint64_t word)
-{
-    const uint64_t stops = (word - EACH_BYTE('"' + 1)) & EACH_BYTE(0x80);
-    return stops ^ (stops - 1);
-}
-
 static inline size_t key_slot(const struct json_keys *keys, uint64_t word)
 {
     return (size_t)(word * keys->multiplier >> (64 - JSON_KEY_SLOT_BITS));
@@ -356,11 +349,14 @@ FLATTEN int json_read_expected(struct json_reader *reader, const struct json_key
         const char *next = at + 1;
         if (*next != '"' && (*next != ' ' || *++next != '"'))
             break;
-        const uint64_t word = load_word(next + 1), mask = key_mask(word);
-        const unsigned index = keys->slots[key_slot(keys, word & mask)];
-        if (keys->words[index] != (word & mask) || seen >> index & 1)
+        /* The first stop is at the closing quote, or at an earlier byte that no key has. */
+        const uint64_t word = load_word(next + 1),
+                       stops = (word - EACH_BYTE('"' + 1)) & EACH_BYTE(0x80),
+                       key = word & (stops ^ (stops - 1));
+        const unsigned index = keys->slots[key_slot(keys, key)];
+        if (keys->words[index] != key || seen >> index & 1)
             break;
-        next += 2 + (63U - (unsigned)__builtin_clzll(mask)) / 8;
+        next += 2 + (unsigned)__builtin_ctzll(stops) / 8;
         if (*next++ != ':')
             break;
         if (*next == ' ')

@@ -70,7 +70,7 @@ def page_table(rows: list[Row], results: Results) -> str:
 
 def other_targets(results: Results) -> str:
     """Names every miss that the page's table does not show."""
-    rest = [v for row in ROWS for v in list(verdicts([row], results))[1 if row.page else 0 :]]
+    rest = [v for row in ROWS for v in list(verdicts([row], results))[row.page:]]
     misses = [f"{v.row.title} ({v.found}, not {v.wanted})" for v in rest if not v.met]
     text = f"Of the benchmark's {len(rest)} other targets, {len(rest) - len(misses)} were met."
     if misses:

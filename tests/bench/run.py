@@ -60,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     for given in args.server:
         peer, _, path = given.partition("=")
         if peer not in PROGRAMS or not shutil.which(path):
-            parser.error(f"--server {given}: it needs one of {', '.join(PROGRAMS)}, = and a program")
+            parser.error(f"--server {given}: it needs one of {', '.join(PROGRAMS)}, and a program")
         PROGRAMS[peer] = path
     if args.wrap and not shutil.which(args.wrap[0]):
         parser.error(f"--wrap: no such program: {args.wrap[0]}")

@@ -67,7 +67,7 @@ struct ring {
 
 static void ring_init(struct ring *ring)
 {
-    const size_t topics = (size_t)MAX(options.topics, 1);
+    const size_t topics = (size_t)options.topics;
 
     ring->count = options.loopers ? topics * (BODY_CYCLE / topics + 1)
                   : options.size  ? LINK_BATCH_BYTES / (size_t)options.size + 1
@@ -75,9 +75,7 @@ static void ring_init(struct ring *ring)
     ring->slots = allocate(ring->count + 1, sizeof(*ring->slots));
     for (uint32_t i = 0; i < ring->count; i++) {
         const struct span body = body_make(i);
-        options.protocol->publish(
-            &ring->requests, topic_name(options.loopers ? (uint32_t)(i % topics) : topic_draw(i)),
-            body);
+        options.protocol->publish(&ring->requests, topic_name(topic_draw(i)), body);
         if (ring->requests.failed)
             errx(1, "out of memory");
         const struct span request = span_skip(buffer_span(&ring->requests), ring->slots[i].start);

@@ -29,5 +29,7 @@ struct span topic_name(uint32_t index)
 
 uint32_t topic_draw(uint32_t seq)
 {
+    if (options.loopers)
+        return seq % (uint32_t)options.topics;
     return random_below(&(uint64_t){ seq }, (unsigned)options.topics);
 }

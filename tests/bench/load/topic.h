@@ -9,5 +9,5 @@
 
 void topics_init(void);
 struct span topic_name(uint32_t index);
-/* The index of the topic that message @seq is drawn for. */
+/* The index of the topic of message @seq: at random, or with `loopers` in turn. */
 uint32_t topic_draw(uint32_t seq);
