@@ -1,4 +1,5 @@
 /* One publisher, and subscribers that must each get every message, each topic in order. */
+#include <assert.h>
 #include <err.h>
 #include <inttypes.h>
 #include <sys/socket.h>
@@ -88,6 +89,7 @@ static void ring_init(struct ring *ring)
 /* Lends @link one batch of the messages from @sent up to @limit, and returns where it stopped. */
 static int64_t ring_publish(struct ring *ring, struct link *link, int64_t sent, int64_t limit)
 {
+    assert(ring->count > 0);
     const struct slot *const first = &ring->slots[(size_t)sent % ring->count], *slot = first;
 
     for (; sent < limit && slot < ring->slots + ring->count &&
