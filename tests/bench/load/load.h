@@ -23,6 +23,7 @@ struct options {
     int64_t priorities;          /* jobs get one of this many */
     int64_t unique;              /* jobs are remembered for this many milliseconds */
     int64_t max_per_topic, rate; /* of the group; the rate is for each millisecond */
+    int64_t pace;                /* jobs are posted at this many a second */
     int64_t stuck;               /* this many jobs are first queued behind a stalled worker */
     int64_t monitored;           /* a monitor comes and goes first */
     int64_t probed;              /* time a neighbour's messages meanwhile */

@@ -57,6 +57,7 @@ static const struct setting {
     { "unique", &options.unique, 1 },
     { "max_per_topic", &options.max_per_topic, 1 },
     { "rate", &options.rate, 1 },
+    { "pace", &options.pace, 1 },
     { "stuck", &options.stuck, 1 },
     { "monitored", &options.monitored, 0 },
     { "probed", &options.probed, 0 },

@@ -170,6 +170,11 @@ static void enqueue(struct buffer *out, const struct job *job)
         APPEND(out, ", \"priority\": ");
         append_number(out, job->priority);
     }
+    if (options.keyed) { /* scattered, as an index likes them least */
+        APPEND(out, ", \"key\": \"");
+        append_number(out, (uint32_t)(job->seq * 2654435761U));
+        APPEND(out, "\"");
+    }
     if (options.unique) {
         append_key(out, body_key(job->body));
         APPEND(out, ", \"unique\": ");

@@ -6,6 +6,7 @@
 #include "link.h"
 #include "load.h"
 #include "meter.h"
+#include "probe.h"
 #include "support/random.h"
 #include "topic.h"
 
@@ -110,17 +111,25 @@ void scenario_work(void)
     struct link *worker = open_worker(), *producer = open_producer();
     int64_t sent = 0;
 
+    if (options.pace && !options.probed)
+        errx(2, "pace= needs probed=, which keeps the loop turning");
+    probe_open();
     meter_start();
+    probe_start();
+    const int64_t start_ns = now_ns();
     for (;;) {
         int64_t quota = meter_quota(sent);
         if (worker->messages == quota && producer->replies == quota)
             break;
         int64_t limit = MIN(quota, worker->messages + options.backlog);
+        if (options.pace)
+            limit = MIN(limit, (now_ns() - start_ns) * options.pace / NS_PER_SEC);
         while (sent < limit && buffer_size(&producer->out) < LINK_BATCH_BYTES)
             enqueue(producer, (uint32_t)sent++);
         ask_for_jobs(worker, producer->replies);
-        loop_turn(sent < limit && !producer->blocked ? 0 : NS_NEVER);
+        probe_turn(sent < limit && !producer->blocked);
     }
+    probe_stop();
     options.protocol->ping(&worker->out); /* a refused acknowledgement would come first */
     link_call(worker);
     meter_stop(sent);
