@@ -5,7 +5,6 @@
 #include "core/life/lifecycle.h"
 #include "core/life/memo.h"
 #include "core/life/tally.h"
-#include "core/life/victim.h"
 #include "core/routing/catalog.h"
 #include "core/routing/position.h"
 #include "core/routing/route.h"
@@ -338,24 +337,6 @@ static void hand_memos(struct handover *h, struct looper *looper)
     hand_timer(h, "memos_expiry", looper, &looper->memos.timer);
 }
 
-/* Though it is a cache, one that is made anew has another order for an `at` that was posted late.
- */
-static void hand_victims(struct handover *h, struct looper *looper, struct victims *victims)
-{
-    if (!victims) {
-        if (!handover_made(h, victims = calloc(1, sizeof(*victims))))
-            return;
-        list_append(&looper->victims, &victims->by_looper);
-    }
-    HAND(h, "uid", victims->uid);
-    HAND(h, "own_only", victims->own_only);
-    HAND_ITEMS(h, "entries", true, struct victim, victim, &victims->entries)
-    {
-        HAND(h, "due_ns", victim->due_ns);
-        HAND(h, "msg", victim->id);
-    }
-}
-
 void hand_messages(struct handover *h, struct looper *looper)
 {
     bool tallies = looper->tallying.begun;
@@ -372,8 +353,6 @@ void hand_messages(struct handover *h, struct looper *looper)
     hand_awaiting(h, "unchecked", looper, &looper->values.unchecked);
     hand_blocked(h, looper);
     hand_memos(h, looper);
-    HAND_LIST(h, "victims", true, victims, &looper->victims, struct victims, by_looper)
-    hand_victims(h, looper, victims);
 }
 
 void hand_snapshot(struct handover *h, const void *snapshot, struct buffer *out)

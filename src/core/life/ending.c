@@ -30,20 +30,15 @@ void message_hand_over(struct message *message, const struct handle *taker,
                   .taker = taker->client);
 }
 
-static void unretain(struct message *value)
-{
-    value_remove(value);
-    if (message_has_copies(value))
-        victims_note(value);
-}
-
 static void end_value(struct message *value)
 {
-    unretain(value);
-    if (message_has_copies(value))
-        message_changed(value, CHANGE_PROGRESS);
-    else
+    value_remove(value);
+    if (!message_has_copies(value)) {
         message_destroy(value);
+        return;
+    }
+    victims_note(value);
+    message_changed(value, CHANGE_PROGRESS);
 }
 
 NOINLINE void message_retain(struct message *message)
@@ -117,6 +112,7 @@ FLATTEN void message_review(struct message *message, enum outcome outcome)
         finish(message, outcome, LIST_FIRST(&progress->copies, struct copy, by_message));
         refile(message, true);
     }
+    victims_note(message);
     message_changed(message, CHANGE_PROGRESS);
 }
 
@@ -147,7 +143,7 @@ NOINLINE void message_withdraw(struct message *message, enum outcome outcome)
     __builtin_prefetch(message->by_topic.next, 1);
     __builtin_prefetch(message->by_topic.prev, 1);
     if (ends_value)
-        unretain(message);
+        value_remove(message);
     if (message->place == PLACE_WILL || (ends_value && !message_has_copies(message))) {
         trace_withdrawal(message, outcome); /* it has no outcome to come */
         looper_wake(message_looper(message));

@@ -125,8 +125,7 @@ static void enter_due(struct message *message, int64_t expiry_ns)
                    expiry_ns ? expiry_ns
                              : ns_add(message_boot_when(message), message_term(message, TERM_TTL)),
                    message_expire);
-    if (!list_is_empty(&looper->victims))
-        victims_note(message);
+    victims_note(message);
 }
 
 /* @step is 1, or UINT64_MAX for -1. */

@@ -4,6 +4,7 @@
 
 #include "core/life/lifecycle.h"
 #include "core/life/repeat.h"
+#include "core/life/victim.h"
 
 static uint64_t tag_hash(const struct looper *looper, struct span tag)
 {
@@ -170,6 +171,8 @@ NOINLINE void tally_remove_blocked(struct message *message)
     struct tally *tally = awaited_tally(message);
 
     list_unlink(&message_links(message)->queued);
+    if (list_is_empty(&tally->blocked) && (tally->live || tally->dead))
+        victims_unblock(tally->looper);
     if (list_is_empty(&tally->blocked) && list_is_empty(&tally->doomed))
         list_unlink(&tally->by_looper);
 }
@@ -180,5 +183,6 @@ void tally_doom_followers(const struct message *message)
         return;
     struct tally *tally = own_tally(message);
     list_splice(&tally->doomed, &tally->blocked);
+    victims_unblock(tally->looper);
     chore_add(tally->looper, &tally->chore, do_chore);
 }

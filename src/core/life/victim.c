@@ -2,26 +2,74 @@
 
 #include <errno.h>
 
+#include "base/buffer.h"
 #include "core/life/lifecycle.h"
 #include "core/life/tally.h"
 #include "core/routing/monitor.h"
 
 #define STALE_ALLOWED 1024
 
-static size_t entry_count(const struct victims *victims)
+/* Those of one user, or of all. An entry is a message's due_ns and id. */
+struct victims {
+    struct list by_looper;
+    uint32_t uid;
+    bool own_only;
+    bool outdated;         /* it lacks some, and is to be made again */
+    bool unblocked;        /* the `awaited` are to go back into the heap */
+    struct buffer heap;    /* the oldest first */
+    struct buffer awaited; /* taken out of it, as they block another */
+};
+
+static size_t count_of(const struct buffer *entries)
 {
-    return buffer_size(&victims->entries) / sizeof(struct victim);
+    return buffer_size(entries) / sizeof(struct rank);
 }
 
-static struct victim *entries_of(const struct victims *victims)
+static struct rank *ranks_of(const struct buffer *entries)
 {
-    return (void *)buffer_span(&victims->entries).data;
+    return (void *)buffer_span(entries).data;
+}
+
+static bool append(struct victims *victims, struct buffer *entries, struct rank entry)
+{
+    buffer_append(entries, (struct span){ (const char *)&entry, sizeof(entry) });
+    victims->outdated |= entries->failed;
+    return !entries->failed;
+}
+
+/* Puts @entry in a heap that has @count so far, and room for one more. */
+static void heap_put(struct rank *heap, size_t count, struct rank entry)
+{
+    for (; count && rank_before(entry, heap[(count - 1) / 2]); count = (count - 1) / 2)
+        heap[count] = heap[(count - 1) / 2];
+    heap[count] = entry;
+}
+
+/* Takes the first out of a heap that is left with @count. */
+static struct rank heap_take(struct rank *heap, size_t count)
+{
+    const struct rank first = heap[0];
+    size_t hole = 0;
+
+    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
+        child += child + 1 < count && rank_before(heap[child + 1], heap[child]);
+        heap[hole] = heap[child];
+    }
+    heap_put(heap, hole, heap[count]);
+    return first;
+}
+
+static void push(struct victims *victims, struct rank entry)
+{
+    if (append(victims, &victims->heap, entry))
+        heap_put(ranks_of(&victims->heap), count_of(&victims->heap) - 1, entry);
 }
 
 static void victims_free(struct victims *victims)
 {
     list_unlink(&victims->by_looper);
-    buffer_deinit(&victims->entries);
+    buffer_deinit(&victims->heap);
+    buffer_deinit(&victims->awaited);
     free(victims);
 }
 
@@ -33,41 +81,29 @@ void victims_forget(struct looper *looper)
 
 static void add(struct victims *victims, const struct message *message)
 {
-    const struct victim victim = { message->due_ns, message->id };
-
-    if (!victims->own_only || victims->uid == message->uid)
-        buffer_append(&victims->entries, (struct span){ (const char *)&victim, sizeof(victim) });
+    victims->outdated |= count_of(&victims->heap) + count_of(&victims->awaited) >
+                         2 * message_looper(message)->counts.messages + STALE_ALLOWED;
+    if (!victims->outdated && (!victims->own_only || victims->uid == message->uid))
+        push(victims, (struct rank){ message->due_ns, message->id });
 }
 
-NOINLINE void victims_note(const struct message *message)
+NOINLINE void victims_add(const struct message *message)
 {
-    struct looper *looper = message_looper(message);
-
-    LIST_FOR_EACH_SAFE(victims, &looper->victims, struct victims, by_looper) {
+    LIST_FOR_EACH(victims, &message_looper(message)->victims, struct victims, by_looper)
         add(victims, message);
-        if (victims->entries.failed ||
-            entry_count(victims) > 2 * looper->counts.messages + STALE_ALLOWED)
-            victims_free(victims);
-    }
 }
 
-static int compare_ages(const void *left, const void *right)
+void victims_unblock(struct looper *looper)
 {
-    const struct victim *a = left, *b = right;
-    return rank_before((struct rank){ a->due_ns, a->id }, (struct rank){ b->due_ns, b->id }) ? -1
-                                                                                             : 1;
+    LIST_FOR_EACH(victims, &looper->victims, struct victims, by_looper)
+        victims->unblocked = true;
 }
 
-static struct victims *victims_obtain(const struct eviction *eviction)
+static struct victims *victims_make(const struct eviction *eviction)
 {
     struct looper *looper = eviction->looper;
-
-    LIST_FOR_EACH(victims, &looper->victims, struct victims, by_looper)
-        if (victims->own_only == eviction->own_only &&
-            (!victims->own_only || victims->uid == eviction->uid))
-            return victims;
-
     struct victims *victims = malloc(sizeof(*victims));
+
     if (!victims)
         return NULL;
     *victims = (struct victims){ .uid = eviction->uid, .own_only = eviction->own_only };
@@ -76,37 +112,51 @@ static struct victims *victims_obtain(const struct eviction *eviction)
         if (message_fell_due(message))
             add(victims, message);
     looper->broker->work += looper->counts.messages;
-    if (victims->entries.failed) {
-        victims_free(victims);
-        return NULL;
-    }
-    qsort(entries_of(victims), entry_count(victims), sizeof(struct victim), compare_ages);
     return victims;
 }
 
-/* NULL if the entry is stale. A value is noted again if it ends while it has copies. */
-static struct message *message_of(const struct looper *looper, const struct victim *victim)
+/* Returns NULL if there is no memory. */
+static struct victims *victims_obtain(const struct eviction *eviction)
 {
-    struct message *message = message_find(looper, victim->id);
+    struct victims *found = NULL;
 
-    return message && message_fell_due(message) && message->due_ns == victim->due_ns &&
-                   !(message->state & MESSAGE_VALUE)
-               ? message
-               : NULL;
+    LIST_FOR_EACH_SAFE(victims, &eviction->looper->victims, struct victims, by_looper) {
+        if (victims->outdated)
+            victims_free(victims);
+        else if (victims->own_only == eviction->own_only &&
+                 (!victims->own_only || victims->uid == eviction->uid))
+            found = victims;
+    }
+    if (found && found->unblocked) {
+        for (size_t i = 0; i < count_of(&found->awaited); i++)
+            push(found, ranks_of(&found->awaited)[i]);
+        buffer_deinit(&found->awaited);
+        found->unblocked = false;
+    }
+    found = found ? found : victims_make(eviction);
+    return found && !found->outdated ? found : NULL;
 }
 
-/* Dropping a pending repeat would only make the next. */
-static bool may_drop(const struct eviction *eviction, const struct message *message)
+/* NULL if @entry is stale, or its message may not be dropped until it is noted again. Dropping a
+ * pending repeat would only make the next. */
+static struct message *message_of(const struct eviction *eviction, struct rank entry)
 {
-    if (message == eviction->spared || (eviction->own_only && message->uid != eviction->uid) ||
-        (message_repeats(message) && message->state & MESSAGE_PENDING) ||
-        tally_is_awaited(message) ||
-        (eviction->spared_tag.size && span_equal(message_tag(message), eviction->spared_tag)))
-        return false;
+    struct message *message = message_find(eviction->looper, entry.seq);
+
+    if (!message || !message_fell_due(message) || message->due_ns != entry.time ||
+        message->state & MESSAGE_VALUE || (eviction->own_only && message->uid != eviction->uid) ||
+        (message_repeats(message) && message->state & MESSAGE_PENDING))
+        return NULL;
     for (const struct copy *copy = NULL; (copy = copy_next(message, copy));)
         if (copy->state == COPY_LEASED)
-            return false;
-    return true;
+            return NULL;
+    return message;
+}
+
+static bool is_spared(const struct eviction *eviction, const struct message *message)
+{
+    return message == eviction->spared ||
+           (eviction->spared_tag.size && span_equal(message_tag(message), eviction->spared_tag));
 }
 
 static void drop(struct message *message)
@@ -121,38 +171,41 @@ static void drop(struct message *message)
     message_review(message, OUTCOME_DROPPED);
 }
 
-/* Goes as far down the list as is needed, and leaves out of it what it finds stale there. Returns
- * whether that was enough. */
-static bool walk(struct eviction *eviction, struct victims *victims, bool dropping)
+/* Goes as far down the heap as is needed, and returns whether that was enough. What it keeps
+ * gathers in the room that the heap gives up, until it is put back; drop() notes nothing. */
+static bool walk(struct eviction *eviction, bool dropping)
 {
-    struct victim *entries = entries_of(victims);
+    struct victims *victims = eviction->victims;
+    struct rank *heap = ranks_of(&victims->heap), last = RANK_LAST;
+    const size_t end = count_of(&victims->heap);
+    size_t count = end, kept = 0;
     uint64_t messages = 0, bytes = 0;
-    size_t seen = 0, kept = 0;
 
     eviction->own_bytes = 0;
-    for (;
-         (messages < eviction->messages || bytes < eviction->bytes) && seen < entry_count(victims);
-         seen++) {
-        struct message *message = message_of(eviction->looper, &entries[seen]);
-        if (!message || message->flags & MESSAGE_SEEN) /* one may be noted more than once */
-            continue;
-        message->flags |= dropping ? 0 : MESSAGE_SEEN;
-        entries[kept++] = entries[seen];
-        if (!may_drop(eviction, message))
+    while ((messages < eviction->messages || bytes < eviction->bytes) && count) {
+        const struct rank entry = heap_take(heap, --count);
+        const bool repeated = entry.seq == last.seq && entry.time == last.time;
+        struct message *message = repeated ? NULL : message_of(eviction, entry);
+
+        last = entry;
+        if (message && tally_is_awaited(message))
+            append(victims, &victims->awaited, entry);
+        else if (message)
+            heap[end - ++kept] = entry;
+        if (!message || tally_is_awaited(message) || is_spared(eviction, message))
             continue;
         messages++;
         bytes += message_bytes(message);
         eviction->own_bytes += message->uid == eviction->uid ? message_bytes(message) : 0;
-        if (dropping)
+        if (dropping) {
+            kept--;
             drop(message);
+        }
     }
-    for (size_t i = 0; !dropping && i < kept; i++)
-        message_find(eviction->looper, entries[i].id)->flags &= (uint16_t)~MESSAGE_SEEN;
-    eviction->looper->broker->work += seen;
-    if (kept < seen) {
-        memmove(entries + seen - kept, entries, kept * sizeof(*entries));
-        buffer_consume(&victims->entries, (seen - kept) * sizeof(*entries));
-    }
+    eviction->looper->broker->work += end - count;
+    for (; kept; kept--)
+        heap_put(heap, count++, heap[end - kept]);
+    buffer_truncate(&victims->heap, count * sizeof(*heap));
     return messages >= eviction->messages && bytes >= eviction->bytes;
 }
 
@@ -160,14 +213,13 @@ int eviction_plan(struct eviction *eviction)
 {
     if (eviction->bytes > eviction->looper->counts.bytes)
         return -ENOBUFS;
-    struct victims *victims = victims_obtain(eviction);
-    if (!victims)
+    if (!(eviction->victims = victims_obtain(eviction)))
         return -ENOMEM;
-    return walk(eviction, victims, false) ? 0 : -ENOBUFS;
+    return walk(eviction, false) ? 0 : -ENOBUFS;
 }
 
 void eviction_run(struct eviction *eviction)
 {
     if (eviction->messages || eviction->bytes)
-        walk(eviction, victims_obtain(eviction), true);
+        walk(eviction, true);
 }

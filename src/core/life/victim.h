@@ -1,24 +1,10 @@
 /* Making room in a looper that has `when_full = drop_oldest`.
  *
- * Its due messages are spread over many queues, so once it has been full it keeps their ids in the
- * order in which they fell due. Such a list is a cache: it is not told of what ends, and is thrown
- * away when most of it is stale. */
+ * Its due messages are spread over many queues, so once it has been full it keeps their ids in a
+ * heap, by age. That is a cache: it is not told of what ends, and is made again when most of it is
+ * stale. A message that may not be dropped leaves it, and comes back by victims_note(). */
 #pragma once
-#include "base/buffer.h"
 #include "core/routing/position.h"
-
-struct victim {
-    int64_t due_ns; /* so that one that has been moved since is not taken for old */
-    uint64_t id;
-};
-
-/* A list of one user's, or of all. It is from malloc(). */
-struct victims {
-    struct list by_looper;
-    uint32_t uid;
-    bool own_only;
-    struct buffer entries;
-};
 
 struct eviction {
     struct looper *looper;
@@ -27,7 +13,9 @@ struct eviction {
     bool own_only;                /* no other user's may go */
     const struct message *spared; /* or NULL */
     struct span spared_tag;
-    uint64_t own_bytes; /* set by eviction_plan(): how much of it is that user's */
+    /* Set by eviction_plan(). */
+    struct victims *victims;
+    uint64_t own_bytes; /* how much of it is that user's */
 };
 
 /* Returns 0 if enough can be dropped, -ENOBUFS or -ENOMEM. It drops nothing. */
@@ -35,6 +23,14 @@ int eviction_plan(struct eviction *eviction);
 /* Drops what the plan found. */
 void eviction_run(struct eviction *eviction);
 
-/* @message has fallen due, or has come to be one that may be dropped. */
-void victims_note(const struct message *message);
+void victims_add(const struct message *message);
+/* The messages with some tag no longer block another. */
+void victims_unblock(struct looper *looper);
 void victims_forget(struct looper *looper);
+
+/* @message has fallen due, or may have come to be one that can be dropped. */
+static inline void victims_note(const struct message *message)
+{
+    if (!list_is_empty(&message->topic->looper->victims))
+        victims_add(message);
+}

@@ -22,7 +22,6 @@ enum message_part {
     MESSAGE_TAG = 1 << 11,
     MESSAGE_TERMS = 1 << 12,
     MESSAGE_LINKS = 1 << 13,
-    MESSAGE_SEEN = 1 << 14, /* no part: only ever set within a walk of life/victim.c */
     MESSAGE_PARTS = MESSAGE_EXPIRY | MESSAGE_AT | MESSAGE_KEY | MESSAGE_WHAT | MESSAGE_TAG |
                     MESSAGE_LINKS | MESSAGE_TERMS,
 };
