@@ -658,6 +658,27 @@ START_TEST(the_oldest_is_found_at_no_cost_for_values_and_the_future)
 }
 END_TEST
 
+START_TEST(nor_for_those_that_block_another)
+{
+    stage_begin();
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.tag = SPAN("part"));
+    POST_AS(B, "whole", TEXT_TERM(AFTER_TAG, "part"), .draft.key = SPAN("k"), TERM(EVERY, MS(1)));
+    assert_dropping_is_cheap();
+}
+END_TEST
+
+START_TEST(nor_for_leases_and_repeats_that_wait)
+{
+    begin_working(group_settings_initial(), MANY);
+    for (int i = 0; i < MANY; i++)
+        POST_NOW("m");
+    for (int i = 0; i < MANY; i++)
+        POST("m", .draft.key = span_of(numbered("#", i)), TERM(EVERY, MS(1)));
+    assert_dropping_is_cheap();
+}
+END_TEST
+
 TEST_SUITE("core cost", a_stuck_topic_costs_the_others_nothing, nor_do_many_stuck_topics,
            nor_do_jobs_that_wait_for_their_keys, nor_do_blocked_jobs, nor_does_what_is_remembered,
            a_priority_passes_a_backlog_and_a_rate_holds_it_at_no_cost,
@@ -665,6 +686,7 @@ TEST_SUITE("core cost", a_stuck_topic_costs_the_others_nothing, nor_do_many_stuc
            one_of_many_repeats_is_declared_moved_and_sent_at_no_cost,
            one_of_many_values_is_replaced_and_found_at_no_cost,
            the_oldest_is_found_at_no_cost_for_values_and_the_future,
+           nor_for_those_that_block_another, nor_for_leases_and_repeats_that_wait,
            a_pattern_is_not_tried_on_topics_that_lack_one_of_its_segments,
            nor_on_those_that_begin_differently, a_rare_segment_in_the_wrong_place_is_no_match,
            a_new_topic_counts_for_each_of_its_segments,

@@ -88,8 +88,7 @@ void observe_blocking(struct world *world, struct m_looper *looper, struct m_mes
     }
     REQUIRE(ask_due(looper, message));
     message->may_block = message->was_will = false;
-    if (!message->fell_due)
-        message->fell_due = ++looper->model->seq;
+    message->fell_due = true;
 }
 
 static void observe_message(struct world *world, struct m_looper *looper, struct m_message *message)

@@ -59,11 +59,10 @@ bool room_refuses(struct m_looper *looper, const struct m_post *post,
     return lacking > 0;
 }
 
-/* By its `when`, and by how long it has been due. One that was moved may count as it did before. */
-static bool is_older(const struct m_message *a, const struct m_message *b)
+static struct rank age(const struct m_message *message)
 {
-    return !((a->post.flags | b->post.flags) & MESSAGE_FRONT) && rank_before(a->rank, b->rank) &&
-           a->fell_due < b->fell_due && a->born < b->born && !(b->post.flags & MESSAGE_AT);
+    const bool front = message->post.flags & MESSAGE_FRONT;
+    return (struct rank){ front ? message->times.when_ns : message->rank.time, message->born };
 }
 
 static bool is_dropped(struct m_looper *looper, const struct m_message *message,
@@ -83,8 +82,9 @@ void room_observe(struct world *world, struct m_looper *looper, const struct m_p
     EACH_MESSAGE(message, looper)
         if (is_dropped(looper, message, verdict))
             EACH_MESSAGE(other, looper)
-                REQUIRE(!is_older(other, message) || is_dropped(looper, other, verdict) ||
-                        !is_expendable(looper, other, post, verdict, true) || other->post.retain);
+                REQUIRE(!rank_before(age(other), age(message)) ||
+                        is_dropped(looper, other, verdict) ||
+                        !is_expendable(looper, other, post, verdict, true));
     /* Dropping one that is blocked may free another to be dropped. */
     for (int64_t before = -1; dropped > before;) {
         before = dropped;

@@ -134,9 +134,9 @@ struct m_message {
     int64_t expiry_ns;
     bool follows_wall;
     struct rank rank;
-    uint64_t born;     /* when it was posted */
-    uint64_t row;      /* the same, or when it last finished or became unfinished again */
-    uint64_t fell_due; /* when the core was first seen to know that it is due; or 0 */
+    uint64_t born; /* when it was posted */
+    uint64_t row;  /* the same, or when it last finished or became unfinished again */
+    bool fell_due; /* the core has been seen to know that it is due */
 
     bool pending, waiting, out, expired, finished;
     bool is_will, is_value; /* a will counts as out and finished */

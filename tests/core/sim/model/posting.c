@@ -125,7 +125,6 @@ static void accept_merged(struct m_looper *looper, const struct m_post *post, st
         return;
     if (old->post.uid != post->uid) {
         unique_forget(looper, old);
-        old->fell_due = old->fell_due ? ++looper->model->seq : 0;
         if (old->post.exclusive && old->out) /* to exclude those of its new user */
             posting_requeue(old);
     }
@@ -139,7 +138,7 @@ void posting_requeue(struct m_message *message)
     EACH(copy, message->copies)
         copy->used = false;
     message->out = message->waiting = message->blocked = message->doomed = false;
-    message->fell_due = 0;
+    message->fell_due = false;
 }
 
 static void accept_declared(struct m_looper *looper, const struct m_post *post,

@@ -166,7 +166,7 @@ static void move(struct m_looper *looper, struct m_message *message, bool at, in
     message->post.flags |= at || due ? MESSAGE_AT : 0;
     message->times.when_ns = when_ns + (at || due ? model->wall_offset_ns : 0);
     message->waiting = message->blocked = message->doomed = false;
-    message->fell_due = 0;
+    message->fell_due = false;
     timing_place(looper, message);
     if (due)
         message->rank.seq = ++model->seq;
