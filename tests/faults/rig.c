@@ -117,7 +117,8 @@ static bool has_work(const struct service *service)
 
 static bool awaits_disk(const struct service *service)
 {
-    return !list_is_empty(&service->gated) || !list_is_empty(&service->to_store);
+    return !list_is_empty(&service->gated) || !list_is_empty(&service->to_store) ||
+           !list_is_empty(&service->to_zones);
 }
 
 void rig_settle(struct rig *rig)

@@ -56,6 +56,36 @@ static const struct step work[] = {
     { POSTER, "{'op':'quit','looper':'a'}" },
 };
 
+static const struct step jobs[] = {
+    { WORKER, "{'op':'subscribe','to':'a','group':'g','lease_time':100000,'window':9,'rate':9}" },
+    { POSTER, "{'op':'post','to':'a/x','key':'k','exclusive':true,'tag':'t','priority':1}" },
+    { POSTER, "{'op':'post','to':'a/x','key':'k','exclusive':true,'tag':'t'}" },
+    { POSTER, "{'op':'post','to':'a/y','after_tag':'t','notify':true}" },
+    { WORKER, "{'op':'subscribe','to':'a','group':'g','max_per_topic':1,'lease_time':100000}" },
+    { POSTER, "{'op':'post','to':'a/z','key':'u','unique':100000,'delay':100000}" },
+    { POSTER, "{'op':'post','to':'a/z','key':'u','unique':0,'notify':true}" },
+    { POSTER, "{'op':'reschedule','to':'a/z','key':'u','delay':0}" },
+    { WORKER, "{'op':'nack','lease':2,'reason':'no','detail':'why not'}" },
+    { POSTER, "{'op':'scan','to':'a'}" },
+    { POSTER, "{'op':'remove','to':'a','tag':'t','interrupt':true}" },
+    { WORKER, "{'op':'ack','lease':5}" },
+};
+
+static const struct step state[] = {
+    { POSTER, "{'op':'create','looper':'a','max_messages':5,'when_full':'drop_oldest'}" },
+    { POSTER, "{'op':'post','to':'a/v','retain':true,'body':1}" },
+    { POSTER, "{'op':'post','to':'a/v','retain':true,'key':'k','on_close':'post','body':2}" },
+    { POSTER, "{'op':'post','to':'a/r','key':'k','every':100000,'on_close':'remove'}" },
+    { POSTER,
+      "{'op':'post','to':'a/r','key':'k','every':100000,'if_pending':'declare','tag':'t'}" },
+    { POSTER, "{'op':'post','to':'a/c','key':'k','cron':'0 0 29 2 *'}" },
+    { POSTER, "{'op':'post','to':'a/x','notify':true}" },
+    { POSTER, "{'op':'post','to':'a/x','on_close':'remove'}" },
+    { POSTER, "{'op':'get','to':'a'}" },
+    { WORKER, "{'op':'subscribe','to':'a/v'}" },
+    { POSTER, "{'op':'dump','looper':'a'}" },
+};
+
 static const struct step loopers[] = {
     { POSTER, "{'op':'create','looper':'a','paused':true}" },
     { WORKER, "{'op':'idle','looper':'b','keep':true,'now':true}" },
@@ -74,6 +104,7 @@ static const struct step stored[] = {
     { POSTER, "{'op':'post','to':'a/x','durable':true,'body':1}" },
     { POSTER, "{'op':'post','to':'a/y','durable':true,'key':'k'}" },
     { POSTER, "{'op':'post','to':'a/y','durable':true,'key':'k','tag':'t'}" },
+    { POSTER, "{'op':'post','to':'a/y','durable':true,'key':'u','unique':100000,'retain':true}" },
     { POSTER, "{'op':'barrier','looper':'a','detach':true}" },
     { POSTER, "{'op':'remove','to':'a','tag':'t'}" },
 };
@@ -261,6 +292,18 @@ START_TEST(working_in_a_group)
 }
 END_TEST
 
+START_TEST(controlling_jobs)
+{
+    fail_each(jobs, ARRAY_LEN(jobs));
+}
+END_TEST
+
+START_TEST(keeping_values_wills_and_schedules)
+{
+    fail_each(state, ARRAY_LEN(state));
+}
+END_TEST
+
 START_TEST(making_and_ending_loopers)
 {
     fail_each(loopers, ARRAY_LEN(loopers));
@@ -274,5 +317,5 @@ START_TEST(keeping_messages_on_disk)
 }
 END_TEST
 
-TEST_SUITE("daemon faults", posting_and_subscribing, working_in_a_group, making_and_ending_loopers,
-           keeping_messages_on_disk)
+TEST_SUITE("daemon faults", posting_and_subscribing, working_in_a_group, controlling_jobs,
+           keeping_values_wills_and_schedules, making_and_ending_loopers, keeping_messages_on_disk)

@@ -41,7 +41,9 @@ static void check_sections(const struct config *config)
         const struct config_group *group = &config->groups[i];
         assert(is_address(group->pattern, ADDRESS_PATTERN) && strchr(group->pattern, '/'));
         assert(group->name[0] && strlen(group->name) <= UINT8_MAX);
-        assert(group->settings.max_attempts > 0);
+        assert(group->settings.max_attempts >= 0 && group->settings.max_attempts <= UINT32_MAX);
+        assert(group->settings.rate >= 0 && group->settings.per_ns > 0);
+        assert(group->settings.jitter >= 0 && group->settings.jitter <= SHARE_WHOLE);
         assert(is_duration(group->settings.backoff_ns));
         assert(is_duration(group->settings.max_backoff_ns));
     }
