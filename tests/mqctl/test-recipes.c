@@ -32,7 +32,7 @@ START_TEST(every_recipe_has_a_test)
 
     for (const char *at = scratch_read("docs/recipes.md"); (at = strstr(at + 1, "```sh\n"));)
         blocks++;
-    ck_assert_uint_eq(blocks, 33);
+    ck_assert_uint_eq(blocks, 35);
 }
 
 START_TEST(building_after_the_last_change)
@@ -209,6 +209,7 @@ START_TEST(a_post_that_is_sent_again)
     const char *id = process_output(ENDS(0, recipe("A post that is safe", 0)));
 
     OUTPUT("work", "pay", "--count", "1", "--", "true");
+    OUTPUT("post", "other/t", "--durable"); /* the ack did not wait for the disk */
     daemon_kill(mqd);
     daemon_restart(mqd);
     ck_assert_str_eq(process_output(ENDS(0, recipe("A post that is safe", 0))), id);
@@ -228,6 +229,18 @@ START_TEST(a_large_file)
     ADVANCE(peer, 1000);
     AWAIT_STATUS(peer, "video", "{'acked':1,'failed':3}");
     ENDS(0, PROCESS_START(SHELL("rmdir spool && rm talk.mp4"), IN_SCRATCH));
+}
+
+START_TEST(a_bounded_log)
+{
+    struct peer *peer = run_daemon();
+
+    run_script("camera", "seq 1200");
+    ENDS(0, recipe("A log", 0));
+    const char *kept = process_output(ENDS(0, recipe("A log", 1)));
+    ASSERT_CONTAINS(kept, "\"body\":\"201\"");
+    ck_assert_ptr_null(strstr(kept, "\"body\":\"200\""));
+    AWAIT_STATUS(peer, "log", "{'pending':1000,'dropped':200}");
 }
 
 START_TEST(a_current_value)
@@ -322,7 +335,7 @@ START_TEST(from_a_broker)
 }
 
 TEST_SUITE("recipes", every_recipe_has_a_test, a_last_step, webhooks, a_rate_limit,
-           a_post_that_is_sent_again, a_large_file, a_current_value, which_services_are_up,
-           to_a_broker, from_a_broker, building_after_the_last_change, a_reminder, a_batch,
-           a_backup, a_dead_mans_switch, a_repeat, a_repeat_survives_a_crash_and_never_overlaps,
-           a_question)
+           a_post_that_is_sent_again, a_large_file, a_current_value, a_bounded_log,
+           which_services_are_up, to_a_broker, from_a_broker, building_after_the_last_change,
+           a_reminder, a_batch, a_backup, a_dead_mans_switch, a_repeat,
+           a_repeat_survives_a_crash_and_never_overlaps, a_question)
