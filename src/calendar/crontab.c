@@ -114,6 +114,23 @@ static bool starts_with_user(const struct reader *reader, struct span command)
     return strcmp(name, "root") == 0 || (reader->is_user && reader->is_user(name));
 }
 
+/* As what `date +%F` or `printf '%s'` leaves before its `%`. */
+static bool ends_unfinished(struct span command)
+{
+    char open = '\0';
+
+    for (size_t i = 0; i < command.size; i++) {
+        const char c = command.data[i];
+        if (c == '\\' && open != '\'')
+            i++;
+        else if (c == open)
+            open = '\0';
+        else if (!open && strchr("'\"`(", c))
+            open = c == '(' ? ')' : c;
+    }
+    return open || (command.size && command.data[command.size - 1] == '+');
+}
+
 static bool starts_with_field(struct span command)
 {
     struct span word = scan_word(&command);
@@ -151,6 +168,7 @@ static int read_entry(struct reader *reader, struct span rest)
 
     entry.rule_text = keep(reader, span_copy(reader->room, rule));
     entry.command = keep(reader, copy_part(reader->room, &rest));
+    const bool is_cut_short = rest.size && ends_unfinished(span_of(entry.command));
     char *end = reader->room;
     while (rest.size)
         end = span_copy(copy_part(end, &rest), SPAN("\n"));
@@ -159,6 +177,10 @@ static int read_entry(struct reader *reader, struct span rest)
 
     if (entry.kind == CRONTAB_OFF)
         add_note(reader, &reader->warnings, "the rule never matches, so the command will not run");
+    if (is_cut_short)
+        add_note(reader, &reader->warnings,
+                 "the command ends at its first %, and the rest is its input; for the sign "
+                 "itself, write \\%");
     if (starts_with_user(reader, span_of(entry.command)))
         add_note(reader, &reader->warnings,
                  "the command begins with the name of a user, as in /etc/crontab; a user's "

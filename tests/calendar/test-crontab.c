@@ -112,6 +112,24 @@ START_TEST(what_may_surprise_gets_a_warning)
     ck_assert_int_eq(crontab->entries[0].kind, CRONTAB_OFF);
 }
 
+START_TEST(a_percent_sign_that_cuts_the_command_short_gets_a_warning)
+{
+    static const char *const cut[] = { "date +%F", "tar cf $(date -d now%s).tar", "printf 'a%s' b",
+                                       "echo \"it's 5% more\"", "echo `date '+x%F'`" };
+    static const char *const meant[] = { "date +\\%F", "mail -s \"it's\" ann%Hello",
+                                         "(cat)%a",    "grep \\\"%a",
+                                         "echo '",     "grep '\\'%a" };
+
+    for (size_t i = 0; i < ARRAY_LEN(cut); i++) {
+        const struct crontab *crontab = crontab_of(scratch_printf("@daily %s", cut[i]));
+        ck_assert_msg(crontab->warning_count == 1, "%s", cut[i]);
+        ASSERT_SAYS(crontab->warnings[0].text, "write \\%");
+    }
+    for (size_t i = 0; i < ARRAY_LEN(meant); i++)
+        ck_assert_msg(!crontab_of(scratch_printf("@daily %s", meant[i]))->warning_count, "%s",
+                      meant[i]);
+}
+
 static void expect_error(struct span text, size_t line, const char *words)
 {
     struct crontab_error error;
@@ -158,4 +176,5 @@ START_TEST(entries_share_their_variables)
 TEST_SUITE("crontab", a_file_reads_the_same_however_it_was_saved, a_percent_sign_begins_the_input,
            a_value_keeps_blanks_only_inside_or_in_quotes,
            variables_and_zones_hold_for_the_lines_below, what_may_surprise_gets_a_warning,
+           a_percent_sign_that_cuts_the_command_short_gets_a_warning,
            an_error_has_its_line_and_cause, entries_share_their_variables)

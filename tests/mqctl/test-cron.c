@@ -76,6 +76,8 @@ START_TEST(a_check_shows_times_in_the_zone_of_each_line)
     ASSERT_CONTAINS(process_errors(run), "tab:5: warning: the rule never matches");
     ASSERT_CONTAINS(process_errors(run), "tab:7: warning: the clocks skip every time");
     ENDS(0, PROCESS_START(SHELL("echo '@daily true' | mqctl cron --check /dev/stdin")));
+    ASSERT_CONTAINS(
+        process_output(PROCESS_RUN(SHELL("echo '@daily piped' | mqctl cron --check -"))), "piped");
 }
 END_TEST
 

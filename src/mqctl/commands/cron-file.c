@@ -184,7 +184,9 @@ static bool is_user(const char *name)
 static bool read_crontab(struct cron_file *file, bool may_be_pipe)
 {
     CLEANUP(buffer_deinit) struct buffer text = { 0 };
-    const int fd = open(file->path, O_RDONLY | O_CLOEXEC | (may_be_pipe ? 0 : O_NONBLOCK));
+    const int fd = may_be_pipe && strcmp(file->path, "-") == 0
+                       ? dup(STDIN_FILENO)
+                       : open(file->path, O_RDONLY | O_CLOEXEC | (may_be_pipe ? 0 : O_NONBLOCK));
     const char *problem = fd < 0 ? strerror(errno) : read_all(fd, &text, may_be_pipe);
     struct crontab_error error;
 

@@ -254,8 +254,8 @@ const struct command command_cron = {
     .about = "Makes a schedule of each line of a user's crontab, and runs the commands until\n"
              "it is stopped. No line overlaps itself, and a run that was missed comes once.\n"
              "SIGHUP reads the file again.",
-    .examples = "crontab -l > ~/crontab\n"
-                "mqctl cron --check ~/crontab\n"
+    .examples = "crontab -l | mqctl cron --check -\n"
+                "crontab -l > ~/crontab\n"
                 "mqctl cron ~/crontab",
     .operands = { OPERAND_FILE },
     .options = cron_options,
