@@ -10,7 +10,7 @@ groups:
           severity: warning
         annotations:
           summary: Work in {{ $labels.looper }} has been due for {{ $value | humanizeDuration }}
-          description: "`mqctl dump` says what holds it up."
+          description: "`mqctl dump LOOPER` says what holds it up."
 
       # A group that is new since the last scrape has no rise to show, so its count itself is taken.
       - alert: MqdJobsAreDying
@@ -21,7 +21,7 @@ groups:
           severity: warning
         annotations:
           summary: The group {{ $labels.group }} in {{ $labels.looper }} is giving jobs up
-          description: "`mqctl dead` says why, and `mqctl retry` tries them again."
+          description: "`mqctl dead` says why, and `mqctl retry LOOPER` tries them again."
 
       - alert: MqdGroupHasNoWorker
         expr: mqd_group_ready_copies > 0 and mqd_group_members == 0
@@ -30,7 +30,7 @@ groups:
           severity: warning
         annotations:
           summary: The group {{ $labels.group }} in {{ $labels.looper }} has jobs and no worker
-          description: Start its worker, or delete it with `mqctl ungroup`.
+          description: Start its worker. `mqctl ungroup LOOPER GROUP` deletes it, and its jobs too.
 
       - alert: MqdLimitIsNear
         expr: >
@@ -48,7 +48,9 @@ groups:
           summary: >-
             {{ or $labels.looper "The daemon" }} is at {{ $value | humanizePercentage }}
             of {{ $labels.limit }}
-          description: A looper that drops its oldest is meant to be full, and can be silenced.
+          description: >-
+            `mqctl stats` shows which looper holds what. One that drops its oldest is meant to be
+            full, and can be silenced.
 
       - alert: MqdRefusesPosts
         expr: increase(mqd_looper_refused_total[15m]) > 0
@@ -56,7 +58,9 @@ groups:
           severity: critical
         annotations:
           summary: Posts to {{ $labels.looper }} are refused at a limit
-          description: Each refusal names the limit.
+          description: >-
+            `mqctl dump LOOPER` says why it does not drain. Dead copies take room too, until
+            `mqctl purge`.
 
       - alert: MqdStoreIsFailing
         expr: mqd_store_failing == 1

@@ -96,6 +96,9 @@ Posts a message and prints its id. *-* reads the body from standard input.
 *--async*
 	It passes barriers.
 
+*--priority* _N_
+	From -128 to 127, and 0 by default. Workers get higher ones first.
+
 *--what* _N_, *--tag* _TAG_
 	A 32-bit number and a text to select it by.
 
@@ -129,9 +132,6 @@ Posts a message and prints its id. *-* reads the body from standard input.
 	*'30 3 \* \* \*'*. The zone is _ZONE_, else *$TZ* if that is a zone's name,
 	else the daemon's. A rule implies *--if-pending declare*, *--exclusive* and,
 	given a state directory, *--durable*; each can be overridden.
-
-*--priority* _N_
-	From -128 to 127, and 0 by default. Workers get higher ones first.
 
 *--exclusive*
 	With *--key*: no group runs it beside, or before, an earlier job with the same
@@ -216,7 +216,7 @@ occurrence moves.
 
 ## has PATTERN [SELECTOR...]
 
-Exits 0 if such a message is pending, and 1 if none is.
+Exits 0 if such a message is pending or a current value, and 1 if none is.
 
 ## watch (--pid PID | --fd N) ADDRESS [BODY]
 
@@ -351,12 +351,13 @@ kills, is released.
 
 Lists the groups, with their workers, backlogs and settings.
 
-## dead PATTERN, retry PATTERN, purge PATTERN
+## dead [PATTERN], retry PATTERN, purge PATTERN
 
 List dead messages with their reasons, give them fresh attempts, or delete them.
 All take the selectors, of which *purge* needs one, and *--group* _NAME_. *retry*
-and *purge* print a count. *dead* takes *--limit* _N_, and below its table shows
-what *work --keep-stderr* has kept.
+and *purge* print a count. *dead* covers by default every looper that you may
+subscribe to, takes *--limit* _N_ for each, and below its table shows what
+*work --keep-stderr* has kept.
 
 ## ungroup LOOPER GROUP
 
@@ -400,7 +401,7 @@ dead runs, and gives a looper that keeps no history 7 days of it.
 
 *--check*
 	Runs nothing and needs no daemon. Prints each line's next three times and any
-	warnings, and exits 0 or 2. _FILE_ may then be a pipe.
+	warnings, and exits 0 or 2. _FILE_ may then be a pipe, or *-* for standard input.
 
 *--looper* _NAME_
 	Keeps the schedules there, and not in *cron*.
@@ -455,7 +456,8 @@ value also has a *--no-* form.
 	daemon's limit.
 
 *--when-full* *refuse*|*drop_oldest*
-	Whether a post past those is refused, or drops the oldest that are due.
+	Whether a post past those is refused, or drops the oldest that are due. Past
+	the daemon's limits on memory it is always refused.
 
 *--max-in-flight* _N_
 	The most jobs that each group runs at once; 0 for any number.
@@ -482,12 +484,13 @@ Show the counts of every looper, or more of one. The state in *list* is the firs
 that applies of *quitting*, *paused*, *barrier*, *no worker* (a group has jobs and
 no member), *waiting* (messages are due and nobody subscribes), *busy* and *idle*.
 The age is how long the oldest message or job that waits has been due. *list* also
-names each group that has no worker.
+names each group that has no worker, and counts the current values.
 
 ## dump PATTERN [SELECTOR...]
 
 Says why each message has not arrived, who holds each barrier, pause and last
-will, and who is listening. *--bodies* adds the bodies, and *--limit* _N_ raises
+will, and who is listening. It lists the current values too or, given a selector,
+the dead copies that match. *--bodies* adds the bodies, and *--limit* _N_ raises
 the limit of 100 for each list, to at most 10000.
 
 ## scan PATTERN [SELECTOR...]
@@ -506,8 +509,8 @@ error how many lines it missed.
 
 Prints what a monitor would have shown, oldest first, with dates, how long each
 attempt took and why it failed. It covers the loopers that were given
-*create --history*, by default all that you may subscribe to. *--json* prints each
-entry on a line.
+*create --history*, by default all that you may subscribe to; it then names on
+standard error those in use that keep none. *--json* prints each entry on a line.
 
 *--kind* _KIND_
 	Only the traces of one kind, such as *dead*.
@@ -565,9 +568,9 @@ Prints the daemon's time in Unix milliseconds. The options move the clock of
 
 # RESTARTS
 
-*sub*, *work*, *announce*, *monitor* and *top* fail at once if the daemon is not there at
-first. After that they reconnect by themselves. *sub* and *work* exit 0 when
-their loopers quit, and so does *work* when its group is removed.
+*sub*, *work*, *cron*, *announce*, *monitor* and *top* fail at once if the daemon
+is not there at first. After that they reconnect by themselves. *sub* and *work*
+exit 0 when their loopers quit, and so does *work* when its group is removed.
 
 # OUTPUT
 
@@ -590,6 +593,7 @@ terminal so do bodies and results, and also:
 - *post --lines* and *post --wait* show their progress there, unless they run in
   the background;
 - *sub* shows a message that has no body by its address;
+- a command that finds nothing says so if the looper does not exist;
 - tables show only the beginning of a long body.
 
 # EXIT STATUS
@@ -643,4 +647,5 @@ mqctl dump mail/remind --key user7
 
 # SEE ALSO
 
-*mqd*(8), *mqd.conf*(5), *mqd-protocol*(7), *libmqd*(3)
+*mqd*(8), *mqd.conf*(5), *mqd-protocol*(7), *libmqd*(3), and _recipes.md_ in mqd's
+documentation

@@ -15,7 +15,7 @@ tests:
           - exp_labels: { looper: late, severity: warning }
             exp_annotations:
               summary: Work in late has been due for 21m 0s
-              description: "`mqctl dump` says what holds it up."
+              description: "`mqctl dump LOOPER` says what holds it up."
 
   - interval: 1m
     input_series:
@@ -70,7 +70,9 @@ tests:
           - exp_labels: { limit: max_memory, severity: warning }
             exp_annotations:
               summary: The daemon is at 90% of max_memory
-              description: &full A looper that drops its oldest is meant to be full, and can be silenced.
+              description: &full >-
+                `mqctl stats` shows which looper holds what. One that drops its oldest is meant to be
+                full, and can be silenced.
           - exp_labels: { limit: max_messages, looper: q, severity: warning }
             exp_annotations: { summary: q is at 95% of max_messages, description: *full }
           - exp_labels: { limit: max_bytes, looper: q, severity: warning }

@@ -174,6 +174,15 @@ static const char *dashes_hint(const struct args *args)
     return wanted ? "; put -- before a command to run" : "";
 }
 
+static const char *surplus_hint(const struct args *args)
+{
+    if (args_operand_kind(args, 1) == OPERAND_BODY)
+        return "; quote a body that has spaces";
+    if (args->command->flags & COMMAND_SELECTS)
+        return "; to select by it, put --msg, --key or --tag before it";
+    return dashes_hint(args);
+}
+
 /* The option was typed as @dashes followed by @word. */
 noreturn static void unknown_option(const struct args *args, const char *dashes, const char *word)
 {
@@ -326,9 +335,7 @@ static void check_operands(struct args *args)
         enum operand_kind kind = args_operand_kind(args, i);
         if (!kind)
             usage_error(args, "unexpected argument '%.200s'%s", args->operands[i],
-                        args_operand_kind(args, 1) == OPERAND_BODY
-                            ? "; quote a body that has spaces"
-                            : dashes_hint(args));
+                        surplus_hint(args));
         const char *problem = operand_problem(args, kind, args->operands[i]);
         if (problem)
             usage_error(args, "bad %s '%.300s': %s", nouns[kind], args->operands[i], problem);

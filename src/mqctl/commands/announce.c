@@ -32,7 +32,8 @@ static void on_event(void *context, const struct mqd_event *event)
     if (mqd_event_kind(event) == MQD_RECONNECTED) {
         begin_will(conn);
         announcer->will = connection_send(conn);
-    } else if (mqd_event_kind(event) != MQD_REPLY) {
+    } else if (mqd_event_kind(event) != MQD_REPLY ||
+               strcmp(event_text(event, "error"), "disconnected") == 0) {
         return;
     } else if (!mqd_get_bool(event, "ok")) {
         say("cannot announce it again: %s", event_text(event, "detail"));

@@ -15,11 +15,15 @@ struct group {
 };
 
 struct dump {
+    struct connection *conn;
     void *groups; /* a search.h tree, by name */
     struct record reply;
     const char *looper;
     int64_t now_ms;
     bool paused;
+    bool has_shown; /* a message that matches */
+    bool has_more;  /* than the limit */
+    bool has_dead;  /* that are only counted */
 };
 
 static struct words relative(const struct dump *dump, const struct record *item, const char *name)
@@ -124,7 +128,7 @@ static void add_message(struct table *table, const struct dump *dump, const stru
     table_text(table, record_has(message, "when") ? relative(dump, message, "when").text : "-");
 }
 
-static void print_queue(const struct dump *dump)
+static void print_queue(struct dump *dump)
 {
     struct table table = { .headings = ">MSG|TO|DUE|WHY IT HAS NOT GONE OUT|POSTED WITH|BODY" };
     struct record item;
@@ -140,11 +144,7 @@ static void print_queue(const struct dump *dump)
         table_traits(&table, &item);
         table_body(&table, &item);
     }
-    if (table_is_empty(&table) && !has_items(dump, "copies") && !has_items(dump, "wills"))
-        output_sentence(STYLE_PLAIN,
-                        "No matching message is queued. Any that was posted has gone out, expired "
-                        "or been removed; 'mqctl history %s' says which, if the looper keeps one.",
-                        dump->looper);
+    dump->has_shown |= !table_is_empty(&table);
     print_section(&table);
 }
 
@@ -268,16 +268,86 @@ static void print_wills(const struct dump *dump)
     print_section(&table);
 }
 
-static void print_dead(const struct dump *dump)
+static bool is_selective(const struct args *args)
+{
+    return args_has(args, "msg") || args_has(args, "what") || args_has(args, "tag") ||
+           args_has(args, "key");
+}
+
+static void count_dead(struct dump *dump)
 {
     struct record group;
 
     for (struct json_reader list = record_list(&dump->reply, "groups"); record_next(&list, &group);)
-        if (record_int(&group, "dead"))
+        if (record_int(&group, "dead")) {
             output_sentence(STYLE_BAD, "The group '%s' gave up on %s; 'mqctl dead %s' says why.",
                             record_text(&group, "group"),
                             words_count(record_int(&group, "dead"), "message", "messages").text,
                             dump->looper);
+            dump->has_dead = true;
+        }
+}
+
+static void add_limit(struct connection *conn)
+{
+    if (args_has(conn->args, "limit"))
+        mqd_add_int(conn->mq, "limit", args_number(conn->args, "limit", 0));
+}
+
+/* A group's count of dead copies would not say whether the one that is asked for is among them. */
+static void print_dead(struct dump *dump)
+{
+    connection_begin(dump->conn, "dead");
+    add_limit(dump->conn);
+    const struct mqd_event *reply = connection_call(dump->conn);
+    struct table table = describe_dead(event_list(reply, "messages"), dump->now_ms);
+
+    if (table_is_empty(&table))
+        return;
+    dump->has_shown = true;
+    dump->has_more |= mqd_get_bool(reply, "more");
+    putchar('\n');
+    output_sentence(STYLE_BAD, "Given up as dead, until 'mqctl retry' with the same selector:");
+    table_print(&table);
+    print_details(event_list(reply, "messages"));
+}
+
+static void print_values(struct dump *dump)
+{
+    struct table table = { .headings = ">MSG|CURRENT VALUE OF|SET|POSTED WITH|BODY" };
+    struct record value;
+
+    mqd_begin(dump->conn->mq, "get");
+    mqd_add_text(dump->conn->mq, "to", dump->conn->args->operands[0]);
+    add_limit(dump->conn);
+    const struct mqd_event *reply = connection_call_unless(dump->conn, "unknown_op");
+    if (!reply)
+        return;
+    for (struct json_reader list = event_list(reply, "values"); record_next(&list, &value);) {
+        add_message(&table, dump, &value);
+        table_traits(&table, &value);
+        if (args_has(dump->conn->args, "bodies"))
+            table_body(&table, &value);
+        else
+            table_text(&table, "");
+        dump->has_shown = true;
+    }
+    dump->has_more |= mqd_get_int(reply, "next") > 0;
+    print_section(&table);
+}
+
+/* `get` has no selectors, but `has` finds current values too. */
+static void explain_none(const struct dump *dump)
+{
+    connection_begin(dump->conn, "has");
+    if (mqd_get_bool(connection_call(dump->conn), "found"))
+        output_sentence(STYLE_PLAIN, "It is a current value, which 'mqctl get' shows.");
+    else
+        output_sentence(STYLE_PLAIN,
+                        "No matching message is queued. Any that was posted %shas gone out, "
+                        "expired or been removed; 'mqctl history %s' says which, if the looper "
+                        "keeps one.",
+                        dump->has_dead ? "is dead, or " : "", dump->looper);
 }
 
 static void explain_subscriber(const struct record *subscriber, struct buffer *state)
@@ -329,36 +399,51 @@ static void print_owned(const struct dump *dump, const char *name, const char *i
 static int run_dump(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    struct dump dump = { 0 };
+    struct dump dump = { .conn = &conn };
 
-    if (!connection_ask_record(&conn, "dump", &dump.reply))
+    connection_begin(&conn, "dump");
+    add_limit(&conn);
+    mqd_add_bool(conn.mq, "bodies", args_has(args, "bodies"));
+    const struct mqd_event *reply = connection_call(&conn);
+    if (connection_echo(&conn, reply))
         return STATUS_DONE;
+    CLEANUP(freep) char *line = must(strndup(event_line(reply).data, event_line(reply).size));
+    record_parse(&dump.reply, span_of(line));
     dump.looper = record_text(&dump.reply, "looper");
     dump.now_ms = record_int(&dump.reply, "now");
     dump.paused = record_flag(&dump.reply, "paused");
+    dump.has_shown = has_items(&dump, "copies");
+    dump.has_more = record_flag(&dump.reply, "more");
 
     print_headline(&dump);
-    print_dead(&dump);
+    if (!is_selective(args))
+        count_dead(&dump);
     print_queue(&dump);
     index_groups(&dump);
     print_copies(&dump);
     tdestroy(dump.groups, free);
+    if (is_selective(args))
+        print_dead(&dump);
+    else
+        print_values(&dump);
+    if (!dump.has_shown && !has_items(&dump, "wills"))
+        explain_none(&dump);
     print_wills(&dump);
     struct table groups = describe_groups(record_list(&dump.reply, "groups"), dump.now_ms);
     print_section(&groups);
     print_owned(&dump, "subscribers", "sub", ">SUBSCRIBER|PATTERN|OWNER|STATE", explain_subscriber);
     print_owned(&dump, "idlers", "idle", ">IDLE HANDLER||OWNER|STATE", explain_idler);
     print_owned(&dump, "watches", "watch", ">WATCH|POSTS TO|OWNER|STATE", explain_watch);
-    if (record_flag(&dump.reply, "more"))
+    if (dump.has_more)
         puts("\nThere is more: raise --limit, narrow it by pattern or selector, or use 'mqctl "
              "scan'.");
     return STATUS_DONE;
 }
 
 static const struct option dump_options[] = {
-    { "bodies", VALUE_FLAG, .help = "show the bodies too" },
+    { "bodies", VALUE_FLAG, .help = "show the bodies too", .local = true },
     { "limit", VALUE_INTEGER, .help = "show at most N of each kind (100)", .min = 1,
-      .max = LIMIT_MAX },
+      .max = LIMIT_MAX, .local = true },
     { 0 },
 };
 
@@ -366,8 +451,8 @@ const struct command command_dump = {
     .name = "dump",
     .usage = "PATTERN",
     .summary = "say why each message has not arrived",
-    .about = "Lists what is queued and what holds it up, then who is listening. It consumes\n"
-             "nothing.",
+    .about = "Lists what is queued and what holds it up, the current values, and who is\n"
+             "listening. With a selector it shows dead copies too. It consumes nothing.",
     .examples = "mqctl dump mail\n"
                 "mqctl dump mail/remind --key user7 --bodies",
     .operands = { OPERAND_PATTERN },

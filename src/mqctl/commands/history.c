@@ -1,5 +1,4 @@
 /* `mqctl history`: gathers entries from the newest back, and prints them from the oldest on. */
-#include <errno.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
@@ -8,7 +7,8 @@
 #include "base/address.h"
 #include "base/duration.h"
 #include "base/nanos.h"
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/loopers.h"
+#include "mqctl/print/describe.h"
 #include "mqctl/print/trace.h"
 #include "mqctl/text/body.h"
 #include "mqctl/text/times.h"
@@ -16,6 +16,7 @@
 
 #define DAY_MS INT64_C(86400000)
 #define LIMIT_DEFAULT 100
+#define UNRECORDED_NAMED 10
 /* A message's deliveries to other groups may lie between an attempt's start and its end. */
 #define DELIVERIES_ASKED 64
 
@@ -116,7 +117,6 @@ static const struct mqd_event *ask_page(struct story *story, const char *pattern
                                         size_t limit)
 {
     struct connection *conn = story->conn;
-    const struct mqd_event *reply;
 
     mqd_begin(conn->mq, "history");
     mqd_add_text(conn->mq, "to", pattern);
@@ -128,13 +128,7 @@ static const struct mqd_event *ask_page(struct story *story, const char *pattern
         mqd_add_ns(conn->mq, "until", story->until_ns);
     if (before)
         mqd_add_int(conn->mq, "before", before);
-
-    const int r = mqd_call(conn->mq, &reply);
-    if (r == -EREMOTEIO && !conn->args->operand_count &&
-        strcmp(mqd_error_code(conn->mq), "denied") == 0)
-        return NULL;
-    connection_check(conn, r, reply);
-    return reply;
+    return connection_call_unless(conn, conn->args->operand_count ? NULL : "denied");
 }
 
 /* Takes one more than the limit, to know whether that cuts any off. */
@@ -159,34 +153,42 @@ static void gather(struct story *story, const char *pattern)
     }
 }
 
-/* Returns how many loopers keep a history now, among all or as the one that is named. */
-static size_t gather_all(struct story *story)
+/* Returns whether any looper keeps a history now. Names those in use that keep none, or else their
+ * absence would read as if nothing had happened there. */
+static bool gather_all(struct story *story)
 {
-    const struct args *args = story->conn->args;
+    LOOPERS loopers = loopers_ask(story->conn);
+    CLEANUP(buffer_deinit) struct buffer names = { 0 };
     struct record status;
-    size_t keeping = 0;
+    size_t unrecorded = 0;
+    bool keeping = false;
 
-    if (args->operand_count)
-        gather(story, args->operands[0]);
-    if (count_found(story))
-        return 1;
-
-    mqd_begin(story->conn->mq, "stats");
-    const struct span line = event_line(connection_call(story->conn));
-    CLEANUP(freep) char *copy = must(strndup(line.data, line.size));
-    CLEANUP(freep) struct record *stats = must(malloc(sizeof(*stats)));
-
-    record_parse(stats, span_of(copy));
-    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);) {
-        const char *name = record_text(&status, "looper");
-
-        if (!args->operand_count)
-            gather(story, name);
-        if (!args->operand_count ||
-            span_equal(span_of(name), address_looper(span_of(args->operands[0]))))
-            keeping += record_int(&status, "history") > 0;
+    while (loopers_next(&loopers, &status)) {
+        gather(story, record_text(&status, "looper"));
+        if (record_int(&status, "history"))
+            keeping = true;
+        else if ((record_int(&status, "posted") || record_int(&status, "bytes")) &&
+                 unrecorded++ < UNRECORDED_NAMED)
+            phrase_add(&names, "%s", record_text(&status, "looper"));
     }
+    if (keeping && unrecorded)
+        say("no history is kept of %.*s%s; 'mqctl dead' has what was given up there",
+            SPAN_ARGS(must_span(&names)), unrecorded > UNRECORDED_NAMED ? " and others" : "");
     return keeping;
+}
+
+/* Returns whether the looper of @pattern has or keeps a history. */
+static bool gather_named(struct story *story, const char *pattern)
+{
+    const struct span looper = address_looper(span_of(pattern));
+
+    gather(story, pattern);
+    if (count_found(story))
+        return true;
+    mqd_begin(story->conn->mq, "status");
+    mqd_add_text_n(story->conn->mq, "looper", looper.data, looper.size);
+    const struct mqd_event *status = connection_call_unless(story->conn, "not_found");
+    return status && mqd_get_int(status, "history");
 }
 
 /* Telling */
@@ -286,7 +288,7 @@ static void tell(struct story *story)
         say("these are the newest %zu: for more, give --since or --limit", story->limit);
 }
 
-static void explain_none(const struct args *args, size_t keeping)
+static void explain_none(const struct args *args, bool keeping)
 {
     const struct span looper =
         args->operand_count ? address_looper(span_of(args->operands[0])) : SPAN("LOOPER");
@@ -312,10 +314,11 @@ static int run_history(const struct args *args)
     if (story.since_ns != NS_NEVER && story.since_ns > story.until_ns)
         usage_error(args, "--since is later than --until");
 
-    const size_t keeping = gather_all(&story);
+    const char *pattern = args->operand_count ? args->operands[0] : NULL;
+    const bool keeping = pattern ? gather_named(&story, pattern) : gather_all(&story);
     if (count_found(&story))
         tell(&story);
-    else
+    else if (!pattern || !loopers_say_if_absent(&conn, pattern))
         explain_none(args, keeping);
     buffer_deinit(&story.found);
     buffer_deinit(&story.texts);

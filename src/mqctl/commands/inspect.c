@@ -2,41 +2,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/loopers.h"
 #include "mqctl/print/describe.h"
 #include "mqctl/print/prometheus.h"
 
-static int compare_names(const void *a, const void *b)
-{
-    const struct span *left = a, *right = b;
-    int order = memcmp(left->data, right->data, MIN(left->size, right->size));
-    return order ? order : (left->size > right->size) - (left->size < right->size);
-}
-
-/* Adds a row for each looper in @stats, by name. */
-static void add_loopers(struct table *table, const struct record *stats,
+/* Adds a row for each looper in the reply @stats. */
+static void add_loopers(struct table *table, const struct mqd_event *stats,
                         void (*add_row)(struct table *, const struct record *, int64_t now_ms))
 {
-    struct entry {
-        struct span name, json;
-    } *entries = NULL;
-    size_t count = 0, room = 0;
+    const int64_t now_ms = mqd_get_int(stats, "now");
+    LOOPERS loopers = loopers_of(stats);
     struct record status;
 
-    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);) {
-        const struct json_value *name = record_value(&status, "looper");
-        if (count == room)
-            entries = must(reallocarray(entries, room = 2 * room + 16, sizeof(*entries)));
-        entries[count++] = (struct entry){ name ? name->text : SPAN(""), status.json };
-    }
-    if (count)
-        qsort(entries, count, sizeof(*entries), compare_names);
-    for (size_t i = 0; i < count; i++) {
-        record_parse(&status, entries[i].json);
+    while (loopers_next(&loopers, &status)) {
         table_text(table, record_text(&status, "looper"));
-        add_row(table, &status, record_int(stats, "now"));
+        add_row(table, &status, now_ms);
     }
-    free(entries);
 }
 
 static void add_state(struct table *table, const struct record *status)
@@ -68,14 +49,10 @@ static void add_counts(struct table *table, const struct record *status, int64_t
     phrase_add_unstaffed(&unstaffed, status);
     table_phrase(table, STYLE_WARNING, &unstaffed);
     table_age(table, status, now_ms);
-}
-
-/* With --json it prints the reply, and returns false. */
-static bool ask_figures(struct connection *conn, struct record *stats)
-{
-    request_figures(conn->mq);
-    const struct mqd_event *reply = connection_call(conn);
-    return !connection_echo(conn, reply) && record_parse(stats, event_line(reply));
+    if (record_int(status, "retained"))
+        table_number(table, record_int(status, "retained"));
+    else
+        table_text(table, "");
 }
 
 static int run_list(const struct args *args)
@@ -83,12 +60,12 @@ static int run_list(const struct args *args)
     CONNECTION conn = connection_open(args, 0);
     struct table table = {
         .headings = "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|NEXT|"
-                    "GROUPS WITH NO WORKER|>AGE"
+                    "GROUPS WITH NO WORKER|>AGE|>VALUES"
     };
-    struct record stats;
+    const struct mqd_event *reply = connection_figures(&conn);
 
-    if (ask_figures(&conn, &stats))
-        add_loopers(&table, &stats, add_counts);
+    if (!connection_echo(&conn, reply))
+        add_loopers(&table, reply, add_counts);
     table_print(&table);
     return STATUS_DONE;
 }
@@ -155,10 +132,12 @@ static int run_stats(const struct args *args)
         .headings =
             "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE|>REFUSED|>ACKED|>FAILED|>DIED"
     };
+    const struct mqd_event *reply = connection_figures(&conn);
     struct record stats;
 
-    if (!ask_figures(&conn, &stats))
+    if (connection_echo(&conn, reply))
         return STATUS_DONE;
+    record_parse(&stats, event_line(reply));
     if (args_has(args, "prometheus")) {
         prometheus_print(&stats);
         return STATUS_DONE;
@@ -176,7 +155,7 @@ static int run_stats(const struct args *args)
         output_sentence(STYLE_BAD, "A damaged store was set aside in %s.",
                         record_text(&stats, "set_aside"));
     putchar('\n');
-    add_loopers(&loopers, &stats, add_totals);
+    add_loopers(&loopers, reply, add_totals);
     table_print(&loopers);
     return STATUS_DONE;
 }
@@ -196,34 +175,55 @@ static int run_groups(const struct args *args)
     return STATUS_DONE;
 }
 
+/* Returns whether the @reply to `dead` has any. Only the first table follows no empty line. */
+static bool show_dead(struct connection *conn, const struct mqd_event *reply, int64_t now_ms,
+                      bool is_first)
+{
+    if (!reply || connection_echo(conn, reply))
+        return reply;
+    struct table table = describe_dead(event_list(reply, "messages"), now_ms);
+    if (table_is_empty(&table))
+        return false;
+    if (!is_first)
+        putchar('\n');
+    table_print(&table);
+    print_details(event_list(reply, "messages"));
+    if (mqd_get_bool(reply, "more"))
+        say("there are more: raise --limit, narrow the pattern, or use 'mqctl scan'");
+    return true;
+}
+
+static bool show_all_dead(struct connection *conn, int64_t now_ms)
+{
+    LOOPERS loopers = loopers_ask(conn);
+    struct record status;
+    bool found = false;
+
+    while (loopers_next(&loopers, &status)) {
+        if (!record_int(&status, "dead"))
+            continue;
+        connection_begin(conn, "dead");
+        mqd_add_text(conn->mq, "to", record_text(&status, "looper"));
+        found |= show_dead(conn, connection_call_unless(conn, "denied"), now_ms, !found);
+    }
+    return found;
+}
+
 static int run_dead(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    int64_t now_ms = connection_clock(&conn);
-    struct table table = { .headings = ">MSG|TO|GROUP|DUE|DIED|>ATTEMPTS|REASON|POSTED WITH|BODY" };
-    struct record reply, copy;
+    const int64_t now_ms = connection_clock(&conn);
 
-    if (!connection_ask_record(&conn, "dead", &reply))
+    if (args->operand_count) {
+        connection_begin(&conn, "dead");
+        if (show_dead(&conn, connection_call(&conn), now_ms, true) ||
+            loopers_say_if_absent(&conn, args->operands[0]))
+            return STATUS_DONE;
+    } else if (show_all_dead(&conn, now_ms)) {
         return STATUS_DONE;
-    for (struct json_reader list = record_list(&reply, "messages"); record_next(&list, &copy);) {
-        table_number(&table, record_int(&copy, "msg"));
-        table_text(&table, record_text(&copy, "to"));
-        table_text(&table, record_text(&copy, "group"));
-        table_text(&table, words_relative(record_int(&copy, "when"), now_ms).text);
-        table_text(&table, record_has(&copy, "died_at")
-                               ? words_relative(record_int(&copy, "died_at"), now_ms).text
-                               : "");
-        table_number(&table, record_int(&copy, "attempts"));
-        table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
-        table_traits(&table, &copy);
-        table_body(&table, &copy);
     }
-    if (table_is_empty(&table) && output_is_terminal())
+    if (output_is_terminal())
         say("no dead messages match");
-    table_print(&table);
-    print_details(record_list(&reply, "messages"));
-    if (record_flag(&reply, "more"))
-        say("there are more: raise --limit, narrow the pattern, or use 'mqctl scan'");
     return STATUS_DONE;
 }
 
@@ -273,12 +273,14 @@ static const struct option dead_options[] = {
 
 const struct command command_dead = {
     .name = "dead",
-    .usage = "PATTERN",
+    .usage = "[PATTERN]",
     .summary = "list the messages that groups gave up on",
-    .about = "Shows each dead copy with the reason for its last failure, and its body.",
-    .examples = "mqctl dead mail",
+    .about = "Shows each dead copy with the reason for its last failure, and its body.\n"
+             "Without a pattern it covers all loopers. 'mqctl retry' tries them again.",
+    .examples = "mqctl dead\n"
+                "mqctl dead mail --key user7",
     .operands = { OPERAND_PATTERN },
-    .flags = COMMAND_SELECTS,
+    .flags = COMMAND_SELECTS | COMMAND_OPERAND_OPTIONAL,
     .options = dead_options,
     .run = run_dead,
 };

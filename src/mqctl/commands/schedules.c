@@ -1,8 +1,6 @@
 /* `mqctl schedules`: each repeat, with its next time and how its last run went. */
-#include <errno.h>
-
 #include "base/address.h"
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/loopers.h"
 #include "mqctl/print/describe.h"
 
 /* An occurrence has a few entries of history, and a few more for each group. */
@@ -22,18 +20,6 @@ struct listing {
     bool has_history;
 };
 
-/* Returns NULL in place of a refusal with the code @excused. */
-static const struct mqd_event *call_unless(struct connection *conn, const char *excused)
-{
-    const struct mqd_event *reply;
-    int r = mqd_call(conn->mq, &reply);
-
-    if (r == -EREMOTEIO && excused && strcmp(mqd_error_code(conn->mq), excused) == 0)
-        return NULL;
-    connection_check(conn, r, reply);
-    return reply;
-}
-
 static void collect(struct listing *listing, const char *pattern, const char *excused)
 {
     struct mqd *mq = listing->conn->mq;
@@ -46,7 +32,7 @@ static void collect(struct listing *listing, const char *pattern, const char *ex
         mqd_add_int(mq, "limit", LIMIT_MAX);
         if (from)
             mqd_add_int(mq, "from", from);
-        const struct mqd_event *reply = call_unless(listing->conn, excused);
+        const struct mqd_event *reply = connection_call_unless(listing->conn, excused);
         if (!reply)
             return;
         for (struct json_reader list = event_list(reply, "messages"); record_next(&list, &message);)
@@ -214,7 +200,7 @@ static void add_looper(struct listing *listing, const char *pattern, const char 
         return;
     mqd_begin(listing->conn->mq, "status");
     mqd_add_text_n(listing->conn->mq, "looper", looper.data, looper.size);
-    const struct mqd_event *status = call_unless(listing->conn, "not_found");
+    const struct mqd_event *status = connection_call_unless(listing->conn, "not_found");
     listing->has_history = status && mqd_get_int(status, "history");
 
     qsort(all, count, sizeof(*all), compare_occurrences);
@@ -231,30 +217,14 @@ static void add_looper(struct listing *listing, const char *pattern, const char 
     buffer_deinit(&listing->occurrences);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void add_all_loopers(struct listing *listing)
 {
-    CLEANUP(freep) char **names = NULL;
+    LOOPERS loopers = loopers_ask(listing->conn);
     struct record status;
-    size_t count = 0;
 
-    mqd_begin(listing->conn->mq, "stats");
-    for (struct json_reader list = event_list(connection_call(listing->conn), "loopers");
-         record_next(&list, &status);)
-        if (record_int(&status, "pending")) {
-            names = must(reallocarray(names, count + 1, sizeof(*names)));
-            names[count++] = must(strdup(record_text(&status, "looper")));
-        }
-    if (count)
-        qsort(names, count, sizeof(*names), compare_names);
-    for (size_t i = 0; i < count; i++) {
-        add_looper(listing, names[i], "denied");
-        free(names[i]);
-    }
+    while (loopers_next(&loopers, &status))
+        if (record_int(&status, "pending"))
+            add_looper(listing, record_text(&status, "looper"), "denied");
 }
 
 static int run_schedules(const struct args *args)

@@ -7,7 +7,7 @@
 
 #include "base/compat.h"
 #include "mqctl/args/input.h"
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/loopers.h"
 #include "mqctl/text/words.h"
 #include "schema/settings.h"
 
@@ -26,6 +26,20 @@ static int run_request(const struct args *args)
     return STATUS_DONE;
 }
 
+/* Prints how many messages the request has changed. */
+static int run_counted(const struct args *args)
+{
+    CONNECTION conn = connection_open(args, 0);
+    const struct mqd_event *reply = connection_ask(&conn, args->command->name);
+
+    if (!reply)
+        return STATUS_DONE;
+    print_field(reply, args->command->prints);
+    if (!mqd_get_int(reply, args->command->prints))
+        loopers_say_if_absent(&conn, args->operands[0]);
+    return STATUS_DONE;
+}
+
 static int run_remove(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
@@ -39,6 +53,8 @@ static int run_remove(const struct args *args)
         say("%s being %s, and will not be retried",
             words_count(leased, "copy is", "copies are").text,
             args_has(args, "interrupt") ? "interrupted" : "worked on");
+    else if (!mqd_get_int(reply, "removed"))
+        loopers_say_if_absent(&conn, args->operands[0]);
     return STATUS_DONE;
 }
 
@@ -46,7 +62,7 @@ static int run_reschedule(const struct args *args)
 {
     if (!args_has(args, "delay") && !args_has(args, "at"))
         usage_error(args, "say when they are due: --delay D or --at TIME");
-    return run_request(args);
+    return run_counted(args);
 }
 
 static int run_upgrade(const struct args *args)
@@ -249,7 +265,7 @@ const struct command command_retry = {
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS,
     .options = retry_options,
-    .run = run_request,
+    .run = run_counted,
     .prints = "retried",
 };
 
@@ -267,7 +283,7 @@ const struct command command_purge = {
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS | COMMAND_MUST_SELECT,
     .options = purge_options,
-    .run = run_request,
+    .run = run_counted,
     .prints = "purged",
 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/address.h"
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/loopers.h"
 #include "mqctl/run/signals.h"
 #include "mqctl/text/body.h"
 #include "mqctl/text/words.h"
@@ -168,6 +168,9 @@ static int run_get(const struct args *args)
             if (!echoed)
                 print_value(args, &value);
     }
+    if (status == STATUS_NO && output_is_terminal() &&
+        !loopers_say_if_absent(&conn, args->operands[0]))
+        say("no current value matches; only a post with --retain leaves one");
     return status;
 }
 

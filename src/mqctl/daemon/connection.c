@@ -214,8 +214,28 @@ void connection_fail(const struct connection *conn, const struct mqd_event *even
     die(STATUS_REFUSED, "%s (%s)", detail, error);
 }
 
+/* A package's upgrade may leave the old daemon running, which does not know what is new. */
+noreturn static void die_not_understood(const struct connection *conn,
+                                        const struct mqd_event *refusal)
+{
+    const struct mqd_event *pong;
+
+    connection_echo(conn, refusal);
+    say("%s (%s)", event_text(refusal, "detail"), event_text(refusal, "error"));
+    mqd_begin(conn->mq, "ping");
+    if (mqd_call(conn->mq, &pong) >= 0 && strverscmp(event_text(pong, "version"), MQD_VERSION) < 0)
+        say("the daemon is mqd %s, and this is mqctl " MQD_VERSION
+            "; if the newer mqd is installed, restart the daemon",
+            event_text(pong, "version"));
+    exit(STATUS_REFUSED);
+}
+
 void connection_check(const struct connection *conn, int r, const struct mqd_event *reply)
 {
+    const char *code = r == -EREMOTEIO && reply ? event_text(reply, "error") : "";
+
+    if (strcmp(code, "unknown_op") == 0 || strcmp(code, "bad_request") == 0)
+        die_not_understood(conn, reply);
     if (r == -EREMOTEIO && reply)
         connection_fail(conn, reply);
     if (r == -ETIMEDOUT)
@@ -227,14 +247,21 @@ void connection_check(const struct connection *conn, int r, const struct mqd_eve
         die(r == -EREMOTEIO ? STATUS_REFUSED : STATUS_NO, "%s", mqd_error_detail(conn->mq));
 }
 
-const struct mqd_event *connection_call(struct connection *conn)
+const struct mqd_event *connection_call_unless(struct connection *conn, const char *excused)
 {
     const struct mqd_event *reply;
 
     output_flush();
     int r = mqd_call(conn->mq, &reply);
+    if (r == -EREMOTEIO && excused && strcmp(mqd_error_code(conn->mq), excused) == 0)
+        return NULL;
     connection_check(conn, r, reply);
     return reply;
+}
+
+const struct mqd_event *connection_call(struct connection *conn)
+{
+    return connection_call_unless(conn, NULL);
 }
 
 const struct mqd_event *connection_ask(struct connection *conn, const char *op)
@@ -352,10 +379,22 @@ bool connection_ask_page(struct connection *conn, struct page *page)
     return true;
 }
 
-void request_figures(struct mqd *mq)
+void request_figures(struct connection *conn)
 {
-    mqd_begin(mq, "stats");
-    mqd_add_bool(mq, "groups", true);
+    mqd_begin(conn->mq, "stats");
+    if (!conn->plain_stats)
+        mqd_add_bool(conn->mq, "groups", true);
+}
+
+const struct mqd_event *connection_figures(struct connection *conn)
+{
+    request_figures(conn);
+    const struct mqd_event *reply = connection_call_unless(conn, "bad_request");
+    if (reply)
+        return reply;
+    conn->plain_stats = true;
+    request_figures(conn);
+    return connection_call(conn);
 }
 
 void request_groups(struct mqd *mq, struct span looper)

@@ -19,6 +19,7 @@ struct connection {
     bool json;
     bool reconnects;
     bool silent;         /* the command shows losses of the connection in its own way */
+    bool plain_stats;    /* the daemon is too old to give `groups` with them */
     int64_t deadline_ns; /* from --timeout, on now_ns()'s clock */
     int signal;          /* what made connection_next() give up, if not the deadline */
     unsigned taken;      /* events since the last wait */
@@ -47,6 +48,8 @@ void connection_add_json(struct connection *conn, const char *name, const struct
 void connection_check(const struct connection *conn, int r, const struct mqd_event *reply);
 /* Sends the request and returns its reply, which is valid until the next call. */
 const struct mqd_event *connection_call(struct connection *conn);
+/* The same, but NULL in place of a refusal with the code @excused, unless that is NULL. */
+const struct mqd_event *connection_call_unless(struct connection *conn, const char *excused);
 /* Begins and calls. With --json it prints the reply, and the result is NULL. */
 const struct mqd_event *connection_ask(struct connection *conn, const char *op);
 /* The same for a reply that has lists. With --json it returns false. */
@@ -87,7 +90,9 @@ const struct mqd_event *connection_next(struct connection *conn);
  * daemon has had its turn, so that a timeout of 0 asks how things are now. */
 const struct mqd_event *connection_await(struct connection *conn, enum mqd_kind kind);
 
-/* Begins a `stats` request whose reply has each looper's `groups`. */
-void request_figures(struct mqd *mq);
+/* Returns a reply to `stats`, with each looper's `groups` if the daemon can give them. */
+const struct mqd_event *connection_figures(struct connection *conn);
+/* Begins the request that connection_figures() has found to work. */
+void request_figures(struct connection *conn);
 /* Begins a request whose reply lists all the `groups` of @looper, and no message. */
 void request_groups(struct mqd *mq, struct span looper);

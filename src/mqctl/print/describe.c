@@ -186,6 +186,27 @@ void print_details(struct json_reader copies)
     }
 }
 
+struct table describe_dead(struct json_reader copies, int64_t now_ms)
+{
+    struct table table = { .headings = ">MSG|TO|GROUP|DUE|DIED|>ATTEMPTS|REASON|POSTED WITH|BODY" };
+    struct record copy;
+
+    while (record_next(&copies, &copy)) {
+        table_number(&table, record_int(&copy, "msg"));
+        table_text(&table, record_text(&copy, "to"));
+        table_text(&table, record_text(&copy, "group"));
+        table_text(&table, words_relative(record_int(&copy, "when"), now_ms).text);
+        table_text(&table, record_has(&copy, "died_at")
+                               ? words_relative(record_int(&copy, "died_at"), now_ms).text
+                               : "");
+        table_number(&table, record_int(&copy, "attempts"));
+        table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
+        table_traits(&table, &copy);
+        table_body(&table, &copy);
+    }
+    return table;
+}
+
 static void add_attempts(struct table *table, const struct record *group)
 {
     const int64_t backoff_ms = record_int(group, "backoff");

@@ -32,5 +32,7 @@ void table_body(struct table *table, const struct record *message);
 
 /* Prints the `detail` of each in @copies that has one, under a line that says whose it is. */
 void print_details(struct json_reader copies);
+/* Returns a table of the `messages` of a reply to `dead`. */
+struct table describe_dead(struct json_reader copies, int64_t now_ms);
 /* Returns a table of the `groups` of a dump. */
 struct table describe_groups(struct json_reader groups, int64_t now_ms);
