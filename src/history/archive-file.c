@@ -62,11 +62,12 @@ static const char *const statements[STATEMENTS] = {
         "SELECT block, bytes, expires FROM blocks WHERE looper ="
         " (SELECT looper FROM loopers ORDER BY bytes DESC LIMIT 1) ORDER BY block LIMIT 1",
     [SQL_OLDEST] = "SELECT ifnull(min(entry), ?1) FROM entries WHERE entry >= ?1",
+    /* Adding 0 makes a number even of a damaged value, which could otherwise never be deleted. */
     [SQL_DELETE] =
-        "DELETE FROM entries WHERE " IN_RANGE " AND ifnull(expires <= ?3, 1)",
+        "DELETE FROM entries WHERE " IN_RANGE " AND ifnull(expires + 0 <= ?3, 1)",
     [SQL_SHRINK_BLOCK] =
         "UPDATE blocks SET (bytes, expires) = (SELECT blocks.bytes * count(*) / (count(*) + ?4),"
-        " min(entries.expires) FROM entries WHERE " IN_RANGE ") WHERE block = ?3",
+        " min(entries.expires + 0) FROM entries WHERE " IN_RANGE ") WHERE block = ?3",
     [SQL_DROP_BLOCK] = "DELETE FROM blocks WHERE block = ? AND expires ISNULL",
     [SQL_FIND_BLOCK] =
         "SELECT block FROM blocks INDEXED BY by_looper WHERE looper = ? AND block <= ?"

@@ -35,9 +35,9 @@ void backlog_deinit(struct backlog *backlog)
 /* The largest entry is a fraction of a chunk. */
 static bool append(struct backlog *backlog, const struct entry *entry, size_t size)
 {
-    struct chunk *last = LIST_ITEM(backlog->chunks.prev, &backlog->chunks, struct chunk, link);
+    struct chunk *last = CONTAINER_OF(backlog->chunks.prev, struct chunk, link);
 
-    if (!last || sizeof(*last) + last->size + size > CHUNK_BYTES) {
+    if (list_is_empty(&backlog->chunks) || sizeof(*last) + last->size + size > CHUNK_BYTES) {
         last = mmap(NULL, CHUNK_BYTES, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
         if (last == MAP_FAILED)

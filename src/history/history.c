@@ -33,7 +33,8 @@ struct history {
 static void wait_until(struct history *history, pthread_cond_t *condition, clockid_t clock,
                        int64_t ns)
 {
-    const struct timespec until = { (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+    const int64_t seconds = MIN(ns / NS_PER_SEC, sizeof(time_t) < 8 ? INT32_MAX : INT64_MAX);
+    const struct timespec until = { (time_t)seconds, (long)(ns % NS_PER_SEC) };
 
     pthread_cond_clockwait(condition, &history->lock, clock, &until);
 }
@@ -199,12 +200,18 @@ int history_new(struct history **out, const char *directory, keeper_log_fn *log,
         history_free(history);
         return r;
     }
-    pthread_mutex_lock(&history->lock);
-    if (archive_exists(&history->keeper.archive))
-        start(history);
-    pthread_mutex_unlock(&history->lock);
+    history->used = archive_exists(&history->keeper.archive);
+    history_resume(history);
     *out = history;
     return 0;
+}
+
+void history_resume(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    if (history->used)
+        start(history);
+    pthread_mutex_unlock(&history->lock);
 }
 
 void history_stop(struct history *history)

@@ -34,9 +34,10 @@ struct query {
 /* Returns 0 or a negative errno. */
 int history_new(struct history **out, const char *directory, keeper_log_fn *log, uint64_t seed,
                 struct history_terms terms);
-/* Writes all that waits, answers all queries, closes the database and ends the thread. The next
- * entry or query starts it again. */
+/* Writes all that waits, answers all queries, closes the database and ends the thread, until
+ * history_resume() or the next entry or query. */
 void history_stop(struct history *history);
+void history_resume(struct history *history);
 /* Stops it first. Accepts NULL. */
 void history_free(struct history *history);
 /* Whether its thread has ever been needed. If not, there are no entries. */

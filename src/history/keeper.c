@@ -98,7 +98,8 @@ static void tidy_by(struct keeper *keeper, int64_t time_ms)
 
 static int add(struct keeper *keeper, const struct entry *entry)
 {
-    tidy_by(keeper, MAX(entry->of[COLUMN_EXPIRES].number, keeper->now_ms + TIDY_PERIOD_MS));
+    tidy_by(keeper, MAX(entry->of[COLUMN_EXPIRES].number,
+                        MIN(keeper->tidied_ms, keeper->now_ms) + TIDY_PERIOD_MS));
     return archive_add(&keeper->archive, entry);
 }
 
@@ -203,6 +204,7 @@ void keeper_tidy(struct keeper *keeper)
     int64_t next_ms = INT64_MAX;
     struct list none;
 
+    keeper->tidied_ms = keeper->now_ms;
     list_init(&none);
     if (!list_is_empty(&keeper->lost.all))
         keeper_write(keeper, &none);
@@ -214,6 +216,8 @@ void keeper_tidy(struct keeper *keeper)
         note_result(keeper, r);
     if ((r < 0 && r != -EBADMSG) || !list_is_empty(&keeper->lost.all))
         next_ms = keeper->now_ms;
+    if (r == 0 && next_ms == INT64_MAX) /* it is empty */
+        archive_close(&keeper->archive);
     keeper->tidy_ms = r > 0 ? keeper->now_ms : MAX(next_ms, keeper->now_ms + TIDY_PERIOD_MS);
 }
 

@@ -16,7 +16,8 @@ struct keeper {
 
     struct totals lost; /* gaps that have yet to be written */
     bool failing;       /* and that has been logged */
-    int64_t tidy_ms;    /* when keeper_tidy() is next due; INT64_MAX for never */
+    int64_t tidied_ms;
+    int64_t tidy_ms; /* when keeper_tidy() is next due; INT64_MAX for never */
 };
 
 /* Returns 0 or a negative errno; keeper_deinit() follows either way. */

@@ -258,6 +258,18 @@ START_TEST(a_body_that_the_disk_has_changed_is_a_gap)
 }
 END_TEST
 
+START_TEST(an_entry_whose_expiry_is_damaged_goes_with_its_block)
+{
+    struct daemon *mqd = leave_history();
+
+    store_query(history_path(mqd, ""), "UPDATE entries SET expires = 'x' WHERE key = 'k'");
+    struct peer *peer = restart(mqd);
+    ADVANCE(peer, 8 * DAY_MS);
+    await_history(peer);
+    WAIT_UNTIL(store_query(history_path(mqd, ""), "SELECT count(*) FROM entries") == 0);
+}
+END_TEST
+
 START_TEST(no_damage_stops_the_daemon_or_its_history)
 {
     struct daemon *mqd = leave_history();
@@ -293,4 +305,5 @@ TEST_SUITE("history's disk", a_disk_that_hangs_leaves_a_gap_in_the_looper_that_f
            history_fills_no_disk_and_gives_way_to_durable_posts,
            history_gives_way_to_what_a_stop_saves, a_file_that_is_no_database_is_set_aside,
            a_file_of_a_later_version_is_set_aside, a_body_that_the_disk_has_changed_is_a_gap,
+           an_entry_whose_expiry_is_damaged_goes_with_its_block,
            no_damage_stops_the_daemon_or_its_history)

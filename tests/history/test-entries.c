@@ -192,6 +192,22 @@ START_TEST(a_key_is_found_in_every_segment)
 }
 END_TEST
 
+/* The block of "q" is the last of its segment, and outlasts all others. */
+START_TEST(the_index_loses_the_rows_of_blocks_that_are_gone_and_no_others)
+{
+    struct daemon *mqd = start_keeping("[looper *]\nhistory = 1h\n");
+    struct peer *peer = peer_connect(mqd);
+
+    post_many(peer, 62, "'to':'a%d/t','key':'k'");
+    OK(peer, "{'op':'post','to':'q/t','key':'k'}");
+    post_many(peer, 70, "'to':'b%d/t','key':'k'");
+    ADVANCE(peer, HOUR_MS);
+    await_history(peer);
+    WAIT_UNTIL(store_query(history_path(mqd, ""), "SELECT count(*) FROM lookup") == 2);
+    ENTRIES(peer, "'to':'q','key':'k'", "[{'entry':%d}]", 63 * 1024);
+}
+END_TEST
+
 START_TEST(a_query_stops_looking_after_100000)
 {
     struct peer *peer = peer_connect(start_keeping(""));
@@ -227,7 +243,7 @@ START_TEST(each_entry_lasts_for_its_own_time_and_leaves_the_file)
     ENTRIES(peer, "'to':'q'", "[]");
     WAIT_UNTIL(store_query(history_path(mqd, ""),
                            "SELECT (SELECT count(*) FROM entries) + (SELECT count(*) FROM blocks) +"
-                           " (SELECT count(*) FROM loopers)") == 0);
+                           " (SELECT count(*) FROM loopers) + (SELECT count(*) FROM lookup)") == 0);
     peer = restart(mqd);
     OK(peer, "{'op':'post','to':'q/t'}");
     ck_assert_int_gt(INT_OF(entries_of(peer, "'to':'q'")->child, "entry"), last);
@@ -322,6 +338,7 @@ TEST_SUITE("history", there_is_no_thread_or_file_until_a_looper_keeps_an_entry,
            an_entry_is_its_trace_for_every_kind, text_stays_text,
            json_is_kept_as_it_came_up_to_4_kib, reading_needs_subscribe_and_a_result_admin,
            selectors_and_times_narrow_a_query, a_key_is_found_in_every_segment,
+           the_index_loses_the_rows_of_blocks_that_are_gone_and_no_others,
            a_query_stops_looking_after_100000,
            each_entry_lasts_for_its_own_time_and_leaves_the_file,
            entries_expire_in_a_daemon_that_nobody_uses,

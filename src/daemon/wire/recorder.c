@@ -62,6 +62,12 @@ void recorder_rest(struct recorder *recorder)
         history_stop(recorder->history);
 }
 
+void recorder_resume(struct recorder *recorder)
+{
+    if (recorder->history)
+        history_resume(recorder->history);
+}
+
 void recorder_deinit(struct recorder *recorder)
 {
     history_free(recorder->history);

@@ -18,8 +18,9 @@ struct recorder {
 void recorder_init(struct recorder *recorder, struct service *service);
 /* Follows the store's start, which locks @directory. Returns 0 or a negative errno. */
 int recorder_open(struct recorder *recorder, const char *directory);
-/* Writes all that waits, and closes the database until the next entry or query. */
+/* For an upgrade: writes all that waits and closes the database; and goes on if that has failed. */
 void recorder_rest(struct recorder *recorder);
+void recorder_resume(struct recorder *recorder);
 /* Follows the store's end, which may need history's room; and comes before the broker's, whose
  * loopers have not really quit. */
 void recorder_deinit(struct recorder *recorder);

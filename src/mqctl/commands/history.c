@@ -263,6 +263,8 @@ static void tell(struct story *story)
     int64_t nacked = 0; /* the message of the line before, if that was a nack */
     struct record entry;
 
+    if (!all)
+        return;
     qsort(all, count, sizeof(*all), compare_found);
     for (size_t i = count - MIN(count, story->limit); i < count; i++) {
         const struct span json = { texts + all[i].start, all[i].size };
@@ -316,9 +318,8 @@ static int run_history(const struct args *args)
 
     const char *pattern = args->operand_count ? args->operands[0] : NULL;
     const bool keeping = pattern ? gather_named(&story, pattern) : gather_all(&story);
-    if (count_found(&story))
-        tell(&story);
-    else if (!pattern || !loopers_say_if_absent(&conn, pattern))
+    tell(&story);
+    if (!count_found(&story) && (!pattern || !loopers_say_if_absent(&conn, pattern)))
         explain_none(args, keeping);
     buffer_deinit(&story.found);
     buffer_deinit(&story.texts);
