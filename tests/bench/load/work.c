@@ -25,22 +25,25 @@ static uint32_t lane_of(uint32_t seq)
     return options.max_per_topic ? topic_draw(seq) : priority_of(seq);
 }
 
-static void on_job(UNUSED struct link *worker, const struct frame *frame)
-{
-    if (held_count == (size_t)options.window)
-        errx(1, "the server sent more jobs than the window allows");
-    const uint32_t seq = body_read(frame->body), lane = lane_of(seq);
-    if (seq < lane_next[lane])
-        errx(1, "job %" PRIu32 " is repeated or out of order", seq);
-    lane_next[lane] = seq + 1;
-    held[held_count++] = frame->id;
-}
-
 static void acknowledge(struct link *worker)
 {
     if (held_count)
         options.protocol->ack(&worker->out, held, held_count);
     held_count = 0;
+}
+
+static void on_job(struct link *worker, const struct frame *frame)
+{
+    if (held_count == (size_t)options.window) {
+        if (options.protocol != &protocol_mqtt) /* Mosquitto 2.0.11 does, now and then */
+            errx(1, "the server sent more jobs than the window allows");
+        acknowledge(worker);
+    }
+    const uint32_t seq = body_read(frame->body), lane = lane_of(seq);
+    if (seq < lane_next[lane])
+        errx(1, "job %" PRIu32 " is repeated or out of order", seq);
+    lane_next[lane] = seq + 1;
+    held[held_count++] = frame->id;
 }
 
 static struct link *open_worker(void)
