@@ -21,6 +21,13 @@ static void open_top(const char *locale)
     AWAIT_SCREEN("LOOPER");
 }
 
+/* LeakSanitizer can spin for ever if the terminal hangs up while it checks. */
+static void close_top(void)
+{
+    TMUX("send-keys", "q");
+    AWAIT_SCREEN("status 0");
+}
+
 START_TEST(top_shows_backlogs_and_rates)
 {
     struct peer *peer = run_daemon();
@@ -33,8 +40,7 @@ START_TEST(top_shows_backlogs_and_rates)
     AWAIT_SCREEN("██");
     OK(peer, "{'op':'subscribe','to':'web'}");
     WAIT_UNTIL((OK(peer, "{'op':'post','to':'web/t'}"), !strstr(SCREEN(), " and 0 out a second")));
-    TMUX("send-keys", "q");
-    AWAIT_SCREEN("status 0");
+    close_top();
 }
 
 START_TEST(top_sorts_and_scrolls)
@@ -51,6 +57,7 @@ START_TEST(top_sorts_and_scrolls)
     TMUX("send-keys", "NPage", "NPage", "NPage", "Up");
     AWAIT_SCREEN("of 22)");
     AWAIT_SCREEN("a29");
+    close_top();
 }
 
 START_TEST(enter_opens_a_looper)
@@ -79,6 +86,7 @@ START_TEST(enter_opens_a_looper)
     AWAIT_SCREEN("no looper");
     TMUX("send-keys", "Escape");
     AWAIT_SCREEN("LOOPER");
+    close_top();
 }
 
 START_TEST(top_survives_resizes_and_restarts)
@@ -96,6 +104,7 @@ START_TEST(top_survives_resizes_and_restarts)
     OUTPUT("create", "reborn");
     AWAIT_SCREEN("reborn");
     ck_assert_ptr_null(strstr(SCREEN(), "gone"));
+    close_top();
 }
 
 START_TEST(top_needs_a_terminal_or_json)
