@@ -388,7 +388,7 @@ is as for *post --cron*. *@reboot* runs once in each boot.
 At the start, on SIGHUP and after reconnecting, the daemon's schedules are made to
 match the file. One with an error changes nothing, and at the start the status
 is 2. A line that the daemon refuses is reported, and the others run. Schedules
-outlast *cron*: to be rid of them, run it once on the emptied file.
+outlast *cron*; _cron.md_ says how to be rid of them.
 
 A line's address is made of the user, the file's absolute path and the command,
 with a number for each further line that has the same command. It shows a few
