@@ -15,7 +15,8 @@ static void give_up(struct peer *peer, const char *looper, const char *key)
 
 START_TEST(dump_shows_current_values)
 {
-    run_daemon();
+    struct peer *peer = run_daemon();
+
     OUTPUT("post", "q/a", "--retain", "--key", "k", "one");
     OUTPUT("post", "q/b", "--retain", "two");
 
@@ -25,7 +26,9 @@ START_TEST(dump_shows_current_values)
     ck_assert(!strstr(dump, "q/b") && !strstr(dump, "No matching"));
     ck_assert_ptr_null(strstr(OUTPUT("dump", "q"), "one"));
     ASSERT_CONTAINS(OUTPUT("dump", "q", "--limit", "1"), "There is more");
-    ASSERT_CONTAINS(OUTPUT("dump", "q", "--key", "k"), "It is a current value");
+    ASSERT_CONTAINS(OUTPUT("dump", "q", "--key", "k"), "it is a current value");
+    OK(peer, "{'op':'post','to':'q/will','on_close':'post'}");
+    ASSERT_CONTAINS(OUTPUT("dump", "q/will"), "or a will");
     ASSERT_CONTAINS(OUTPUT("dump", "q", "--key", "other"), "No matching");
     ASSERT_CONTAINS(OUTPUT("list"), "VALUES\n");
 }
@@ -98,7 +101,7 @@ static const char *old_reply(const char *request)
     return "\"ok\":true,\"version\":\"0.1.0\",\"loopers\":[{\"looper\":\"aged\",\"pending\":7}]";
 }
 
-static struct process *ask_old_daemon(const char *command)
+static struct process *ask_old_daemon(const char *command, const char *option)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -107,7 +110,7 @@ static struct process *ask_old_daemon(const char *command)
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", scratch_path(command));
     ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, sizeof(address)), 0);
     ck_assert_int_eq(listen(listener, 1), 0);
-    struct process *process = PROCESS_START(MQCTL(command, "--socket", address.sun_path));
+    struct process *process = PROCESS_START(MQCTL(command, "--socket", address.sun_path, option));
     FILE *client = fdopen(accept(listener, NULL, NULL), "r");
     ck_assert_ptr_nonnull(client);
     while (fgets(request, sizeof(request), client))
@@ -119,9 +122,13 @@ static struct process *ask_old_daemon(const char *command)
 
 START_TEST(an_older_daemon_is_listed_or_named_as_the_cause)
 {
-    ASSERT_CONTAINS(process_output(ENDS(0, ask_old_daemon("list"))), "aged");
-    ASSERT_CONTAINS(process_output(ENDS(0, ask_old_daemon("stats"))), "aged");
-    ASSERT_CONTAINS(process_errors(ENDS(4, ask_old_daemon("upgrade"))), "the daemon is mqd 0.1.0");
+    ASSERT_CONTAINS(process_output(ENDS(0, ask_old_daemon("list", NULL))), "aged");
+    ASSERT_CONTAINS(process_errors(ENDS(4, ask_old_daemon("upgrade", NULL))),
+                    "the daemon is mqd 0.1.0");
+
+    const char *metrics = process_output(ENDS(0, ask_old_daemon("stats", "--prometheus")));
+    ASSERT_CONTAINS(metrics, "\nmqd_looper_pending_messages{looper=\"aged\"} 7\n");
+    ck_assert_ptr_null(strstr(metrics, "\nmqd_max_clients "));
 }
 
 TEST_SUITE("misses", dump_shows_current_values, dump_says_whether_the_selected_message_is_dead,

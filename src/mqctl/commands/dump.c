@@ -336,12 +336,13 @@ static void print_values(struct dump *dump)
     print_section(&table);
 }
 
-/* `get` has no selectors, but `has` finds current values too. */
+/* Neither `get` nor the list of wills heeds a selector, but `has` finds what is in them. */
 static void explain_none(const struct dump *dump)
 {
     connection_begin(dump->conn, "has");
     if (mqd_get_bool(connection_call(dump->conn), "found"))
-        output_sentence(STYLE_PLAIN, "It is a current value, which 'mqctl get' shows.");
+        output_sentence(STYLE_PLAIN,
+                        "What matches is not queued: it is a current value or a will.");
     else
         output_sentence(STYLE_PLAIN,
                         "No matching message is queued. Any that was posted %shas gone out, "
@@ -426,7 +427,7 @@ static int run_dump(const struct args *args)
         print_dead(&dump);
     else
         print_values(&dump);
-    if (!dump.has_shown && !has_items(&dump, "wills"))
+    if (!dump.has_shown)
         explain_none(&dump);
     print_wills(&dump);
     struct table groups = describe_groups(record_list(&dump.reply, "groups"), dump.now_ms);

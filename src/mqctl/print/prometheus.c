@@ -91,6 +91,9 @@ static void print_series(const struct metric *metric, const struct record *stats
     const struct record *figures = group ? group : looper ? looper : stats;
     const struct json_value *value = record_value(figures, metric->field);
 
+    /* An older daemon lacks some figures, and a limit of 0 would set off an alert. */
+    if (!value && strcmp(metric->field, "set_aside") != 0)
+        return;
     printf("mqd_%s", metric->name);
     if (looper)
         print_label('{', "looper", record_text(looper, "looper"));
