@@ -165,24 +165,27 @@ void table_body(struct table *table, const struct record *message)
     table_phrase(table, STYLE_PLAIN, &shown);
 }
 
+void print_detail(const struct record *failure)
+{
+    for (struct span rest = body_trim(span_of(record_text(failure, "detail"))); rest.size;) {
+        struct span line = span_split(&rest, '\n');
+
+        line.size -= line.size && line.data[line.size - 1] == '\r';
+        output_sentence(STYLE_PLAIN, "%s%.*s", line.size ? "    " : "", SPAN_ARGS(line));
+    }
+}
+
 void print_details(struct json_reader copies)
 {
     struct record copy;
 
     while (record_next(&copies, &copy)) {
-        struct span rest = body_trim(span_of(record_text(&copy, "detail")));
-
-        if (rest.size == 0)
+        if (body_trim(span_of(record_text(&copy, "detail"))).size == 0)
             continue;
         putchar('\n');
         output_sentence(STYLE_BOLD, "Message %" PRId64 " failed in the group '%s' with:",
                         record_int(&copy, "msg"), record_text(&copy, "group"));
-        while (rest.data) {
-            struct span line = span_split(&rest, '\n');
-
-            line.size -= line.size && line.data[line.size - 1] == '\r';
-            output_sentence(STYLE_PLAIN, "%s%.*s", line.size ? "    " : "", SPAN_ARGS(line));
-        }
+        print_detail(&copy);
     }
 }
 

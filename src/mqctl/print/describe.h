@@ -30,6 +30,8 @@ void table_age(struct table *table, const struct record *figures, int64_t now_ms
 /* The body; on a terminal only its beginning. */
 void table_body(struct table *table, const struct record *message);
 
+/* Prints its `detail`, indented. */
+void print_detail(const struct record *failure);
 /* Prints the `detail` of each in @copies that has one, under a line that says whose it is. */
 void print_details(struct json_reader copies);
 /* Returns a table of the `messages` of a reply to `dead`. */

@@ -64,18 +64,6 @@ static void describe_gap(const struct record *gap, struct buffer *phrase)
         phrase_add(phrase, "until %s", words_time(record_int(gap, "until"), "%F %T").text);
 }
 
-static void print_detail(const char *detail)
-{
-    struct span rest = body_trim(span_of(detail));
-
-    while (rest.size) {
-        struct span line = span_split(&rest, '\n');
-
-        line.size -= line.size && line.data[line.size - 1] == '\r';
-        output_sentence(STYLE_PLAIN, "%s%.*s", line.size ? "    " : "", SPAN_ARGS(line));
-    }
-}
-
 void print_trace(const struct record *trace, const struct hindsight *past)
 {
     CLEANUP(buffer_deinit) struct buffer phrase = { 0 }, scratch = { 0 };
@@ -109,5 +97,5 @@ void print_trace(const struct record *trace, const struct hindsight *past)
     output_styled(STYLE_PLAIN, must_span(&phrase));
     putchar('\n');
     if (past && past->with_detail)
-        print_detail(record_text(trace, "detail"));
+        print_detail(trace);
 }
