@@ -173,7 +173,10 @@ class Client {
    * @param {api.Handler} [handler] @returns {api.Worker}
    */
   work(to, options, handler) {
-    if (typeof options === "function") return this.work(to, {}, options);
+    if (typeof options === "function") {
+      if (handler !== undefined) throw new TypeError("work() takes its options before the handler");
+      return this.work(to, {}, options);
+    }
     if (typeof handler !== "function") throw new TypeError("work() needs a handler");
     if (this.#state !== "open") throw new Closed("the client was closed");
     const worker = new Worker(this.#settings, to, options, handler, this.#onError);
