@@ -7,6 +7,13 @@ import { promisify } from "node:util";
 import * as mqd from "../../src/node/lib/index.js";
 import { collect, range, setUp, until } from "./support.mjs";
 
+test("what the types declare can be imported, and nothing else", () => {
+  const types = readFileSync(new URL("../../src/node/types/index.d.ts", import.meta.url), "utf8");
+  const declared = types.match(/(?<=^export (class|function) )\w+/gm);
+  const imported = Object.keys(mqd).filter((name) => !["default", "module.exports"].includes(name));
+  assert.deepEqual(imported, declared.sort());
+});
+
 test("options become fields, and refusals classes", async (t) => {
   const { q } = await setUp(t);
   const { now } = await q.request("clock");

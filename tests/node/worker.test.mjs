@@ -109,6 +109,7 @@ for (const [cause, bringAbout] of Object.entries({
 
 test("a worker that is refused says so, though nobody waits for it", async (t) => {
   const { q, errors } = await setUp(t);
+  assert.throws(() => q.work("a/b", assert.fail, { concurrency: 2 }), /options before the handler/);
   const worker = q.work("a/b", { jitter: 2 }, assert.fail);
   await until(() => errors.length);
   assert.ok(errors[0] instanceof mqd.BadRequest);

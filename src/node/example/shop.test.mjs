@@ -16,7 +16,10 @@ async function open(t) {
     outbox.mails.push(`${to}: ${text}`);
   });
   const server = web(mqd.client).listen(0, "127.0.0.1");
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   await once(server, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
 

@@ -9,7 +9,6 @@ const {
 const { Raw } = require("./fields");
 
 // Node.js finds the names for `import` by reading this, so it must stay a plain list.
-/** @satisfies {typeof import("../types")} */
 module.exports = {
   Client, connect, Raw,
   BadAddress, BadConfig, BadFd, BadJson, BadRequest, CallTimeout, Closed, Denied, Full, GiveUp,
