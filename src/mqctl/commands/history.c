@@ -297,8 +297,7 @@ static void explain_none(const struct args *args, bool keeping)
 
     if (!keeping)
         say("%s no history; 'mqctl create %.*s --history 7d' starts one",
-            args->operand_count ? "that looper does not exist, or keeps" : "the loopers keep",
-            SPAN_ARGS(looper));
+            args->operand_count ? "that looper keeps" : "the loopers keep", SPAN_ARGS(looper));
     else if (output_is_terminal())
         say("no entries match");
 }

@@ -86,7 +86,7 @@ def queries(name: str, many: str, entries: int, default: bool) -> Workload:
                 key = str(piece * i // (QUERIES + 1) * KEY_FACTOR % 2**32)
                 for by, fields in zip(rows, ({"msg": newest * i // QUERIES}, {"key": key}, {})):
                     used_ns, began_ns = cpu_ns(server), time.monotonic_ns()
-                    found = ask(**fields, limit=1000 if fields else 100)["entries"]
+                    found = ask(**fields)["entries"]
                     took_ns = time.monotonic_ns() - began_ns
                     samples[by].append(Sample(took_ns, cpu_ns(server) - used_ns))
                     if len(found) < ENTRIES_PER_JOB or any("missed" in entry for entry in found):
