@@ -117,14 +117,14 @@ static bool starts_with_user(const struct reader *reader, struct span command)
 /* As what `date +%F` or `printf '%s'` leaves before its `%`. */
 static bool ends_unfinished(struct span command)
 {
-    char open = '\0';
+    int open = 0;
 
     for (size_t i = 0; i < command.size; i++) {
-        const char c = command.data[i];
+        const int c = (unsigned char)command.data[i];
         if (c == '\\' && open != '\'')
             i++;
         else if (c == open)
-            open = '\0';
+            open = 0;
         else if (!open && strchr("'\"`(", c))
             open = c == '(' ? ')' : c;
     }
