@@ -98,7 +98,7 @@ void hand_string(struct handover *h, const char *name, char *string, size_t size
 /* NOLINTBEGIN(bugprone-macro-parentheses): @type and @item are part of a declaration */
 #define HAND_EACH(h, name, raw, type, item, first, then)                            \
     for (type item = ((h)->medium->open(h, name, raw), (h)->reading ? 0 : (first)); \
-         (h)->medium->next(h, item); item = (h)->reading ? 0 : (then))
+         (h)->medium->next(h, item); item = (h)->reading || !(item) ? 0 : (then))
 #define HAND_LIST(h, name, raw, item, head, type, member)                 \
     HAND_EACH(h, name, raw, type *, item, LIST_FIRST(head, type, member), \
               LIST_ITEM(item->member.next, head, type, member))

@@ -32,7 +32,7 @@ struct message *hand_message_ref(struct handover *h, struct looper *looper, unsi
 /* The store has no use for MESSAGE_CARRIED, so its record lacks that. */
 static void hand_draft(struct handover *h, struct draft *draft)
 {
-    unsigned carried = h->reading ? 0 : draft->flags & MESSAGE_CARRIED;
+    unsigned carried = draft->flags & MESSAGE_CARRIED;
 
     h->medium->draft(h, draft);
     if (draft->flags & MESSAGE_AT)
@@ -141,11 +141,12 @@ static void hand_open_memo(struct handover *h, struct message *message)
     HAND_IF(h, "memo",
             memo && memo_message_id(memo) == message->id && !memo_is_finished(looper, memo))
     {
-        if (h->reading && !handover_made(h, memo = memo_new(looper, &draft, 0)))
+        if (!memo && !handover_made(h, memo = memo_new(looper, &draft, 0)))
             break;
         HAND(h, "expiry_ns", memo->by_expiry.rank.time);
         if (h->reading)
             memo_link(looper, memo, message->id);
+        memo = NULL;
     }
 }
 
@@ -184,6 +185,7 @@ static void hand_message(struct handover *h, struct topic *topic, struct message
 {
     struct draft draft;
 
+    draft.flags = 0;
     if (message) { /* with the body that it was posted with, which still takes up room */
         message_draft(message, &draft);
         draft.body = (struct span){ span_end(message_tag(message)), message->body_size };
@@ -358,7 +360,7 @@ void hand_messages(struct handover *h, struct looper *looper)
 void hand_snapshot(struct handover *h, const void *snapshot, struct buffer *out)
 {
     struct message *message = (void *)snapshot;
-    struct draft draft;
+    struct draft draft = { 0 };
 
     if (snapshot)
         snapshot_read(snapshot, &draft, &(struct progress_view){ 0 });

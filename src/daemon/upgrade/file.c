@@ -159,7 +159,7 @@ static struct span text(struct handover *h, const char *name, struct span value,
     struct handover_file *file = file_of(h);
     const cJSON *json = h->reading && !file->raw_depth ? find(file, name) : NULL;
 
-    if (cJSON_IsString(json))
+    if (json && cJSON_IsString(json))
         return span_of(json->valuestring);
     if (!h->reading && !h->error && !raw && !file->raw_depth && value.data &&
         !memchr(value.data, '\0', value.size)) {
