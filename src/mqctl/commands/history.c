@@ -296,7 +296,8 @@ static void explain_none(const struct args *args, bool keeping)
         args->operand_count ? address_looper(span_of(args->operands[0])) : SPAN("LOOPER");
 
     if (!keeping)
-        say("%s no history; 'mqctl create %.*s --history 7d' starts one",
+        say("%s no history; 'mqctl create %.*s --history 7d' starts one, or 'history' in "
+            "mqd.conf",
             args->operand_count ? "that looper keeps" : "the loopers keep", SPAN_ARGS(looper));
     else if (output_is_terminal())
         say("no entries match");
