@@ -240,6 +240,8 @@ struct selection *selection_new(struct broker *broker, const struct select_optio
 void selection_free(struct selection *selection);
 /* Does about @budget of work. Returns whether it is over, and then fills @result. */
 bool selection_run(struct selection *selection, uint64_t budget, struct select_result *result);
+/* Whether its selector picks @message. */
+bool selection_picks(const struct selection *selection, const struct message *message);
 /* Once it is over, these go through its lists in the looper's order, and return NULL at the end. */
 const struct message *selection_next_message(struct selection *selection);
 const struct copy *selection_next_copy(struct selection *selection);

@@ -131,6 +131,7 @@ START_TEST(a_will_is_posted_at_a_half_close_behind_the_last_post)
     SUBSCRIBE(service, "'to':'keeps/open'");
     POST(service, "'to':'a/b','body':1");
     ASSERT_MATCH(DO(peer, "dump", "'looper':'a'"), "{'wills':[{'when':null,'pid':%d}]}", getpid());
+    ASSERT_MATCH(DO(peer, "dump", "'to':'a/other'"), "{'wills':[]}");
     peer_half_close(service);
     WAIT_UNTIL(count_in(peer, "a", "pending") == 2);
     assert_values(peer, "1,2");

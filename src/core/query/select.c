@@ -301,6 +301,15 @@ void selection_free(struct selection *selection)
     free(selection);
 }
 
+bool selection_picks(const struct selection *selection, const struct message *message)
+{
+    const struct selector *selector = &selection->cursor.selector;
+
+    selection->broker->work++;
+    return (!selector->id || selector->id == message->id) &&
+           selector_matches(selector, message, true);
+}
+
 const struct message *selection_next_message(struct selection *selection)
 {
     while (selection->result.looper && selection->messages_read < selection->messages.count) {

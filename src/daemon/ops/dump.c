@@ -242,8 +242,11 @@ static void list_wills(struct lister *lister)
     begin_list(lister, "wills");
     for (const struct handle *wills = NULL;
          room && (wills = handle_next(lister->looper, HANDLE_WILLS, wills));) {
-        for (const struct message *will = NULL;
-             (will = handle_next_message(wills, will)) && (room = begin_item(lister));) {
+        for (const struct message *will = NULL; (will = handle_next_message(wills, will));) {
+            if (!selection_picks(lister->listing->selection, will))
+                continue;
+            if (!(room = begin_item(lister)))
+                break;
             describe_message(lister->out, will, IN_DUMPS);
             encode_int(lister->out, "pid", handle_view(wills).pid);
             if (lister->listing->bodies)
