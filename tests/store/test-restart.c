@@ -193,6 +193,22 @@ static void crash_amid(struct daemon *mqd, struct peer *peer, const char *reques
     ck_assert_int_gt(rows(mqd, "messages"), 1000);
 }
 
+START_TEST(a_unique_job_that_ends_with_its_looper_does_not_store_that_again)
+{
+    struct daemon *mqd = start();
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{'op':'subscribe','to':'q','group':'quick'}");
+    OK(peer, "{'op':'unsubscribe','sub':%lld}",
+       INT_OF(OK(peer, "{'op':'subscribe','to':'q','group':'slow'}"), "sub"));
+    OK(peer, "{" POST ",'key':'k','unique':1e9}");
+    OK(peer, "{'op':'ack','lease':%lld}", INT_OF(EVENT(peer, "{'attempt':1}"), "lease"));
+    OK(peer, "{'op':'quit','looper':'q','force':true}");
+    OK(peer, "{" POST "}");
+    ck_assert_int_eq(count_of(restart(mqd), "q", "pending"), 1);
+}
+END_TEST
+
 START_TEST(a_looper_that_has_quit_does_not_return_with_its_rows)
 {
     /* A configured one has a successor of the same name at once. */
@@ -352,6 +368,7 @@ TEST_SUITE("restart", what_a_stop_saved_does_not_return_after_a_crash,
            a_message_stays_until_its_plain_copy_is_written,
            an_unsent_copy_does_not_bring_back_what_was_removed,
            an_unsent_repeat_returns_without_doubling_its_series,
+           a_unique_job_that_ends_with_its_looper_does_not_store_that_again,
            a_looper_that_has_quit_does_not_return_with_its_rows,
            a_group_that_has_ended_leaves_nothing_but_its_repeats, disk_use_follows_live_data,
            it_goes_on_storing_with_no_descriptor_left, a_backup_of_a_running_store_opens,

@@ -171,7 +171,7 @@ NOINLINE void memo_finish(const struct message *message, enum outcome outcome)
 
     if (!memo)
         return;
-    if (has_expired(looper, memo)) {
+    if (has_expired(looper, memo) || looper->exited) {
         memo_forget(looper, memo);
         return;
     }
