@@ -88,7 +88,7 @@ static void submit(const struct actor *actor, const struct m_post *post, bool no
     fault.active = true;
 
     /* A post is never merged into a message that is as good as gone. */
-    if (post->on_close != ON_CLOSE_POST && posting_is_doomed(looper, pending) &&
+    if (pending && post->on_close != ON_CLOSE_POST && posting_is_doomed(looper, pending) &&
         !message_find(looper->core, pending->id))
         posting_bury(looper, pending);
     const struct m_verdict verdict = posting_judge(looper, post);
