@@ -122,24 +122,32 @@ static void observe_message(struct world *world, struct m_looper *looper, struct
     }
 }
 
-static struct m_message *first_without_id(struct m_looper *looper)
+/* Of those that have the address and key of @core; or of all, if that is NULL. */
+static struct m_message *first_without_id(struct m_looper *looper, const struct message *core)
 {
     struct m_message *first = NULL;
 
     EACH_MESSAGE(message, looper)
-        if (!message->id && (!first || message->born < first->born))
+        if (!message->id && (!first || message->born < first->born) &&
+            (!core || (span_equal(topic_address(core->topic), span_of(message->post.to)) &&
+                       span_equal(message_key(core), span_of(message->post.key)))))
             first = message;
     return first;
 }
 
 /* Gives the messages that the model has posted by itself the ids of the core's, which are above
- * @id. */
+ * @id. The order of repeats that go on in one call is the core's to choose. */
 static void adopt(struct world *world, struct m_looper *looper, uint64_t id)
 {
-    for (struct m_message *message; (message = first_without_id(looper));) {
+    for (struct m_message *message; (message = first_without_id(looper, NULL));) {
         do
             REQUIRE(++id < world->broker->next_id);
         while (!message_find(looper->core, id));
+        if (repeats(&message->post) && !message->was_will) {
+            message = first_without_id(looper, message_find(looper->core, id));
+            REQUIRE(message);
+            message->born = message->row = message->rank.seq = ++looper->model->seq;
+        }
         message->id = id;
         world->newest_id = MAX(world->newest_id, id);
         world->tally->sights[SAW_REPEAT] += message->post.every_ns != 0;

@@ -110,7 +110,9 @@ void model_settle(struct m_looper *looper, struct m_message *message, enum outco
         return;
     if (message->outcome == OUTCOME_DEAD) /* it was purged */
         unique_forget(looper, message);
-    if (!message->is_value)
+    if (message->is_value)
+        message->row = ++looper->model->seq;
+    else
         model_forget(looper, message);
 }
 
@@ -197,7 +199,10 @@ void model_ack(struct m_looper *looper, struct m_message *message, struct m_copy
 void model_retry(struct m_looper *looper, struct m_message *message, struct m_copy *copy)
 {
     if (message->finished) {
+        struct m_message *pending = ask_pending(looper, message->post.to, message->post.key);
         message->row = ++looper->model->seq;
+        if (pending) /* it stays the last */
+            pending->row = ++looper->model->seq;
         unique_reopen(looper, message);
     }
     copy->dead = copy->overtaken = message->finished = false;

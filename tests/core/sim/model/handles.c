@@ -6,6 +6,21 @@ void model_retire(struct m_handle *member)
     member->used = member->leased > 0;
 }
 
+/* The message of its oldest lease, or NULL. */
+static struct m_message *first_leased(struct m_looper *looper, const struct m_handle *member)
+{
+    const ptrdiff_t slot = member->group - looper->groups;
+    struct m_message *first = NULL;
+
+    EACH_MESSAGE(message, looper) {
+        const struct m_copy *copy = &message->copies[slot];
+        if (copy->used && copy->leased && copy->member == member &&
+            (!first || copy->lease_id < first->copies[slot].lease_id))
+            first = message;
+    }
+    return first;
+}
+
 void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail)
 {
     const enum nack_kind kind = looper->model->stopping ? NACK_RELEASE : NACK_DELAY;
@@ -16,15 +31,12 @@ void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail)
         model_retire(member);
         return;
     }
-    EACH_MESSAGE(message, looper) {
-        EACH(copy, message->copies) {
-            if (!copy->leased || copy->member != member)
-                continue;
-            if (fail)
-                model_fail(looper, message, copy, kind, 0, "the worker's connection closed");
-            else
-                model_drop_copy(looper, message, copy, OUTCOME_DROPPED, NULL);
-        }
+    for (struct m_message *message; (message = first_leased(looper, member));) {
+        struct m_copy *copy = &message->copies[member->group - looper->groups];
+        if (fail)
+            model_fail(looper, message, copy, kind, 0, "the worker's connection closed");
+        else
+            model_drop_copy(looper, message, copy, OUTCOME_DROPPED, NULL);
     }
     member->used = false;
 }
@@ -74,14 +86,24 @@ void model_exit(struct m_looper *looper)
     model->traces[TRACE_QUIT]++;
 }
 
+static struct m_handle *first_member(struct m_looper *looper, const struct m_client *client)
+{
+    struct m_handle *first = NULL;
+
+    EACH(handle, looper->handles)
+        if (handle->client == client && handle->kind == HANDLE_MEMBER &&
+            (!first || handle->id < first->id))
+            first = handle;
+    return first;
+}
+
 void model_end_input(struct model *model, struct m_client *client)
 {
     client->input_ended = true;
     EACH(looper, model->loopers) {
         posting_execute_wills(looper, client);
-        EACH(handle, looper->handles)
-            if (handle->client == client && handle->kind == HANDLE_MEMBER)
-                model_dismiss(looper, handle, true);
+        for (struct m_handle *member; (member = first_member(looper, client));)
+            model_dismiss(looper, member, true);
     }
 }
 

@@ -138,9 +138,19 @@ void timing_fix_ats(struct model *model, bool stepped_over)
                                    : ask_order(looper, message));
 }
 
+/* Whether a clock that has just been set is far behind where it was when the time was chosen. */
+static bool is_far_off(const struct model *model, const struct m_message *message)
+{
+    return message->times.when_ns == NS_NEVER ||
+           (!message->times.moved_ns &&
+            message->times.when_ns >
+                cron_after(model, &message->post, wall_now(model) + SMALL_STEP_NS));
+}
+
 void timing_set_wall(struct model *model, int64_t wall_offset_ns)
 {
     const bool far_back = model->wall_offset_ns - wall_offset_ns > SMALL_STEP_NS;
+    const bool was_unset = wall_is_unset(wall_now(model));
 
     model->wall_offset_ns = wall_offset_ns;
     model->stepped = true;
@@ -148,7 +158,7 @@ void timing_set_wall(struct model *model, int64_t wall_offset_ns)
         EACH(looper, model->loopers)
             EACH_MESSAGE(message, looper)
                 if (message->post.cron && message->follows_wall &&
-                    (far_back || message->times.when_ns == NS_NEVER))
+                    (was_unset ? is_far_off(model, message) : far_back))
                     message->times.when_ns = cron_after(model, &message->post, wall_now(model));
     timing_fix_ats(model, true);
 }
@@ -160,8 +170,8 @@ static void move(struct m_looper *looper, struct m_message *message, bool at, in
     struct model *model = looper->model;
     const bool due = when_ns <= model->now_ns;
 
-    if (message->post.every_ns)
-        message->times.moved_ns += when_ns - ask_when(looper, message);
+    message->times.moved_ns =
+        ns_add(message->times.moved_ns, ns_add(when_ns, -ask_when(looper, message)));
     message->post.flags &= ~(unsigned)(MESSAGE_AT | MESSAGE_FRONT);
     message->post.flags |= at || due ? MESSAGE_AT : 0;
     message->times.when_ns = when_ns + (at || due ? model->wall_offset_ns : 0);
