@@ -98,6 +98,18 @@ START_TEST(after_a_reboot_a_delay_is_due_by_the_wall_clock_as_last_set)
 }
 END_TEST
 
+START_TEST(the_delay_of_a_will_starts_after_the_reboot)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const long long today = now_of(peer);
+
+    OK(peer, "{" POST ",'on_close':'post','delay':%lld,'body':'down'}", HOUR_MS);
+    peer = reboot_at(mqd, today + WEEK_MS);
+    expect_exactly_at(peer, now_of(peer) + HOUR_MS, "down");
+}
+END_TEST
+
 START_TEST(a_device_that_boots_in_1970_fires_nothing_early)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -371,6 +383,7 @@ END_TEST
 TEST_SUITE("time", within_a_boot_a_delay_ignores_the_wall_clock_and_an_at_follows_it,
            what_fell_due_while_stopped_goes_out_in_order,
            after_a_reboot_a_delay_is_due_by_the_wall_clock_as_last_set,
+           the_delay_of_a_will_starts_after_the_reboot,
            a_device_that_boots_in_1970_fires_nothing_early,
            a_delay_goes_on_with_what_was_left_while_the_clock_is_unset,
            time_down_counts_only_from_a_boot_whose_clock_was_set,

@@ -408,7 +408,7 @@ FLATTEN int post_submit(struct looper *looper, struct client *client, struct pos
 
 int post_will(const struct message *will)
 {
-    const bool at = (will->flags & (MESSAGE_AT | MESSAGE_CARRIED)) == MESSAGE_AT;
+    const bool at = will->flags & MESSAGE_AT;
     struct post post = {
         .topic = will->topic,
         .timing = at                            ? TIMING_AT

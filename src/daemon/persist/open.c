@@ -137,7 +137,9 @@ static int restore(struct load *load, struct saved_message *saved)
 
     if (!last_boot(load) || saved->draft.id >= last_boot(load)->next_id)
         return -EINVAL;
-    if (anchor && !(saved->draft.flags & MESSAGE_AT)) {
+    /* A will's delay has yet to start. */
+    if (anchor && !(saved->draft.flags & MESSAGE_AT) &&
+        terms_number(&saved->draft.terms, TERM_ON_CLOSE) != ON_CLOSE_POST) {
         anchor->anchors = true;
         boot_convert(saved, anchor, &persist->boot, persist->shift_ns);
     }
