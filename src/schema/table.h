@@ -45,7 +45,9 @@
     X(WILL_IF_PENDING, "will_if_pending", KIND_INTEGER, .tag = 13, .max = 3, .internal = true)     \
     /* The draft is that of a memo, which remembers this outcome; see core/view.h. */              \
     X(MEMO, "memo", KIND_CHOICE, .tag = 14, .choices = "|dead|acked|delivered|retained",           \
-      .internal = true)
+      .internal = true)                                                                            \
+    /* Its delay is from a later boot than its id: the one that followed this id. */               \
+    X(DELAYED_AFTER, "delayed_after", KIND_INTEGER, .tag = 15, .internal = true)
 
 /* The choices of `on_close` and `when_full`. */
 enum {

@@ -333,6 +333,23 @@ START_TEST(a_backoff_runs_on_through_a_reboot_in_1970)
 }
 END_TEST
 
+START_TEST(a_delay_that_reschedule_gave_belongs_to_the_boot_that_gave_it)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+    const long long today = now_of(peer);
+
+    OK(peer, "{" POST ",'delay':%lld,'body':'reminder'}", 2 * WEEK_MS);
+    peer = reboot_at(mqd, 9000);
+    set_clock(peer, today + WEEK_MS);
+    OK(peer, "{'op':'reschedule','to':'q','all':true,'delay':%lld}", 2 * HOUR_MS);
+    reboot_at(mqd, today + WEEK_MS + HOUR_MS / 2);
+    daemon_stop(mqd);
+    expect_exactly_at(reboot_at(mqd, today + WEEK_MS + HOUR_MS), today + WEEK_MS + 2 * HOUR_MS,
+                      "reminder");
+}
+END_TEST
+
 START_TEST(a_manual_clock_starts_again_and_every_when_stands)
 {
     for (int advance = 0; advance < 2; advance++) {
@@ -392,6 +409,7 @@ TEST_SUITE("time", within_a_boot_a_delay_ignores_the_wall_clock_and_an_at_follow
            what_was_due_keeps_its_order_and_its_when_in_1970,
            an_at_that_a_step_made_due_while_stopped_passes_no_barrier,
            a_backoff_runs_on_through_a_reboot_in_1970,
+           a_delay_that_reschedule_gave_belongs_to_the_boot_that_gave_it,
            a_manual_clock_starts_again_and_every_when_stands,
            on_the_real_clock_a_delay_outlasts_a_reboot,
            a_step_back_holds_an_at_before_the_kernel_has_told_of_it)

@@ -133,7 +133,7 @@ static int skip_progress(struct load *load, struct db_cursor *progress, uint64_t
 static int restore(struct load *load, struct saved_message *saved)
 {
     const struct persist *persist = load->persist;
-    struct boot *anchor = persist_anchor(persist, saved->draft.id);
+    struct boot *anchor = persist_anchor_of(persist, &saved->draft);
 
     if (!last_boot(load) || saved->draft.id >= last_boot(load)->next_id)
         return -EINVAL;

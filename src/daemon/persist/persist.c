@@ -126,7 +126,9 @@ unsigned persist_lineage(const struct draft *draft)
 struct span persist_pack_message(struct persist *persist, struct draft *draft, uint64_t looper_id)
 {
     if (draft->flags & MESSAGE_CARRIED)
-        boot_revert(draft, persist_anchor(persist, draft->id), &persist->boot, persist->shift_ns);
+        boot_revert(draft, persist_anchor_of(persist, draft), &persist->boot, persist->shift_ns);
+    else if (!(draft->flags & MESSAGE_AT) && persist_anchor_of(persist, draft)) /* rescheduled */
+        terms_set(&draft->terms, TERM_DELAYED_AFTER, (int64_t)persist->boot.first_id - 1);
     record_pack_message(persist_begin_record(persist), draft, looper_id);
     return buffer_span(&persist->record.bytes);
 }

@@ -92,8 +92,10 @@ unsigned persist_lineage(const struct draft *draft);
 /* Whether the rows of the message @id, which is ending, have to stay for its plain copies. */
 bool persist_keeps_rows(const struct persist *persist, uint64_t id);
 
-/* Return one of `dated`, or NULL: the anchor of the message @id, and the latest. */
+/* Return one of `dated`, or NULL: the anchor of the id @id, that of a message's delay, and the
+ * latest. */
 struct boot *persist_anchor(const struct persist *persist, uint64_t id);
+struct boot *persist_anchor_of(const struct persist *persist, const struct draft *draft);
 const struct boot *persist_latest_dated(const struct persist *persist);
 /* Returns what shift_ns is to be while the clocks stand as in @boot. */
 int64_t persist_shift(const struct persist *persist, const struct boot *boot);

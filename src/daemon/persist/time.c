@@ -25,6 +25,13 @@ struct boot *persist_anchor(const struct persist *persist, uint64_t id)
     return low < count_dated(persist) ? &boots[low] : NULL;
 }
 
+struct boot *persist_anchor_of(const struct persist *persist, const struct draft *draft)
+{
+    const uint64_t after = (uint64_t)terms_number(&draft->terms, TERM_DELAYED_AFTER);
+
+    return persist_anchor(persist, MAX(draft->id, after));
+}
+
 const struct boot *persist_latest_dated(const struct persist *persist)
 {
     const struct boot *boots = (void *)persist->dated.data;
