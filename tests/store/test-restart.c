@@ -62,6 +62,22 @@ START_TEST(ids_go_on_and_only_a_crash_skips_any)
 }
 END_TEST
 
+START_TEST(a_chain_goes_no_further_than_a_link_that_expired_during_a_stop)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{'op':'post','to':'q/first','tag':'a'}");
+    OK(peer, "{'op':'post','to':'q/link','after_tag':'a','tag':'b','ttl':1e7}");
+    OK(peer, "{'op':'post','to':'q/last','after_tag':'b'}");
+    OK(peer, "{'op':'post','to':'q/added','tag':'a'}");
+    OK(peer, "{'op':'remove','to':'q/first','all':true}");
+    daemon_stop(mqd);
+    faults->wall_shift_s = faults->boot_shift_s = 4 * 3600;
+    ck_assert_int_eq(count_of(restart(mqd), "q", "dropped"), 2);
+}
+END_TEST
+
 START_TEST(limits_refuse_nothing_that_was_stored)
 {
     struct daemon *mqd = start();
@@ -363,6 +379,7 @@ END_TEST
 
 TEST_SUITE("restart", what_a_stop_saved_does_not_return_after_a_crash,
            a_start_that_fails_later_keeps_what_the_stop_saved, ids_go_on_and_only_a_crash_skips_any,
+           a_chain_goes_no_further_than_a_link_that_expired_during_a_stop,
            limits_refuse_nothing_that_was_stored, a_crash_counts_as_a_failed_attempt,
            each_group_keeps_its_own_progress, a_job_removed_while_leased_does_not_return,
            a_message_stays_until_its_plain_copy_is_written,
