@@ -51,6 +51,8 @@ int64_t looper_oldest(const struct looper *looper);
 /* A memo remembers a finished message that had `unique`. For the store it passes as a draft with
  * TERM_MEMO, whose id is one more than its message's; restore_message() takes that back. */
 const struct memo *memo_next(const struct looper *looper, const struct memo *previous);
+/* NULL if @message is unfinished, or not remembered. */
+const struct memo *message_memo(const struct message *message);
 void memo_draft(const struct memo *memo, struct draft *out);
 
 /* Groups */

@@ -128,6 +128,20 @@ START_TEST(each_group_keeps_its_own_progress)
 }
 END_TEST
 
+START_TEST(a_unique_job_that_died_of_a_crash_stays_remembered)
+{
+    struct daemon *mqd = start();
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{'op':'subscribe','to':'q','group':'g','max_attempts':1}");
+    OK(peer, "{" POST ",'key':'k','unique':1e9}");
+    EVENT(peer, "{'attempt':1}");
+    await_disk(peer);
+    ck_assert_int_eq(count_of(crash(mqd), "q", "dead"), 1);
+    ASSERT_MATCH(OK(restart(mqd), "{" POST ",'key':'k','unique':1e9}"), "{'existed':true}");
+}
+END_TEST
+
 START_TEST(a_job_removed_while_leased_does_not_return)
 {
     struct daemon *mqd = start();
@@ -381,7 +395,8 @@ TEST_SUITE("restart", what_a_stop_saved_does_not_return_after_a_crash,
            a_start_that_fails_later_keeps_what_the_stop_saved, ids_go_on_and_only_a_crash_skips_any,
            a_chain_goes_no_further_than_a_link_that_expired_during_a_stop,
            limits_refuse_nothing_that_was_stored, a_crash_counts_as_a_failed_attempt,
-           each_group_keeps_its_own_progress, a_job_removed_while_leased_does_not_return,
+           each_group_keeps_its_own_progress, a_unique_job_that_died_of_a_crash_stays_remembered,
+           a_job_removed_while_leased_does_not_return,
            a_message_stays_until_its_plain_copy_is_written,
            an_unsent_copy_does_not_bring_back_what_was_removed,
            an_unsent_repeat_returns_without_doubling_its_series,

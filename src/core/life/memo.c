@@ -245,6 +245,12 @@ const struct memo *memo_next(const struct looper *looper, const struct memo *pre
                      struct memo, by_expiry);
 }
 
+const struct memo *message_memo(const struct message *message)
+{
+    return message_has(message, TERM_UNIQUE) && message_is_finished(message) ? memo_of(message)
+                                                                             : NULL;
+}
+
 void memo_draft(const struct memo *memo, struct draft *out)
 {
     *out = (struct draft){ .id = memo_message_id(memo) + 1,

@@ -148,7 +148,17 @@ static int restore(struct load *load, struct saved_message *saved)
     return restore_message(load->broker, saved);
 }
 
-/* Such a lease has now failed, which a later change of max_attempts must not undo. */
+/* The crash has failed its lease, which a later change of max_attempts must not undo. If that was
+ * the last attempt, it is finished too. */
+static void store_failure(struct persist *persist, const struct message *message)
+{
+    const struct memo *memo = message_memo(message);
+
+    persist_message(persist, message, CHANGE_PROGRESS);
+    if (memo)
+        persist_memo(persist, message_looper(message), memo, CHANGE_MADE);
+}
+
 static bool has_lease(const struct saved_message *saved)
 {
     for (size_t i = 0; i < saved->copy_count; i++)
@@ -171,7 +181,7 @@ static int load_message(struct load *load, const struct shelf *shelf)
     if (r == 0)
         r = restore(load, &saved);
     if (r == 0 && has_lease(&saved) && message_by_id(load->broker, id))
-        persist_message(load->persist, message_by_id(load->broker, id), CHANGE_PROGRESS);
+        store_failure(load->persist, message_by_id(load->broker, id));
     if (r != RESTORE_OBSOLETE)
         return r;
     r = discard(load, &shelf->messages, id);
