@@ -110,6 +110,23 @@ START_TEST(a_disk_that_the_store_has_filled_is_emptied_by_taking_messages)
 }
 END_TEST
 
+START_TEST(a_full_disk_is_emptied_of_messages_that_stay_remembered)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    post_many(peer, 3000, "'to':'q/t','durable':true,'key':'%1$d','unique':1e9,'body':'%1$0900d'");
+    await_disk(peer);
+    OK(peer = restart(mqd), "{'op':'post','to':'main/t','durable':true,'body':'%0600000d'}", 0);
+    faults->room_bytes = file_size(store_path(mqd, "")) + file_size(store_path(mqd, "-wal"));
+    OK(peer, "{'op':'subscribe','to':'q'}");
+    for (int i = 0; i < 3000; i++)
+        ck_assert_ptr_nonnull(peer_line(peer));
+    await_recovery(peer);
+    ck_assert_int_eq(count_of(crash(mqd), "q", "remembered"), 3000);
+}
+END_TEST
+
 START_TEST(a_full_disk_is_emptied_however_its_keyed_messages_end)
 {
     static const struct {
@@ -438,6 +455,7 @@ END_TEST
 TEST_SUITE("disk", a_failed_sync_is_no_success_and_the_change_is_written_later,
            a_full_disk_recovers_when_it_has_room,
            a_disk_that_the_store_has_filled_is_emptied_by_taking_messages,
+           a_full_disk_is_emptied_of_messages_that_stay_remembered,
            a_full_disk_is_emptied_however_its_keyed_messages_end,
            a_full_disk_never_ends_a_repeat_whose_next_occurrence_is_unwritten,
            a_stop_needs_little_more_room_than_its_messages_and_keeps_the_oldest_that_fit,

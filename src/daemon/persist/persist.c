@@ -197,7 +197,8 @@ void persist_memo(struct persist *persist, const struct looper *looper, const st
     }
     need_looper(persist, looper);
     persist_pack_message(persist, &draft, looper_id(looper));
-    put_record(persist, TABLE_MESSAGES, draft.id, persist_lineage(&draft));
+    /* With no lineage: on a full disk, only its message's deletion can make room for it. */
+    put_record(persist, TABLE_MESSAGES, draft.id, 0);
 }
 
 struct span persist_pack_boot(struct persist *persist, uint64_t next_id)
