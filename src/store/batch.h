@@ -12,7 +12,7 @@ struct edit {
     uint64_t id;
     uint32_t size; /* of the record; 0 deletes the row */
     unsigned table : 8;
-    /* The same for the rows of messages that may take each other's place, by a key; or else 0. */
+    /* The same for the rows of messages that may take each other's place; or else 0. */
     unsigned lineage : LINEAGE_BITS;
     char record[];
 };

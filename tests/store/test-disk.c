@@ -249,6 +249,33 @@ START_TEST(a_stop_writes_what_the_disk_had_refused)
 }
 END_TEST
 
+START_TEST(a_full_disk_keeps_a_value_and_a_will_until_their_successors_are_written)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd), *service = peer_connect(mqd);
+    const char *body = scratch_repeat("x", 900000);
+
+    OK(service, "{'op':'post','to':'will/t','durable':true,'on_close':'post'}");
+    OK(peer, "{" DURABLE ",'retain':true,'body':'old'}");
+    OK(peer, "{'op':'post','to':'mark/t','durable':true}");
+    faults->room_bytes = MIB;
+    REFUSED(peer, "store_failed", "full", "{" DURABLE ",'retain':true,'body':'%s'}", body);
+    peer_close(service);
+    WAIT_UNTIL(count_of(peer, "will", "pending") == 1);
+
+    /* Once this later deletion is on disk, the two have had their chance. */
+    REFUSED(peer, "store_failed", "full", "{'op':'remove','to':'mark','all':true}");
+    WAIT_UNTIL(
+        !store_query(store_path(mqd, ""),
+                     "SELECT count(*) FROM messages WHERE instr(record, CAST('mark/t' AS BLOB))"));
+    daemon_kill(mqd);
+    faults->room_bytes = 0;
+    ck_assert_int_eq(count_of(peer = restart(mqd), "will", "pending"), 1);
+    OK(peer, "{'op':'subscribe','to':'q'}");
+    BODIES(peer, "old");
+}
+END_TEST
+
 START_TEST(a_start_that_cannot_write_keeps_what_the_stop_saved)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -462,6 +489,7 @@ TEST_SUITE("disk", a_failed_sync_is_no_success_and_the_change_is_written_later,
            a_full_disk_never_loses_a_message_to_its_unwritten_replacement,
            a_stop_that_cannot_save_says_so_and_keeps_the_durable,
            a_stop_writes_what_the_disk_had_refused,
+           a_full_disk_keeps_a_value_and_a_will_until_their_successors_are_written,
            a_start_that_cannot_write_keeps_what_the_stop_saved,
            a_hanging_disk_holds_up_only_those_who_wait_for_it,
            a_stop_that_outruns_the_disk_still_answers, durable_posts_wait_while_the_backlog_is_full,

@@ -115,12 +115,19 @@ void persist_pack_stale(struct persist *persist)
         put_progress(persist, message_by_id(persist->broker, id), id);
 }
 
+static unsigned hash_lineage(const struct draft *draft)
+{
+    const uint64_t hash = hash_bytes(draft->key, hash_bytes(draft->to, 0));
+
+    return 1 + (uint32_t)hash % ((1U << LINEAGE_BITS) - 1);
+}
+
+/* Without a key, only a value or a will has a successor. That may be any message to its address. */
 unsigned persist_lineage(const struct draft *draft)
 {
-    if (!draft->key.size)
-        return 0;
-    const uint64_t hash = hash_bytes(draft->key, hash_bytes(draft->to, 0));
-    return 1 + (uint32_t)hash % ((1U << LINEAGE_BITS) - 1);
+    return draft->key.size || draft->terms.given & (TERM_BIT(TERM_RETAIN) | TERM_BIT(TERM_ON_CLOSE))
+               ? hash_lineage(draft)
+               : 0;
 }
 
 struct span persist_pack_message(struct persist *persist, struct draft *draft, uint64_t looper_id)
@@ -141,7 +148,7 @@ static void put_message(struct persist *persist, const struct message *message)
     need_looper(persist, looper);
     message_draft(message, &draft);
     persist_pack_message(persist, &draft, looper_id(looper));
-    put_record(persist, TABLE_MESSAGES, draft.id, persist_lineage(&draft));
+    put_record(persist, TABLE_MESSAGES, draft.id, hash_lineage(&draft));
     put_progress(persist, message, draft.id);
 }
 
