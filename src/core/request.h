@@ -79,8 +79,9 @@ struct post {
     uint64_t id;
     int64_t when_wall_ns; /* NS_NEVER if it has no time yet */
     bool existed;
-    bool repeats_durable; /* it was discarded for `unique`, and the first is durable */
-    bool ended_repeat;    /* it replaced one, and is none */
+    bool repeats_durable;  /* it was discarded for `unique`, and the first is durable */
+    bool replaces_durable; /* it is due, and is to take the place of a durable value */
+    bool ended_repeat;     /* it replaced one, and is none */
 
     /* The caller gives to, body, tag, key, what, the terms, and the flags _ASYNC, _VOLATILE and
      * _DURABLE, with the looper's defaults applied. post_submit() fills in the rest. */

@@ -39,6 +39,17 @@ START_TEST(what_nobody_waits_for_goes_with_the_next_post_or_the_stop)
 }
 END_TEST
 
+START_TEST(the_reply_to_a_post_that_replaces_a_durable_value_waits)
+{
+    struct daemon *mqd = rig_start("[daemon]\ncommit_delay = 1h\n");
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{" JOB ",'retain':true,'body':'old'}");
+    OK(peer, "{'op':'post','to':'q/t','retain':true,'body':'new'}");
+    ck_assert_int_eq(count_of(crash(mqd), "q", "retained"), 0);
+}
+END_TEST
+
 START_TEST(it_is_written_when_the_delay_has_passed_or_is_shortened)
 {
     struct daemon *mqd = rig_start("[daemon]\ncommit_delay = 1h\n");
@@ -54,4 +65,5 @@ START_TEST(it_is_written_when_the_delay_has_passed_or_is_shortened)
 END_TEST
 
 TEST_SUITE("writes", what_nobody_waits_for_goes_with_the_next_post_or_the_stop,
+           the_reply_to_a_post_that_replaces_a_durable_value_waits,
            it_is_written_when_the_delay_has_passed_or_is_shortened)

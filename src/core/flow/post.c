@@ -373,6 +373,9 @@ static int post_by_terms(struct looper *looper, struct client *client, struct po
     }
     if (terms_number(terms, TERM_ON_CLOSE) == ON_CLOSE_POST)
         return lodge_will(looper, client, post);
+    post->replaces_durable = terms_have(terms, TERM_RETAIN) && value &&
+                             value->flags & MESSAGE_DURABLE && post->timing != TIMING_AT &&
+                             post->time_ns <= 0;
     return terms_have(terms, TERM_UNIQUE) ? post_unique(looper, client, post)
                                           : post_by_key(looper, client, post);
 }

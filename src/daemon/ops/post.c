@@ -177,8 +177,8 @@ FLATTEN int op_post(struct call *call)
         return r;
 
     /* Replacing a durable message is a change that has to last, too. */
-    call->durable =
-        durable || post.repeats_durable || call->wire->durable_changes != durable_changes;
+    call->durable = durable || post.repeats_durable || post.replaces_durable ||
+                    call->wire->durable_changes != durable_changes;
     if (!call->quiet)
         reply(call, &post);
     return 0;
