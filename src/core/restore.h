@@ -30,6 +30,8 @@ void restore_expect(struct broker *broker, size_t messages);
 int restore_message(struct broker *broker, const struct saved_message *saved);
 /* Ends the restoring: ids go on from @next_id. */
 void restore_ids(struct broker *broker, uint64_t next_id);
+/* Posts the wills that a crash has left, so that no request of this run comes before one. */
+void restore_post_wills(struct broker *broker);
 /* Pauses the loopers that have messages or values now, or ends that pause. It is not stored. */
 void restore_withhold(struct broker *broker, bool withheld);
 /* Puts the clocks back to where the last run left them. A broker_step_wall() must follow. */

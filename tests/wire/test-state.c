@@ -165,6 +165,24 @@ START_TEST(a_will_ends_with_its_users_right)
 }
 END_TEST
 
+START_TEST(the_wills_of_a_crash_come_before_the_first_request)
+{
+    struct daemon *daemon = DAEMON_START(.state = true);
+    struct peer *peer = peer_connect(daemon);
+    int fd;
+
+    POST_MANY(peer, 20000, "'to':'a/%d','on_close':'post','retain':true,'durable':true", i);
+    daemon_kill(daemon);
+    daemon->process = daemon_spawn(daemon); /* daemon_restart() would wait until it is idle */
+    while ((fd = daemon_dial(daemon->socket_path)) < 0)
+        ck_assert(!process_ended(daemon->process));
+    POST(peer = peer_adopt(fd), "'to':'a/19999','retain':true,'body':'up'");
+    STATUS(peer, "a", "'retained':20000");
+    ASSERT_MATCH(DO(peer, "get", "'to':'a/19999'"), "{'values':[{'body':'up'}]}");
+    daemon_stop(daemon);
+}
+END_TEST
+
 START_TEST(a_tied_message_cannot_be_made_durable)
 {
     struct peer *peer =
@@ -234,6 +252,7 @@ TEST_SUITE("wire/state", values_that_waited_for_a_subscriber_are_retained_when_i
            a_poster_cannot_touch_anothers_value_now_later_or_by_a_will,
            a_will_is_posted_at_a_half_close_behind_the_last_post,
            thousands_of_wills_and_ties_all_follow_their_connection,
-           a_will_ends_with_its_users_right, a_tied_message_cannot_be_made_durable,
-           a_ring_keeps_the_newest_however_long_it_runs, a_poster_drops_only_its_own,
+           a_will_ends_with_its_users_right, the_wills_of_a_crash_come_before_the_first_request,
+           a_tied_message_cannot_be_made_durable, a_ring_keeps_the_newest_however_long_it_runs,
+           a_poster_drops_only_its_own,
            a_setting_that_was_given_beats_the_default_after_a_restart_too)

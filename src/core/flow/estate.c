@@ -27,6 +27,13 @@ static int settle_next(struct timer *timer)
     return 0;
 }
 
+void estates_settle(struct looper *looper, size_t most)
+{
+    for (; most && tree_contains(&looper->timers, &looper->bequeathing.node); most--)
+        if (settle_next(&looper->bequeathing) < 0)
+            break;
+}
+
 static void estate_end(struct handle *handle)
 {
     struct looper *looper = handle->looper;
@@ -37,11 +44,8 @@ static void estate_end(struct handle *handle)
     if (any)
         chore_add(looper, &looper->bequeathing, settle_next);
     /* A daemon that is stopping may give its loopers no more turns. */
-    for (size_t i = 0; any && (i < BEQUESTS_AT_ONCE || looper->broker->stopping) &&
-                       tree_contains(&looper->timers, &looper->bequeathing.node);
-         i++)
-        if (settle_next(&looper->bequeathing) < 0)
-            break;
+    if (any)
+        estates_settle(looper, looper->broker->stopping ? SIZE_MAX : BEQUESTS_AT_ONCE);
 }
 
 static const struct handle_type wills_type = { .kind = HANDLE_WILLS, .end = estate_end };

@@ -16,6 +16,9 @@ struct estate *estate_obtain(struct client *client, struct looper *looper, enum 
 void estate_tie(struct estate *estate, struct message *message);
 /* Has a will of an earlier run posted in its looper's next turn. */
 void estate_bequeath(struct message *will);
+/* Deals now with up to @most of the messages whose clients have ended, and leaves the rest to a
+ * chore. */
+void estates_settle(struct looper *looper, size_t most);
 
 static inline struct estate *estate_of(const struct handle *handle)
 {

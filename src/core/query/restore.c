@@ -80,6 +80,12 @@ void restore_expect(struct broker *broker, size_t messages)
     hash_reserve(&broker->messages, messages);
 }
 
+void restore_post_wills(struct broker *broker)
+{
+    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
+        estates_settle(looper, SIZE_MAX);
+}
+
 void restore_withhold(struct broker *broker, bool withheld)
 {
     LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker) {

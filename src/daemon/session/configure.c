@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/request.h"
+#include "core/restore.h"
 #include "core/view.h"
 #include "daemon/os/spare.h"
 #include "daemon/session/access.h"
@@ -153,7 +154,11 @@ static int apply_first(struct configurer *configurer, const struct config *old)
 
 int configure_start(struct configurer *configurer)
 {
-    return apply_first(configurer, NULL);
+    int r = apply_first(configurer, NULL);
+
+    if (r == 0) /* only now, as the settings may ask for their history */
+        restore_post_wills(configurer->service->broker);
+    return r;
 }
 
 int configure_continue(struct configurer *configurer, const struct config *old)
