@@ -87,6 +87,22 @@ START_TEST(an_exclusive_job_waits_for_no_other_user_or_key)
 }
 END_TEST
 
+START_TEST(a_dead_job_that_is_retried_does_not_run_beside_a_later_exclusive_one)
+{
+    BEGIN(9, 0);
+    POST("old", KEY("k"));
+    RUN("A old#1");
+    NACK("old", .kind = NACK_DEAD);
+    POST("new", EXCLUSIVE("k"));
+    RUN("A new#1");
+    ck_assert_uint_eq(stage_select(SELECT_RETRY, (struct selector){ 0 }), 1);
+    RUN("");
+    ACK("new");
+    RUN("A old#1");
+    stage_end();
+}
+END_TEST
+
 START_TEST(an_exclusive_job_that_is_updated_excludes_those_of_its_new_user)
 {
     BEGIN(9, 0);
@@ -197,6 +213,7 @@ END_TEST
 TEST_SUITE("core jobs", topics_take_turns_and_a_retry_keeps_its_slot,
            a_start_may_follow_exactly_per_after_the_rateth_before_it,
            priority_orders_front_jobs_too, an_exclusive_job_waits_for_no_other_user_or_key,
+           a_dead_job_that_is_retried_does_not_run_beside_a_later_exclusive_one,
            an_exclusive_job_that_is_updated_excludes_those_of_its_new_user,
            lanes_and_locks_are_made_within_the_limit_on_memory,
            a_unique_post_is_answered_by_the_first_until_its_time_has_passed,
