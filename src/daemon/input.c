@@ -16,9 +16,38 @@
 /* This much output is sent as its connection's turn ends, for the client to work on meanwhile. */
 #define EARLY_FLUSH_BYTES (8 * KIB)
 
+/* A client that sends a few lines at a time is likely to be waiting on each. While there is one,
+ * those that send in bulk get shorter turns, at the price of more system calls. */
+#define LIGHT_READ_BYTES KIB
+#define SHORT_READ_BYTES (32 * KIB)
+#define SHORT_READS 64
+
+static size_t read_size(const struct conn *conn, const struct buffer *in)
+{
+    const struct wire *wire = wire_of(conn);
+
+    if (conn_is_starved(conn))
+        return INPUT_SMALL_BYTES;
+    /* One that is leaving goes before what others send afterwards, and a long line is no burden. */
+    return wire->short_reads && conn->in_bulk && !conn->shut && in == &wire->input
+               ? SHORT_READ_BYTES
+               : INPUT_READ_BYTES;
+}
+
+static void note_read(struct conn *conn, size_t size)
+{
+    struct wire *wire = wire_of(conn);
+
+    if (size <= LIGHT_READ_BYTES && !conn->in_bulk)
+        wire->short_reads = SHORT_READS;
+    else if (wire->short_reads)
+        wire->short_reads--;
+    conn->in_bulk = size >= SHORT_READ_BYTES;
+}
+
 static void receive(struct conn *conn, struct buffer *in)
 {
-    const size_t size = conn_is_starved(conn) ? INPUT_SMALL_BYTES : INPUT_READ_BYTES;
+    const size_t size = read_size(conn, in);
     union {
         struct cmsghdr align;
         char bytes[CMSG_SPACE(DESCRIPTORS_PER_CONN * sizeof(int))];
@@ -38,6 +67,7 @@ static void receive(struct conn *conn, struct buffer *in)
     if (count <= 0)
         return;
     buffer_commit(in, (char *)room.iov_base + count);
+    note_read(conn, (size_t)count);
     if (message.msg_controllen || message.msg_flags & MSG_CTRUNC)
         descriptors_receive(conn->service, conn->user, &conn->descriptors, &message);
     /* After the read, so that no delay counts from before its request was sent. */
