@@ -212,6 +212,19 @@ START_TEST(a_ring_keeps_the_newest_however_long_it_runs)
 }
 END_TEST
 
+START_TEST(the_dead_copy_of_a_tied_message_outlasts_its_connection_and_a_stop)
+{
+    struct daemon *daemon = DAEMON_START(.state = true);
+    struct peer *peer = peer_connect(daemon);
+
+    SUBSCRIBE(peer, "'to':'a','group':'g'");
+    POST(peer, "'to':'a/b','on_close':'remove','retain':true");
+    DO(peer, "nack", "'lease':%lld,'dead':true", INT_OF(MESSAGE(peer, "'attempt':1"), "lease"));
+    daemon_restart(daemon);
+    STATUS(peer_connect(daemon), "a", "'dead':1,'retained':0");
+}
+END_TEST
+
 START_TEST(a_poster_drops_only_its_own)
 {
     NEEDS_ROOT();
@@ -254,5 +267,6 @@ TEST_SUITE("wire/state", values_that_waited_for_a_subscriber_are_retained_when_i
            thousands_of_wills_and_ties_all_follow_their_connection,
            a_will_ends_with_its_users_right, the_wills_of_a_crash_come_before_the_first_request,
            a_tied_message_cannot_be_made_durable, a_ring_keeps_the_newest_however_long_it_runs,
+           the_dead_copy_of_a_tied_message_outlasts_its_connection_and_a_stop,
            a_poster_drops_only_its_own,
            a_setting_that_was_given_beats_the_default_after_a_restart_too)

@@ -217,7 +217,7 @@ int restore_message(struct broker *broker, const struct saved_message *saved)
         return -EINVAL;
     const bool out = saved->progress.retained || (saved->progress.out && has_copies(looper, saved));
     /* A pending repeat that has lost its takers waits for others, or its series would end. */
-    if (on_close == ON_CLOSE_REMOVE ||
+    if ((on_close == ON_CLOSE_REMOVE && !out) ||
         (saved->progress.out && !out &&
          (saved->progress.handed_over || !(draft->terms.given & REPEAT_TERMS))))
         return RESTORE_OBSOLETE;
