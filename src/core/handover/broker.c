@@ -7,7 +7,7 @@
 #include "core/routing/topic.h"
 
 /* A count that is read is taken on trust only so far. */
-#define EXPECTED_MAX (1 << 24)
+#define EXPECTED_MAX (1 << 21)
 
 int broker_finish_chores(struct broker *broker)
 {
@@ -166,19 +166,29 @@ static void hand_agenda(struct handover *h, struct agenda *agenda)
                &agenda->runnable, h->broker);
 }
 
+/* So that a reader's need not grow step by step. */
+static void hand_size(struct handover *h, const char *name, struct hash *table)
+{
+    size_t count = table->count;
+
+    if (HAND(h, name, count) && h->reading)
+        hash_reserve(table, MIN(count, EXPECTED_MAX));
+}
+
 void hand_broker(struct handover *h)
 {
     struct broker *broker = h->broker;
     struct list *accounts = &broker->ledger.accounts;
     uint64_t next_id = broker->next_id, next_handle_id = broker->next_handle_id;
-    size_t messages = broker->messages.count;
 
     HAND(h, "now_ns", broker->now_ns);
     HAND(h, "wall_offset_ns", broker->wall_offset_ns);
     HAND(h, "next_id", next_id);
     HAND(h, "next_handle_id", next_handle_id);
-    if (HAND(h, "messages", messages) && h->reading)
-        restore_expect(broker, MIN(messages, EXPECTED_MAX));
+    hand_size(h, "messages", &broker->messages);
+    hand_size(h, "catalog", &broker->catalog);
+    hand_size(h, "topics", &broker->topics.by_address);
+    hand_size(h, "nodes", &broker->forest.nodes);
     HAND_IF(h, "defaults", true)
     hand_settings(h, &looper_fields, broker->defaults.by_row);
     HAND_LIST(h, "loopers", false, looper, &broker->all_loopers, struct looper, by_broker)
