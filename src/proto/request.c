@@ -7,6 +7,43 @@
 
 #define COMMON_FIELDS (F(OP) | F(ID) | F(QUIET))
 
+static struct request_company resolve(const struct request *request,
+                                      const struct request_table *table, const char *list)
+{
+    struct request_company company = { 0 };
+
+    for (struct span rest = span_of(list); rest.data;) {
+        const struct span name = span_split(&rest, ' ');
+        const int id = names_find(&request->names, name), row = names_find(&table->names, name);
+        assert(id >= 0 || row >= 0);
+        *(id >= 0 ? &company.fields : &company.rows) |= UINT64_C(1) << (id >= 0 ? id : row);
+    }
+    return company;
+}
+
+static void table_init(const struct request *request, struct request_table *table,
+                       const struct field_set *set)
+{
+    table->set = set;
+    for (unsigned row = 0; row < set->count; row++)
+        if (!set->rows[row].internal)
+            names_add(&table->names, row, set->rows[row].name);
+    for (unsigned row = 0; row < set->count; row++) {
+        table->needs[row] = resolve(request, table, set->rows[row].needs);
+        table->excludes[row] = resolve(request, table, set->rows[row].excludes);
+    }
+}
+
+static const struct request_table *table_of(const struct request *request,
+                                            const struct field_set *set)
+{
+    const struct request_table *table = request->tables;
+
+    while (table->set != set)
+        table++;
+    return table;
+}
+
 void request_init(struct request *request)
 {
     const char *names[FIELDS];
@@ -17,6 +54,9 @@ void request_init(struct request *request)
         names_add(&request->names, field, names[field]);
     }
     json_keys_init(&request->keys, names, FIELDS);
+    table_init(request, &request->tables[0], &term_fields);
+    table_init(request, &request->tables[1], &looper_fields);
+    table_init(request, &request->tables[2], &group_fields);
 }
 
 static const struct field *first_field(uint64_t fields)
@@ -174,8 +214,10 @@ FLATTEN int request_scan(struct request *request, struct span line)
 
 static bool is_known(const struct request *request, struct span name)
 {
-    return names_find(&request->names, name) >= 0 || field_named(&term_fields, name) >= 0 ||
-           field_named(&looper_fields, name) >= 0 || field_named(&group_fields, name) >= 0;
+    for (size_t i = 0; i < ARRAY_LEN(request->tables); i++)
+        if (names_find(&request->tables[i].names, name) >= 0)
+            return true;
+    return names_find(&request->names, name) >= 0;
 }
 
 static COLD int refuse_unknown(struct request *request, const struct request_shape *shape,
@@ -201,7 +243,7 @@ static COLD int refuse_unknown(struct request *request, const struct request_sha
 static int take_row(struct request *request, const struct request_shape *shape, struct span name,
                     const struct json_value *raw)
 {
-    const int row = shape->set ? field_named(shape->set, name) : -1;
+    const int row = shape->set ? names_find(&table_of(request, shape->set)->names, name) : -1;
 
     if (raw->type == JSON_NULL)
         return 0;
@@ -247,31 +289,33 @@ static NOINLINE int take_rows(struct request *request, const struct request_shap
     return 0;
 }
 
-static bool has_row(const struct request *request, const struct field_set *set, int row)
+static const char *first_name(const struct field_set *set, struct request_company company)
 {
-    return row >= 0 && request->rows_given >> row & 1 &&
-           (set->rows[row].kind != KIND_FLAG || request->rows[row].number);
-}
-
-static bool has_named(const struct request *request, const struct field_set *set, struct span name)
-{
-    const int id = names_find(&request->names, name);
-    return id >= 0 ? request->present >> id & 1 : has_row(request, set, field_named(set, name));
+    return (company.fields ? first_field(company.fields) : &set->rows[rows_take(&company.rows)])
+        ->name;
 }
 
 static NOINLINE int check_company(struct request *request, const struct field_set *set)
 {
+    const struct request_table *table = table_of(request, set);
+    uint64_t rows = 0; /* those that are given and not false */
+
     for (uint64_t rest = request->rows_given; rest;) {
         const unsigned row = rows_take(&rest);
-        const struct field *field = &set->rows[row];
-        if (!has_row(request, set, (int)row))
-            continue;
-        for (struct span names = span_of(field->needs), name; names.data;)
-            if (!has_named(request, set, name = span_split(&names, ' ')))
-                return refuse_alone(request, field->name, name);
-        for (struct span names = span_of(field->excludes), name; names.data;)
-            if (has_named(request, set, name = span_split(&names, ' ')))
-                return refuse_pair(request, span_of(field->name), name);
+        if (set->rows[row].kind != KIND_FLAG || request->rows[row].number)
+            rows |= UINT64_C(1) << row;
+    }
+    for (uint64_t rest = rows; rest;) {
+        const unsigned row = rows_take(&rest);
+        const struct request_company lacking = { table->needs[row].fields & ~request->present,
+                                                 table->needs[row].rows & ~rows },
+                                     clashing = { table->excludes[row].fields & request->present,
+                                                  table->excludes[row].rows & rows };
+        if (lacking.fields || lacking.rows)
+            return refuse_alone(request, set->rows[row].name, span_of(first_name(set, lacking)));
+        if (clashing.fields || clashing.rows)
+            return refuse_pair(request, span_of(set->rows[row].name),
+                               span_of(first_name(set, clashing)));
     }
     return 0;
 }

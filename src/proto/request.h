@@ -12,6 +12,15 @@ struct request_shape {
     const struct field_set *set; /* the table whose rows it takes too, or NULL */
 };
 
+/* One of the tables of schema/table.h, with its names resolved. */
+struct request_table {
+    const struct field_set *set;
+    struct names names; /* of the rows that a request may give */
+    struct request_company {
+        uint64_t fields, rows;
+    } needs[FIELD_SET_MAX], excludes[FIELD_SET_MAX];
+};
+
 /* Set up once, and used for line after line. Its spans point into the line, or into itself. */
 struct request {
     struct names ops; /* filled in by the caller, after request_init() */
@@ -27,6 +36,7 @@ struct request {
 
     struct names names;
     struct json_keys keys;
+    struct request_table tables[3];
     struct json_value raw[FIELDS];
     /* The members that are no field of field.h, or that repeat one. A line that has more of them
      * than fit has a wrong one among the first. */
