@@ -5,6 +5,7 @@
 
 #include "load.h"
 #include "meter.h"
+#include "proto/json-token.h"
 #include "support/random.h"
 #include "text.h"
 
@@ -148,17 +149,28 @@ struct span body_key(struct span body)
     return (struct span){ body.data + STAMP_AT + STAMP_SIZE - KEY_SIZE, KEY_SIZE };
 }
 
+/* The value of 8 digits, or more than any stamp's if they are not all digits. Each step joins
+ * neighbouring lanes. */
+static uint64_t read_digits(const char *at)
+{
+    uint64_t word = load_word(at) ^ EACH_BYTE('0');
+
+    if ((word | (word + EACH_BYTE(6))) & EACH_BYTE(0xf0))
+        return UINT64_C(1) << 32;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (word * 10000 + (word >> 32)) & UINT32_MAX;
+}
+
 uint32_t body_read(struct span body)
 {
     const size_t rest = STAMP_AT + STAMP_SIZE;
-    bool intact = body.size >= BODY_SIZE_MIN;
-    uint64_t seq = 0;
-
-    for (size_t i = STAMP_AT; intact && i < rest; i++) {
-        const unsigned digit = (unsigned char)body.data[i] - (unsigned)'0';
-        intact = digit < 10;
-        seq = seq * 10 + digit;
-    }
+    const bool intact = body.size >= BODY_SIZE_MIN && is_digit(body.data[STAMP_AT]) &&
+                        is_digit(body.data[STAMP_AT + 1]);
+    const uint64_t seq = !intact ? 0
+                                 : (uint64_t)(body.data[STAMP_AT] - '0') * 1000000000 +
+                                       (uint64_t)(body.data[STAMP_AT + 1] - '0') * 100000000 +
+                                       read_digits(body.data + STAMP_AT + 2);
     const struct span sent = buffer_span(&bodies[seq & cycle_mask]);
     if (!intact || seq > UINT32_MAX || memcmp(body.data, sent.data, STAMP_AT) != 0 ||
         !span_equal(span_skip(body, rest), span_skip(sent, rest)))
