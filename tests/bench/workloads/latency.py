@@ -10,7 +10,7 @@ LATENCY = Row(
     "latency, one core", Unit.NANOSECONDS, [Ratio(1.1, ["relay"]), Ratio(1, PEERS)], page=True
 )
 LATENESS_P99 = Row("timer lateness, p99", Unit.NANOSECONDS, [Ratio(1.25, ["timerfd"])], page=True)
-LATENESS = Row("timer lateness", Unit.NANOSECONDS, [Ratio(1.25, ["timerfd"])])
+LATENESS = Row("timer lateness", Unit.NANOSECONDS, [Ratio(1.25, ["timerfd"])], page=True)
 EARLY = Row("timers that were early", Unit.COUNT, [Below(1, always=True)])
 
 
