@@ -124,7 +124,7 @@ one. The looper *main* is always there.
 # TIME
 
 A duration is a number of milliseconds, with a fraction if you like, from 0 to 100
-years. Only a post's *delay* may be negative, and then counts as 0. A time is in
+years. Only a *delay* may be negative, and then counts as 0. A time is in
 milliseconds since the Unix epoch; those that the daemon writes are rounded down
 to integers.
 
@@ -657,7 +657,7 @@ A new plain subscription first gets each value that matches, in order of *msg* a
 ahead of waiting messages, as a *message* with *"retained":true*. It gets all of them
 however slow it is, and never an older value after a newer. They count towards
 *count*, and wait while the looper is paused. *"retained":false* in *subscribe* skips
-them. A group gets none on joining.
+them. A group gets none on joining, and refuses *"retained":true*.
 
 A value is finished, so it is not pending and holds nothing up. It ends by *remove*,
 or at *when* + *ttl*. It counts against the limits, but they refuse no post that
@@ -684,8 +684,8 @@ replaces its own user's value at once, is no larger, and goes to no group.
 
 *"on_close":"remove"*
 	When the connection ends, the message is removed as by *remove*, with its later
-	occurrences and its value. It cannot be *durable*, or made so by a post that
-	merges into it.
+	occurrences and its value; a dead copy stays. It cannot be *durable*, or made so by
+	a post that merges into it.
 
 ## Bounded buffers
 
