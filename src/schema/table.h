@@ -4,8 +4,8 @@
  * flag in mqctl; its place in events and dumps; and its room in memory and in the store. What it
  * does is the core's business. schema/field.h explains the columns.
  *
- * A row's `tag` names it in the store for good. Those without one are in the first format. New rows
- * go last. */
+ * A row's `.tag` is its number in the store for good, and each new row needs one. Those without
+ * have fixed places in the store's first format. New rows go last. */
 #pragma once
 
 /* Terms: X(NAME, name, kind, ...). The core reads one with message_term(). */

@@ -15,7 +15,7 @@
 #include "core/routing/catalog.h"
 #include "core/routing/monitor.h"
 
-/* Those that outlast the call, or that look at other messages. */
+/* Terms for which a message has to be kept track of, so that it may not skip the queue. */
 #define LASTING_TERMS (REPEAT_TERMS | LINKED_TERMS | TERM_BIT(TERM_UNIQUE))
 
 /* A will that is being posted has no @client, here and below, and no limit refuses it. */

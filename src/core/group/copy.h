@@ -2,7 +2,7 @@
  *
  *     ready ─► leased ─► backoff ─► ready …, or after the last attempt ─► dead
  *
- * This keeps a copy in the right place of its group. flow/lease.h decides where it goes next. */
+ * This keeps a copy in the right place of its group. flow/lease.c decides where it goes next. */
 #pragma once
 #include "core/group/group.h"
 

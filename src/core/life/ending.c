@@ -168,6 +168,7 @@ NOINLINE void message_withdraw(struct message *message, enum outcome outcome)
     message_review(message, outcome);
 }
 
+/* The notice's `count` carries the message's id. */
 static void interrupt_holder(struct copy *copy)
 {
     struct client *holder = copy->member->handle.client;
