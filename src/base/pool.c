@@ -17,7 +17,8 @@
 /* Searching a slab is worth it once one part in so many has been freed. */
 #define SEARCH_SHARE 32
 #define SEARCHES_AT_ONCE 32
-#define SPARES_MAX 64
+/* Of each size. Of small items, that is as many as a batch of requests frees. */
+#define SPARE_STEPS_MAX SLAB_STEPS
 
 #define POOLED(size) (!SANITIZED && (size) <= POOL_SIZE_MAX)
 
@@ -252,7 +253,7 @@ void pool_free(struct pool *pool, void *item, size_t size)
     struct spare *next = pool->spares[steps - 1];
     const size_t count = next ? next->count : 0;
 
-    if (count < SPARES_MAX) {
+    if (count * steps < SPARE_STEPS_MAX) {
         pool->spares[steps - 1] = item;
         *pool->spares[steps - 1] = (struct spare){ next, count + 1 };
     } else {

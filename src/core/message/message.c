@@ -2,6 +2,16 @@
 
 #include "base/pool.h"
 
+#define PART(set, flag, type) ((set)*MESSAGE_EXPIRY & (flag) ? sizeof(struct type) : 0)
+#define SIZES_1(set)                                                            \
+    PART(set, MESSAGE_EXPIRY, expiry_part) + PART(set, MESSAGE_KEY, key_part) + \
+        PART(set, MESSAGE_WHAT, entry) + PART(set, MESSAGE_TAG, entry) +        \
+        PART(set, MESSAGE_LINKS, links_part)
+#define SIZES_4(set) SIZES_1(set), SIZES_1((set) + 1), SIZES_1((set) + 2), SIZES_1((set) + 3)
+#define SIZES_16(set) SIZES_4(set), SIZES_4((set) + 4), SIZES_4((set) + 8), SIZES_4((set) + 12)
+
+const uint16_t part_sizes[64] = { SIZES_16(0), SIZES_16(16), SIZES_16(32), SIZES_16(48) };
+
 /* A message's share of a queue and of the table of ids; and a key's, of the catalog. */
 static size_t slots_size(unsigned flags)
 {

@@ -140,23 +140,19 @@ struct span message_body(const struct message *message);
 union value message_value(const struct message *message, enum term term);
 uint64_t message_hash(const struct hash_node *node);
 
+/* The size of the parts of fixed size but `at`, for each set of flags from MESSAGE_EXPIRY up. */
+extern const uint16_t part_sizes[64];
+
 /* Where @part starts in a message with @flags. */
 static inline size_t part_offset(unsigned flags, unsigned part)
 {
-    size_t offset = 0;
+    const unsigned before = part == MESSAGE_EXPIRY  ? 0
+                            : part == MESSAGE_AT    ? MESSAGE_EXPIRY
+                            : part == MESSAGE_TERMS ? MESSAGE_PARTS
+                                                    : MESSAGE_PARTS & (part - 1);
 
-#define PASS(flag, type)                            \
-    if (part == (flag) || !(flags & MESSAGE_PARTS)) \
-        return offset;                              \
-    offset += flags & (flag) ? sizeof(type) : 0
-    PASS(MESSAGE_EXPIRY, struct expiry_part);
-    PASS(MESSAGE_AT, struct at_part);
-    PASS(MESSAGE_KEY, struct key_part);
-    PASS(MESSAGE_WHAT, struct entry);
-    PASS(MESSAGE_TAG, struct entry);
-    PASS(MESSAGE_LINKS, struct links_part);
-#undef PASS
-    return offset;
+    return part_sizes[(flags & before) / MESSAGE_EXPIRY] +
+           (flags & before & MESSAGE_AT ? sizeof(struct at_part) : 0);
 }
 
 /* The part that the flag @part stands for, which @message must have. */
