@@ -236,11 +236,12 @@ static struct config *load_config(const struct options *options, struct span acc
 
 int main(int argc, char **argv)
 {
-    static struct arguments arguments = { .options.log_level = -1 };
+    static struct arguments arguments;
     static struct handover_file handover;
     struct options *options = &arguments.options;
     struct span accepted = { 0 };
 
+    options->log_level = -1;
     log_init(LOG_JOURNAL_PATH);
     parse_arguments(&arguments, argc, argv);
     choose_config(&arguments);
