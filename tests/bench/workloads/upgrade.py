@@ -11,7 +11,10 @@ from rig import Rig, Server, pinned
 from servers import BenchError
 
 CROWDED = Row(
-    "an upgrade's pause, with 1,000 clients and 10,000 messages", Unit.NANOSECONDS, [Below(50e6)]
+    "an upgrade's pause, with 1,000 clients and 10,000 messages",
+    Unit.NANOSECONDS,
+    [Below(50e6)],
+    page=True,
 )
 LARGE = Row("an upgrade's pause, with a million messages", Unit.NANOSECONDS, [Below(2e9)])
 KEYED = Row("an upgrade's pause, with a million keyed messages", Unit.NANOSECONDS, [Below(2e9)])
