@@ -97,6 +97,12 @@ static struct broker *start_over(void *service)
     return wire->service.broker;
 }
 
+static int open_history(void *service, const char *directory)
+{
+    struct recorder *recorder = &CONTAINER_OF(service, struct wire, service)->recorder;
+    return recorder->history ? 0 : recorder_open(recorder, directory);
+}
+
 static bool make_room(void *service)
 {
     return recorder_make_room(&CONTAINER_OF(service, struct wire, service)->recorder);
@@ -113,6 +119,7 @@ static struct persist_setup store_setup(struct wire *wire, const char *directory
                                    .directory = directory,
                                    .config = &service->config,
                                    .start_over = start_over,
+                                   .claimed = open_history,
                                    .make_room = make_room,
                                    .series = &wire->series,
                                    .stored = conns_stored,
@@ -167,8 +174,6 @@ int server_init(struct server *server, struct config *config, const struct optio
         return take_over(server, options->handover, &store);
     if (r == 0 && options->state_dir && (r = persist_open(&service->persist, &store)) < 0)
         return r;
-    if (r == 0 && options->state_dir)
-        r = recorder_open(&server->wire.recorder, options->state_dir);
     if (r == 0)
         r = configure_start(&server->wire.configurer);
     if (r < 0)

@@ -208,6 +208,22 @@ START_TEST(history_gives_way_to_what_a_stop_saves)
 }
 END_TEST
 
+START_TEST(history_gives_way_to_a_start)
+{
+    const char *disk = mount_small_disk();
+    NEEDS(disk, "a mount namespace");
+    struct daemon *mqd = start_on(disk);
+    struct peer *peer = peer_connect(mqd);
+
+    fill_history(peer, 1);
+    OK(peer, "{'op':'post','to':'main/t','durable':true}");
+    daemon_stop(mqd);
+    fill_disk(disk);
+    OK(peer = restart(mqd), "{'op':'post','to':'main/t','durable':true}");
+    ck_assert_int_eq(count_of(peer, "main", "pending"), 2);
+}
+END_TEST
+
 static struct daemon *leave_history(void)
 {
     struct daemon *mqd = start_keeping("");
@@ -303,7 +319,8 @@ TEST_SUITE("history's disk", a_disk_that_hangs_leaves_a_gap_in_the_looper_that_f
            a_disk_that_fails_at_first_is_used_once_it_works,
            a_locked_history_holds_up_no_durable_post,
            history_fills_no_disk_and_gives_way_to_durable_posts,
-           history_gives_way_to_what_a_stop_saves, a_file_that_is_no_database_is_set_aside,
-           a_file_of_a_later_version_is_set_aside, a_body_that_the_disk_has_changed_is_a_gap,
+           history_gives_way_to_what_a_stop_saves, history_gives_way_to_a_start,
+           a_file_that_is_no_database_is_set_aside, a_file_of_a_later_version_is_set_aside,
+           a_body_that_the_disk_has_changed_is_a_gap,
            an_entry_whose_expiry_is_damaged_goes_with_its_block,
            no_damage_stops_the_daemon_or_its_history)

@@ -303,8 +303,12 @@ static int begin_run(struct persist *persist)
     struct span boot = persist_pack_boot(persist, persist->boot.next_id + IDS_RESERVED);
 
     db->clears_parked = true;
-    int r = persist->record.bytes.failed ? -ENOMEM : db_begin(db);
-    return db_end(db, r < 0 ? r : db_put(db, TABLE_BOOTS, persist->boot.first_id, boot));
+    int r;
+    do {
+        r = persist->record.bytes.failed ? -ENOMEM : db_begin(db);
+        r = db_end(db, r < 0 ? r : db_put(db, TABLE_BOOTS, persist->boot.first_id, boot));
+    } while (db_made_room(db, r));
+    return r;
 }
 
 /* Leaves that to the writer's first commit. Until then a crash could repeat this run's ids, so they
@@ -393,13 +397,28 @@ static bool is_lenient(const struct persist_setup *setup)
     return (*setup->config)->on_store_error == ON_STORE_ERROR_SET_ASIDE;
 }
 
+static int open_store(struct persist *persist, const char *directory)
+{
+    const struct persist_setup *setup = &persist->setup;
+
+    for (;; db_close(&persist->db)) {
+        const int r = db_open(&persist->db, directory, tick, setup->supervisor);
+        if (r < 0 && (r != -ENOSPC || !persist->db.path))
+            return r;
+        const int claimed = setup->claimed(setup->context, directory);
+        persist_offer_room(persist);
+        if (claimed < 0 || !db_made_room(&persist->db, r))
+            return claimed < 0 ? claimed : r;
+    }
+}
+
 static int read_store(struct load *load, const char *directory)
 {
     struct persist *persist = load->persist;
     struct sigaction before;
 
     sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bad_sector }, &before);
-    int r = db_open(&persist->db, directory, tick, persist->setup.supervisor);
+    int r = open_store(persist, directory);
     if (r == -ENOSPC && is_lenient(&persist->setup) && persist->db.path)
         r = db_open_cramped(&persist->db, tick, persist->setup.supervisor);
     if (r == 0)

@@ -22,6 +22,9 @@ struct persist_setup {
     /* Puts an empty broker in the place of one that is half loaded from a damaged store. Returns
      * that, or NULL. */
     struct broker *(*start_over)(void *context);
+    /* The directory is locked, and nothing has been loaded yet. It may be called again. Returns 0
+     * or a negative errno. */
+    int (*claimed)(void *context, const char *directory);
     bool (*make_room)(void *context); /* as in struct db; may be NULL */
     sd_id128_t *series;               /* is given the store's, if that has one */
     /* The commits up to @commit are on disk, or with an @error have been refused. */

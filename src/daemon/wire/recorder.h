@@ -16,7 +16,7 @@ struct recorder {
 };
 
 void recorder_init(struct recorder *recorder, struct service *service);
-/* Follows the store's start, which locks @directory. Returns 0 or a negative errno. */
+/* The store has locked @directory. Returns 0 or a negative errno. */
 int recorder_open(struct recorder *recorder, const char *directory);
 /* For an upgrade: writes all that waits and closes the database; and goes on if that has failed. */
 void recorder_rest(struct recorder *recorder);
