@@ -285,6 +285,23 @@ START_TEST(entries_outlive_a_stop_a_crash_an_upgrade_and_their_looper)
 }
 END_TEST
 
+START_TEST(an_attempt_that_a_crash_has_ended_is_a_failure)
+{
+    struct daemon *mqd = start_keeping("");
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{'op':'subscribe','to':'q','group':'g','max_attempts':1}");
+    OK(peer, "{'op':'post','to':'q/t','durable':true}");
+    take_lease(peer);
+    await_disk(peer);
+    await_history(peer);
+    ENTRIES(crash(mqd), "'to':'q'",
+            "[{'kind':'post'},{'kind':'deliver'},"
+            "{'kind':'nack','group':'g','attempt':1,'reason':'the daemon crashed'},"
+            "{'kind':'dead','group':'g','attempt':1,'reason':'the daemon crashed'}]");
+}
+END_TEST
+
 START_TEST(max_history_bounds_the_files_at_the_cost_of_the_largest_looper)
 {
     struct daemon *mqd =
@@ -343,5 +360,6 @@ TEST_SUITE("history", there_is_no_thread_or_file_until_a_looper_keeps_an_entry,
            each_entry_lasts_for_its_own_time_and_leaves_the_file,
            entries_expire_in_a_daemon_that_nobody_uses,
            entries_outlive_a_stop_a_crash_an_upgrade_and_their_looper,
+           an_attempt_that_a_crash_has_ended_is_a_failure,
            max_history_bounds_the_files_at_the_cost_of_the_largest_looper,
            clients_may_leave_while_they_wait_for_an_answer)

@@ -8,6 +8,7 @@
 #include "core/life/barrier.h"
 #include "core/life/lifecycle.h"
 #include "core/life/memo.h"
+#include "core/routing/monitor.h"
 
 /* The ordinary constructors take broker.next_id and heed the limits. This lends them @id and lifts
  * the limits, which it returns for the caller to put back. */
@@ -141,6 +142,9 @@ static int restore_copy(struct message *message, struct group *group, const stru
     if (copy_set_failure(copy, leased ? SPAN("the daemon crashed") : saved->reason,
                          leased ? (struct span){ 0 } : saved->detail) < 0)
         return -ENOMEM;
+    if (leased)
+        MONITOR_TRACE(message_looper(message), .kind = TRACE_NACK, .message = message, .copy = copy,
+                      .reason = copy_reason(copy));
     if (saved->attempts || saved->keeps_slot)
         copy_resume(copy);
     if (saved->state == COPY_BACKOFF || saved->state == COPY_DEAD) {
@@ -152,6 +156,8 @@ static int restore_copy(struct message *message, struct group *group, const stru
                    to_wall(message_broker(message), message_broker(message)->now_ns));
         copy->overtaken = false; /* it died of the crash, and takes no other's place */
         message_broker(message)->host->copy_died(message_broker(message), copy);
+        MONITOR_TRACE(message_looper(message), .kind = TRACE_DEAD, .message = message, .copy = copy,
+                      .reason = copy_reason(copy));
     }
     return 0;
 }
