@@ -328,7 +328,10 @@ static void settle(struct server *server)
             conn_touch(conn);
         }
     }
-    finish_pass(&server->wire);
+    run_loopers(&server->wire);
+    conns_flush(service);
+    if (!list_is_empty(&service->gated)) /* other changes are handed over */
+        persist_flush(service->persist);
     if (broker_work(service->broker, 0) == work)
         usleep(DOZE_US);
 }

@@ -46,6 +46,21 @@ START_TEST(a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered)
 }
 END_TEST
 
+START_TEST(a_disk_that_hangs_fails_the_upgrade_and_not_the_daemon)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, POST "'ttl':10}");
+    faults->syncs_hang = true;
+    ADVANCE(peer, 10); /* a change that nobody waits for */
+    WAIT_UNTIL(faults->hanging);
+    REFUSED(peer, "upgrade_failed", "take too long", "{'op':'upgrade'}");
+    faults->syncs_hang = false;
+    await_disk(upgraded(peer));
+}
+END_TEST
+
 START_TEST(a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -81,5 +96,6 @@ END_TEST
 
 TEST_SUITE("upgrades and the store", what_the_disk_has_refused_is_written_by_the_new_program,
            a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered,
+           a_disk_that_hangs_fails_the_upgrade_and_not_the_daemon,
            a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon,
            a_delay_from_before_a_boot_without_a_clock_is_still_carried)

@@ -29,6 +29,11 @@ static int start_new_writer(struct persist *persist)
     return 0;
 }
 
+bool persist_is_writing(const struct persist *persist)
+{
+    return persist->writing;
+}
+
 /* The next writer starts first, so that an upgrade which fails has nothing to undo. */
 int persist_rest(struct persist *persist)
 {

@@ -4,6 +4,8 @@
 #include "core/handover.h"
 #include "daemon/persist/persist.h"
 
+/* Whether persist_rest() would have to wait for a commit. */
+bool persist_is_writing(const struct persist *persist);
 /* Waits for the writer, and has it rest until the next persist_flush(). Returns 0, or a negative
  * errno with nothing changed. */
 int persist_rest(struct persist *persist);

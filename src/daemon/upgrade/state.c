@@ -14,7 +14,8 @@ bool state_is_settled(const struct state *state)
     const struct service *service = &state->wire->service;
 
     if (!list_is_empty(&service->gated) || !list_is_empty(&service->to_sync) ||
-        !list_is_empty(&service->syncing) || closer_backlog())
+        !list_is_empty(&service->syncing) || closer_backlog() ||
+        (service->persist && persist_is_writing(service->persist)))
         return false;
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         if (conn->task && !conn->awaits_room && conn != state->asker)
@@ -81,10 +82,11 @@ static void hand_meter(struct handover *h, const char *name, struct meter *meter
     }
 }
 
-/* Once things have settled it has no gates, and defers nothing. */
+/* Once things have settled it has no gates. */
 static void hand_output(struct handover *h, struct output *output)
 {
     hand_buffer(h, "output", &output->open);
+    hand_buffer(h, "deferred", &output->deferred);
     HAND(h, "begun", output->begun);
     HAND(h, "sent", output->sent);
     hand_meter(h, "replies", &output->replies);
