@@ -181,7 +181,8 @@ START_TEST(time_down_counts_only_from_a_boot_whose_clock_was_set)
     OK(peer, "{'op':'post','to':'brief/t','durable':true,'ttl':%lld}", 11 * HOUR_MS);
     OK(reboot_at(mqd, 9000), "{" POST ",'delay':%lld,'body':'undated'}", 24 * HOUR_MS);
     reboot_at(mqd, 1000 * WEEK_MS);
-    ck_assert_int_eq(count_of(reboot_at(mqd, today + 10 * HOUR_MS), "brief", "pending"), 1);
+    ck_assert_int_eq(count_of(peer = reboot_at(mqd, today + 10 * HOUR_MS), "brief", "pending"), 1);
+    await_disk(peer); /* the time down is taken off the ttl in a commit after the start's own */
 
     set_clock(peer = reboot_at(mqd, 9000), today + 12 * HOUR_MS);
     ck_assert_int_eq(count_of(peer, "brief", "pending"), 0);
