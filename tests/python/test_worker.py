@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -193,6 +194,24 @@ def test_sigterm_lets_the_running_job_end_and_starts_no_other(q, until):
         assert worker.communicate(b"\n", timeout=30)[0] == b"" and worker.returncode == 0
     status = q.status("a")
     assert (status["acked"], status["failed"], status["pending"]) == (1, 0, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("end, status", [("sys.exit(3)", 3), ("None", 0), ("1 / 0", 1)])
+def test_a_forked_child_ends_with_its_handler(q, mqd_daemon, end, status):
+    def fork(job):
+        if child := os.fork():
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)
+        eval(end)
+
+    async def fork_in_a_task(job):
+        return fork(job)
+
+    work(mqd_daemon, fork)
+    work(mqd_daemon, fork_in_a_task, "a/async")
+    assert q.call("a/b") == q.call("a/async") == status
 
 
 def test_settle_gives_up_on_a_stuck_job(q, mqd_daemon):

@@ -5,10 +5,13 @@ It lives on the background thread, where no handler can hold it up.
 
 import asyncio
 import json
+import os
+import sys
 import threading
 import traceback
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
@@ -171,8 +174,11 @@ class Member(Link):
     def _run_thread(self) -> None:
         while attempt := self._to_threads.get():
             try:
-                line = attempt.ack(self._handler.function(attempt.job))
+                result = self._handler.function(attempt.job)
+                self._exit_if_forked(None)
+                line = attempt.ack(result)
             except BaseException as error:
+                self._exit_if_forked(error)
                 line = attempt.nack(error)
             self._home.send(self._finished, attempt, line)
 
@@ -182,9 +188,24 @@ class Member(Link):
 
     async def _run_task(self, attempt: Attempt) -> bytes:
         try:
-            return attempt.ack(await self._handler.function(attempt.job))
+            result = await self._handler.function(attempt.job)
+            self._exit_if_forked(None)
+            return attempt.ack(result)
         except BaseException as error:
+            self._exit_if_forked(error)
             return attempt.nack(error)
+
+    def _exit_if_forked(self, error: BaseException | None) -> None:
+        """A child that a handler forked ends with the handler, as the jobs are its parent's."""
+        if not self.inherited:
+            return
+        code = error.code if isinstance(error, SystemExit) else error
+        with suppress(Exception):
+            if error and not isinstance(code, int | None):
+                traceback.print_exception(error)
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code if isinstance(code, int) else int(code is not None))
 
     def _task_done(self, attempt: Attempt, task: asyncio.Task[bytes]) -> None:
         # Only a task that never began counts as cancelled.
