@@ -24,7 +24,6 @@ struct looper_view {
     bool quitting;
     uint64_t quit_dropped;
     struct looper_settings settings; /* its own */
-    uint64_t overrides; /* those of its `pinned` that matter under the present defaults */
 };
 
 struct looper_status {

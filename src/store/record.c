@@ -42,6 +42,23 @@ static void unpack_setting(struct unpacker *in, unsigned tag, const struct field
         by_row[row] = value.number;
 }
 
+/* Those bits of `pinned` that neither the values nor the configuration will give again, and that a
+ * default could come to matter for. */
+static uint64_t pins_to_keep(const struct looper_view *view)
+{
+    const struct looper_settings *settings = &view->settings;
+    uint64_t rows = 0;
+
+    for (uint64_t rest = view->origin == ORIGIN_CREATED ? settings->pinned : 0; rest;) {
+        const unsigned row = rows_take(&rest);
+        const int64_t *value = &settings->by_row[row];
+        if (*value == looper_fields.rows[row].initial && value != &settings->paused &&
+            value != &settings->quit_allowed)
+            rows |= UINT64_C(1) << row;
+    }
+    return rows;
+}
+
 void record_pack_looper(struct packer *out, const struct looper *looper)
 {
     const struct looper_view view = looper_view(looper);
@@ -55,9 +72,9 @@ void record_pack_looper(struct packer *out, const struct looper *looper)
     pack_uint(out, (uint64_t)view.settings.ttl_ns);
     pack_uint(out, view.quit_dropped);
     pack_settings(out, &looper_fields, view.settings.by_row);
-    if (view.overrides) {
+    if (pins_to_keep(&view)) {
         pack_tag(out, TAG_PINNED);
-        pack_uint(out, view.overrides);
+        pack_uint(out, pins_to_keep(&view));
     }
 }
 

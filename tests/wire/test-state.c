@@ -243,8 +243,7 @@ END_TEST
 
 START_TEST(a_setting_that_was_given_beats_the_default_after_a_restart_too)
 {
-    struct daemon *daemon =
-        DAEMON_START(.state = true, .config = "[looper *]\nmax_messages = 7\nmax_bytes = 9000\n");
+    struct daemon *daemon = DAEMON_START(.state = true, .config = "[looper *]\nmax_bytes = 9000\n");
     struct peer *peer = peer_connect(daemon);
 
     DO(peer, "create", "'looper':'a','max_messages':0");

@@ -24,19 +24,6 @@ struct looper *looper_next(const struct broker *broker, const struct looper *pre
                      &broker->all_loopers, struct looper, by_broker);
 }
 
-static uint64_t overrides(const struct looper *looper)
-{
-    uint64_t rows = 0;
-
-    for (uint64_t rest = looper->own_settings.pinned; rest;) {
-        const unsigned row = rows_take(&rest);
-        if (looper->own_settings.by_row[row] == looper_fields.rows[row].initial &&
-            looper->broker->defaults.by_row[row] != looper_fields.rows[row].initial)
-            rows |= UINT64_C(1) << row;
-    }
-    return rows;
-}
-
 struct looper_view looper_view(const struct looper *looper)
 {
     return (struct looper_view){ .id = looper->id,
@@ -46,8 +33,7 @@ struct looper_view looper_view(const struct looper *looper)
                                  .origin = looper->origin,
                                  .quitting = looper->quitting,
                                  .quit_dropped = looper->quit_dropped,
-                                 .settings = looper->own_settings,
-                                 .overrides = overrides(looper) };
+                                 .settings = looper->own_settings };
 }
 
 struct looper_status looper_status(const struct looper *looper)
