@@ -210,18 +210,28 @@ int zones_request(struct zones *zones, struct span name, const struct zone **out
     return -EAGAIN;
 }
 
+const struct zone *zones_inherit(struct zones *zones, struct span name, struct zone *last)
+{
+    struct zone_entry *entry = find(zones, name) ? NULL : add(zones, name);
+
+    if (!entry) {
+        free(last);
+        return NULL;
+    }
+    entry->zone = last;
+    entry->in_use = true;
+    read_entry(entry);
+    adopt(entry);
+    return entry->zone;
+}
+
 const struct zone *zones_get(struct zones *zones, struct span name)
 {
     struct zone_entry *entry = find(zones, name);
-    const bool is_new = !entry;
 
-    if (is_new && !(entry = add(zones, name)))
-        return NULL;
+    if (!entry)
+        return zones_inherit(zones, name, NULL);
     entry->in_use = true;
-    if (is_new) {
-        read_entry(entry);
-        adopt(entry);
-    }
     return entry->zone;
 }
 

@@ -45,6 +45,8 @@ int zones_request(struct zones *zones, struct span name, const struct zone **out
 /* For a schedule that exists. A zone that no post has asked for, as at start-up, is read on the
  * spot. If that fails it is logged once, and is NULL until a reload or a post finds it. */
 const struct zone *zones_get(struct zones *zones, struct span name);
+/* The same for a new one after an upgrade. It takes @last, if any, which stays if reading fails. */
+const struct zone *zones_inherit(struct zones *zones, struct span name, struct zone *last);
 
 /* Goes through the names of those that have been read. Both the start and the end are absent. */
 struct span zones_next_name(const struct zones *zones, struct span previous);
