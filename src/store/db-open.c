@@ -217,6 +217,18 @@ static int tie_locks(struct db *db)
                     sqlite3_libversion());
 }
 
+/* Each connection holds this lock; see UNIX_SHM_DMS in SQLite's os_unix.c. */
+int db_pin_index(const struct db *db)
+{
+    const struct flock in_use = { .l_type = F_RDLCK, .l_start = 128, .l_len = 1 };
+    const int fd = openat(db->directory_fd, STORE_FILE "-shm", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &in_use) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 int db_reopen(struct db *db, const char *path, int directory_fd)
 {
     *db = (struct db){ .directory_fd = directory_fd, .path = strdup(path) };

@@ -53,6 +53,9 @@ int db_open(struct db *db, const char *directory, int (*tick)(void *context), vo
 /* The same for the database at @path that this process had open before it executed another program,
  * and whose directory it still holds by @directory_fd. It is not checked again. */
 int db_reopen(struct db *db, const char *path, int directory_fd);
+/* The first to open a database empties its index file and writes it anew, for which a full disk may
+ * have no room. Returns a descriptor that prevents that for as long as it is open, or -1. */
+int db_pin_index(const struct db *db);
 /* Ends the reading, and allows writing. */
 int db_accept(struct db *db);
 /* After db_open() has given -ENOSPC: reads the database without a byte of room, or an empty one if

@@ -339,6 +339,7 @@ struct persist *persist_new(const struct persist_setup *setup)
     }
     *persist = (struct persist){ .setup = *setup,
                                  .broker = setup->broker,
+                                 .pin_fd = -1,
                                  .reports = { -1, take_report },
                                  .open = open,
                                  .unsent = unsent,

@@ -35,6 +35,7 @@ struct stub {
 struct persist {
     struct persist_setup setup;
     struct broker *broker;
+    int pin_fd; /* from db_pin_index() while it rests, or -1 */
     struct db db;
     struct writer *writer; /* NULL while the store is being loaded or saved */
     struct source reports;
