@@ -226,6 +226,12 @@ void history_stop(struct history *history)
     history->stopping = false;
 }
 
+const struct total *history_next_gap(const struct history *history, const struct total *gap)
+{
+    const struct list *all = &history->keeper.lost.all;
+    return LIST_ITEM(gap ? gap->by_age.next : all->next, all, struct total, by_age);
+}
+
 void history_free(struct history *history)
 {
     if (!history)

@@ -38,6 +38,8 @@ int history_new(struct history **out, const char *directory, keeper_log_fn *log,
  * history_resume() or the next entry or query. */
 void history_stop(struct history *history);
 void history_resume(struct history *history);
+/* While it is stopped: the gap after @gap, or the first, that could not be written; or NULL. */
+const struct total *history_next_gap(const struct history *history, const struct total *gap);
 /* Stops it first. Accepts NULL. */
 void history_free(struct history *history);
 /* Whether its thread has ever been needed. If not, there are no entries. */

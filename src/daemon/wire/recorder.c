@@ -68,6 +68,21 @@ void recorder_resume(struct recorder *recorder)
         history_resume(recorder->history);
 }
 
+const struct total *recorder_next_gap(const struct recorder *recorder, const struct total *gap)
+{
+    return recorder->history ? history_next_gap(recorder->history, gap) : NULL;
+}
+
+void recorder_add_gap(struct recorder *recorder, const struct total *gap)
+{
+    const struct entry entry = total_as_gap(gap);
+
+    if (!recorder->history)
+        return;
+    history_add(recorder->history, &entry, terms_of(recorder->service));
+    allow_for_memory(recorder);
+}
+
 void recorder_deinit(struct recorder *recorder)
 {
     history_free(recorder->history);

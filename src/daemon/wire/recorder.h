@@ -21,6 +21,9 @@ int recorder_open(struct recorder *recorder, const char *directory);
 /* For an upgrade: writes all that waits and closes the database; and goes on if that has failed. */
 void recorder_rest(struct recorder *recorder);
 void recorder_resume(struct recorder *recorder);
+/* The gaps that the disk has yet to take go from a recorder at rest to the next program's. */
+const struct total *recorder_next_gap(const struct recorder *recorder, const struct total *gap);
+void recorder_add_gap(struct recorder *recorder, const struct total *gap);
 /* Follows the store's end, which may need history's room; and comes before the broker's, whose
  * loopers have not really quit. */
 void recorder_deinit(struct recorder *recorder);
