@@ -129,16 +129,13 @@ static struct persist_setup store_setup(struct wire *wire, const char *directory
 static int take_over(struct server *server, struct handover_file *file,
                      const struct persist_setup *store)
 {
-    struct state state = { .wire = &server->wire, .store = store };
+    struct state state = { &server->wire, .store = store, .state_dir = server->upgrade.state_dir };
     struct service *service = &server->wire.service;
     uint64_t budget = PASS_BUDGET;
 
     int r = upgrade_take_over(&server->upgrade, file, &state);
     if (r < 0 || (r = listener_adopt(&server->listener, state.listener_fd)) < 0)
         return r;
-    if (service->persist &&
-        (r = recorder_open(&server->wire.recorder, server->upgrade.state_dir)) < 0)
-        log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
     /* Before any request, each looper finds out again what it was waiting for. */
     for (const struct looper *looper = NULL; (looper = looper_next(service->broker, looper));)
         budget++;

@@ -1,7 +1,7 @@
 /* Upgrades with a disk that fails and a clock that is not set, on the store's rig. */
 #include <time.h>
 
-#include "../store/helpers.h"
+#include "../history/helpers.h"
 
 #define POST "{'op':'post','to':'q/t','durable':true,"
 
@@ -94,8 +94,25 @@ START_TEST(a_delay_from_before_a_boot_without_a_clock_is_still_carried)
 }
 END_TEST
 
+START_TEST(history_has_what_the_new_configuration_ends)
+{
+    NEEDS_ROOT();
+    struct daemon *mqd = start_keeping("[daemon]\nsocket_mode = 0666\n");
+    struct peer *peer = peer_connect(mqd), *worker = peer_connect_as(mqd, 1001, 0);
+
+    OK(worker, "{'op':'subscribe','to':'q','group':'g','max_attempts':1}");
+    OK(peer, "{'op':'post','to':'q/t'}");
+    OK(peer, "{'op':'sync'}");
+    ck_assert_int_eq(count_of(peer, "q", "leased"), 1);
+    daemon_configure(mqd, KEEPS_HISTORY "admin = root\n");
+    ENTRIES(upgraded(peer), "'to':'q'",
+            "[{'kind':'post'},{'kind':'deliver'},{'kind':'nack'},{'kind':'dead'}]");
+}
+END_TEST
+
 TEST_SUITE("upgrades and the store", what_the_disk_has_refused_is_written_by_the_new_program,
            a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered,
            a_disk_that_hangs_fails_the_upgrade_and_not_the_daemon,
            a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon,
-           a_delay_from_before_a_boot_without_a_clock_is_still_carried)
+           a_delay_from_before_a_boot_without_a_clock_is_still_carried,
+           history_has_what_the_new_configuration_ends)

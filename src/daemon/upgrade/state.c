@@ -223,6 +223,17 @@ static void hand_configuration(struct handover *h, struct configurer *configurer
         handover_try(h, configure_continue(configurer, old));
 }
 
+/* After the core, whose making is no news, and before the configuration, whose effects are. */
+static void hand_history(struct handover *h, struct state *state)
+{
+    struct recorder *recorder = &state->wire->recorder;
+    const bool opens = h->reading && !h->error && state->wire->service.persist;
+    const int r = opens ? recorder_open(recorder, state->state_dir) : 0;
+
+    if (r < 0)
+        log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
+}
+
 void hand_state(struct handover *h, struct state *state)
 {
     struct wire *wire = state->wire;
@@ -251,5 +262,6 @@ void hand_state(struct handover *h, struct state *state)
     hand_persist(h, &service->persist, state->store);
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         handover_expect(h, service->persist || !buffer_size(&conn->stubs));
+    hand_history(h, state);
     hand_configuration(h, &wire->configurer);
 }

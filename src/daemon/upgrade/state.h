@@ -7,6 +7,7 @@
 struct state {
     struct wire *wire;
     const struct persist_setup *store; /* for a reader */
+    const char *state_dir;             /* for a reader */
     int listener_fd;
     struct conn *asker; /* whose `upgrade` the new program answers */
 };
