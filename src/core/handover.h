@@ -16,6 +16,15 @@
 
 #define HANDOVER_VERSION 1
 
+/* Stands beside the description of a struct, so that no member is added without a look at that. If
+ * it fails, describe the member, or be sure that a reader works it out anew; then correct @bytes.
+ * One kind of machine is enough for this. */
+#if defined(__x86_64__) && defined(__LP64__)
+#define DESCRIBED(size, bytes) _Static_assert((size) == (bytes), "is all of it handed over?")
+#else
+#define DESCRIBED(size, bytes) _Static_assert((size) > 0, "")
+#endif
+
 struct handover;
 
 /* Where it all goes: a document of named values, and beside it a stream of records. */

@@ -54,7 +54,7 @@ static void close_sockets(void)
 
 static void remove_paths(cJSON *document)
 {
-    static const char *const names[] = { "store", "socket", "program_fd", "zones" };
+    static const char *const names[] = { "store", "socket", "program_fd" };
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         while (cJSON_GetObjectItemCaseSensitive(document, names[i]))

@@ -233,6 +233,7 @@ static void transplant(cJSON *document, struct scene *scene, int ends[static PEE
     replace_text(document, "state_dir", scene->mqd->state_path);
     replace_text(store, "path", scratch_printf("%s/mqd.db", scene->mqd->state_path));
     replace_fd(store, "directory", open(scene->mqd->state_path, O_RDONLY));
+    replace_fd(store, "index", open("/dev/null", O_RDONLY));
     replace_fd(document, "program_fd", open(built("mqd"), O_PATH));
     replace_fd(document, "listener", listen_at(scene->mqd->socket_path));
     replace_fd(document, "watches", epoll_fd);

@@ -216,7 +216,30 @@ START_TEST(the_watchdog_is_fed_on_both_sides_of_the_exec)
 }
 END_TEST
 
-TEST_SUITE("upgrades midway", requests_before_and_behind_it_are_answered_in_order,
+START_TEST(a_zone_that_has_gone_stays_as_it_was_last_read)
+{
+    const char *environment[] = { scratch_printf("TZDIR=%s", scratch_path("")), NULL };
+
+    ck_assert_int_eq(symlink("/usr/share/zoneinfo/Asia/Kolkata", scratch_path("Legacy")), 0);
+    struct peer *peer =
+        peer_connect(DAEMON_START(.manual_clock = true, .process.env = environment));
+    OK(peer, "{'op':'clock','set':1800000000000}"); /* 13:30 there */
+    OK(peer, "{'op':'subscribe','to':'q'}");
+    OK(peer, "{'op':'post','to':'q/t','cron':'0 * * * *','tz':'Legacy','key':'k','body':1}");
+    ck_assert_int_eq(unlink(scratch_path("Legacy")), 0);
+    for (int hour = 0; hour < 3; hour++) {
+        UPGRADE(peer);
+        ADVANCE(peer, 1799999);
+        NO_EVENT(peer);
+        ADVANCE(peer, 1);
+        BODIES(peer, "1");
+        ADVANCE(peer, 1800000);
+    }
+}
+END_TEST
+
+TEST_SUITE("upgrades midway", a_zone_that_has_gone_stays_as_it_was_last_read,
+           requests_before_and_behind_it_are_answered_in_order,
            it_goes_ahead_when_the_asker_has_gone,
            a_line_that_is_being_skipped_is_skipped_to_its_end,
            a_sync_still_waits_for_its_client_to_read,

@@ -28,6 +28,21 @@ START_TEST(what_the_disk_has_refused_is_written_by_the_new_program)
 }
 END_TEST
 
+START_TEST(the_index_keeps_its_room_which_a_full_disk_would_not_give_back)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, POST "'body':'before'}");
+    ck_assert_int_eq(truncate(store_path(mqd, "-shm"), 64 * KIB), 0);
+    upgraded(upgraded(peer));
+    ck_assert_int_eq(file_size(store_path(mqd, "-shm")), 64 * KIB);
+    OK(peer, POST "'body':'after'}");
+    OK(peer = crash(mqd), "{'op':'subscribe','to':'q'}");
+    BODIES(peer, "before after");
+}
+END_TEST
+
 START_TEST(a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -110,9 +125,25 @@ START_TEST(history_has_what_the_new_configuration_ends)
 }
 END_TEST
 
+START_TEST(a_gap_that_the_disk_has_refused_is_written_by_the_new_program)
+{
+    struct daemon *mqd = rig_start(KEEPS_HISTORY);
+    struct peer *peer = peer_connect(mqd);
+
+    await_disk(peer);
+    faults->syncs_fail = true;
+    post_passing(peer, "q", 3, 2);
+    ENTRIES(upgraded(peer), "'to':'q'", "[{'kind':'gap','missed':6}]");
+    faults->syncs_fail = false;
+    ENTRIES(restart(mqd), "'to':'q'", "[{'kind':'gap','missed':6}]");
+}
+END_TEST
+
 TEST_SUITE("upgrades and the store", what_the_disk_has_refused_is_written_by_the_new_program,
+           the_index_keeps_its_room_which_a_full_disk_would_not_give_back,
            a_reply_that_waits_for_the_disk_comes_only_when_that_has_answered,
            a_disk_that_hangs_fails_the_upgrade_and_not_the_daemon,
            a_store_that_has_been_deleted_is_no_reason_to_lose_the_daemon,
            a_delay_from_before_a_boot_without_a_clock_is_still_carried,
-           history_has_what_the_new_configuration_ends)
+           history_has_what_the_new_configuration_ends,
+           a_gap_that_the_disk_has_refused_is_written_by_the_new_program)

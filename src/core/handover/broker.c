@@ -6,6 +6,13 @@
 #include "core/restore.h"
 #include "core/routing/topic.h"
 
+/* Settings are handed over by their tables. */
+DESCRIBED(sizeof(struct broker) - sizeof(struct looper_settings) - sizeof(struct pool), 1608);
+DESCRIBED(sizeof(struct looper) - 2 * sizeof(struct looper_settings), 1424);
+DESCRIBED(sizeof(struct account), 120);
+DESCRIBED(sizeof(struct node), 144);
+_Static_assert(ORIGIN_CREATED == 1 && ORIGIN_CONFIGURED == 2, "these values are handed over");
+
 /* A count that is read is taken on trust only so far. */
 #define EXPECTED_MAX (1 << 21)
 
@@ -55,8 +62,7 @@ static void hand_trie(struct handover *h, struct looper *looper, struct buffer *
 
     span_copy(path, looper_name(looper));
     HAND_EACH(h, "nodes", true, struct node *, node, next_node(looper->routing.root),
-              next_node(node))
-    {
+              next_node(node)) {
         unsigned depth = node ? node->depth : 0;
         bool is_idle = node && node->topic && !node->topic->refs;
         HAND(h, "depth", depth);
@@ -114,8 +120,7 @@ static void hand_own_settings(struct handover *h, struct looper *looper)
     enum origin origin = looper->origin;
 
     HAND(h, "origin", origin);
-    HAND_IF(h, "settings", true)
-    {
+    HAND_IF(h, "settings", true) {
         hand_settings(h, &looper_fields, settings.by_row);
         HAND(h, "pinned", settings.pinned);
     }
@@ -154,8 +159,7 @@ static void hand_agenda(struct handover *h, struct agenda *agenda)
 {
     HAND_EACH(h, "deadlines", true, struct looper *, looper,
               TREE_FIRST(&agenda->deadlines, struct looper, by_deadline),
-              TREE_ITEM(tree_next(&looper->by_deadline), struct looper, by_deadline))
-    {
+              TREE_ITEM(tree_next(&looper->by_deadline), struct looper, by_deadline)) {
         int64_t deadline_ns = looper ? looper->by_deadline.rank.time : 0;
         looper = hand_ref(h, "looper", REF_LOOPER, looper);
         HAND(h, "deadline_ns", deadline_ns);
@@ -190,11 +194,10 @@ void hand_broker(struct handover *h)
     hand_size(h, "topics", &broker->topics.by_address);
     hand_size(h, "nodes", &broker->forest.nodes);
     HAND_IF(h, "defaults", true)
-    hand_settings(h, &looper_fields, broker->defaults.by_row);
+        hand_settings(h, &looper_fields, broker->defaults.by_row);
     HAND_LIST(h, "loopers", false, looper, &broker->all_loopers, struct looper, by_broker)
-    hand_looper(h, looper);
-    HAND_LIST(h, "accounts", false, account, accounts, struct account, by_ledger)
-    {
+        hand_looper(h, looper);
+    HAND_LIST(h, "accounts", false, account, accounts, struct account, by_ledger) {
         if (!(account = hand_account(h, "uid", account)))
             break;
         hand_order(h, ORDER("vacant", REF_LOOPER, 0, struct looper, vacant, account, true),

@@ -50,8 +50,7 @@ void hand_timer(struct handover *h, const char *name, struct looper *looper, str
     const bool armed = tree_contains(&looper->timers, &timer->node);
     struct rank rank = { 0 };
 
-    HAND_IF(h, name, armed)
-    {
+    HAND_IF(h, name, armed) {
         rank = timer->node.rank;
         HAND(h, "deadline_ns", rank.time);
         HAND(h, "place", rank.seq);
@@ -79,8 +78,7 @@ void hand_order(struct handover *h, const struct order *order, struct list *head
     while (h->reading && order->is_choice && !list_is_empty(head))
         list_unlink(head->next);
     HAND_EACH(h, order->name, true, struct list *, link, list_item(head->next, head, 0),
-              list_item(link->next, head, 0))
-    {
+              list_item(link->next, head, 0)) {
         char *item = hand_ref(h, "ref", order->kind, link ? (char *)link - order->link : NULL);
         if (h->reading && handover_expect(h, item && belongs(order, item, owner))) {
             link = (void *)(item + order->link);

@@ -3,6 +3,11 @@
 #include "core/handover/parts.h"
 #include "core/routing/position.h"
 
+DESCRIBED(sizeof(struct copy), 168);
+DESCRIBED(sizeof(struct lock), 104);
+_Static_assert(COPY_BACKOFF == 1 && COPY_LEASED == 2 && COPY_DEAD == 3,
+               "these values are handed over");
+
 /* A copy's flags. These values are the handover's. */
 enum {
     IS_REMOVED = 1 << 0,
@@ -151,5 +156,5 @@ static void hand_copy(struct handover *h, struct message *message, struct copy *
 void hand_copies(struct handover *h, struct message *message)
 {
     HAND_LIST(h, "copies", true, copy, &message->progress->copies, struct copy, by_message)
-    hand_copy(h, message, copy);
+        hand_copy(h, message, copy);
 }

@@ -11,6 +11,19 @@
 #include "core/routing/monitor.h"
 #include "core/routing/route.h"
 
+DESCRIBED(sizeof(struct client), 152);
+DESCRIBED(sizeof(struct subscription), 200);
+DESCRIBED(sizeof(struct route), 296);
+DESCRIBED(sizeof(struct group) - sizeof(struct group_settings), 928);
+DESCRIBED(sizeof(struct lane), 184);
+DESCRIBED(sizeof(struct member), 208);
+DESCRIBED(sizeof(struct monitor), 184);
+DESCRIBED(sizeof(struct barrier), 216);
+DESCRIBED(sizeof(struct idler), 136);
+DESCRIBED(sizeof(struct watch), 216);
+DESCRIBED(sizeof(struct hold), 128);
+DESCRIBED(sizeof(struct estate), 128);
+
 /* Describes what is particular to a kind. A reader gets NULL for @handle, and what all kinds have
  * in
  * @view; the id that the new one needs is the broker's next. Returns NULL after an error. */
@@ -263,7 +276,7 @@ static void hand_handle(struct handover *h, const struct kind *kind, struct loop
 void hand_monitors(struct handover *h)
 {
     HAND_LIST(h, kinds->name, false, handle, &h->broker->monitors, struct handle, by_looper)
-    hand_handle(h, kinds, NULL, handle);
+        hand_handle(h, kinds, NULL, handle);
 }
 
 void hand_handles(struct handover *h, struct looper *looper)
@@ -271,15 +284,14 @@ void hand_handles(struct handover *h, struct looper *looper)
     for (const struct kind *kind = kinds + 1; kind < kinds + ARRAY_LEN(kinds); kind++)
         HAND_LIST(h, kind->name, false, handle, &looper->handles[kind->kind], struct handle,
                   by_looper)
-    hand_handle(h, kind, looper, handle);
+            hand_handle(h, kind, looper, handle);
 }
 
 /* A lane is known by its next copy. */
 static void hand_turns(struct handover *h, struct group *group)
 {
     HAND_EACH(h, "turns", true, struct lane *, lane, TREE_FIRST(&group->turns, struct lane, turn),
-              TREE_ITEM(tree_next(&lane->turn), struct lane, turn))
-    {
+              TREE_ITEM(tree_next(&lane->turn), struct lane, turn)) {
         const struct copy *next = hand_ref(h, "next", REF_COPY, lane ? lane_next(lane) : NULL);
         uint64_t turn = lane ? lane->turn.rank.seq : 0;
         HAND(h, "turn", turn);
@@ -302,10 +314,10 @@ static void hand_group_order(struct handover *h, struct group *group)
     hand_turns(h, group);
     HAND_IF(h, "route",
             route->groups.next == &group->by_route && route->groups.prev != &group->by_route)
-    hand_order(h, ORDER("groups", REF_HANDLE, HANDLE_GROUP, struct group, by_route, route, false),
-               &route->groups, route);
-    HAND_LIST(h, "members", true, member, &group->members, struct member, by_group)
-    {
+        hand_order(h,
+                   ORDER("groups", REF_HANDLE, HANDLE_GROUP, struct group, by_route, route, false),
+                   &route->groups, route);
+    HAND_LIST(h, "members", true, member, &group->members, struct member, by_group) {
         struct handle *handle =
             hand_handle_ref(h, "member", looper, HANDLE_MEMBER, member ? &member->handle : NULL);
         if (handle)
@@ -322,12 +334,11 @@ static void hand_group_order(struct handover *h, struct group *group)
 static void hand_estates(struct handover *h, const char *name, struct looper *looper,
                          enum handle_kind kind)
 {
-    HAND_LIST(h, name, true, handle, &looper->handles[kind], struct handle, by_looper)
-    {
+    HAND_LIST(h, name, true, handle, &looper->handles[kind], struct handle, by_looper) {
         if (!(handle = hand_handle_ref(h, "estate", looper, kind, handle)))
             break;
-        HAND_LIST(h, "messages", true, links, &estate_of(handle)->messages, struct links_part, tie)
-        {
+        HAND_LIST(h, "messages", true, links, &estate_of(handle)->messages, struct links_part,
+                  tie) {
             struct message *message =
                 hand_message_ref(h, looper, MESSAGE_LINKS, links_message(links));
             if (h->reading && message)
@@ -339,14 +350,13 @@ static void hand_estates(struct handover *h, const char *name, struct looper *lo
 void hand_handles_order(struct handover *h, struct looper *looper)
 {
     HAND_LIST(h, "lineups", false, handle, &looper->handles[HANDLE_GROUP], struct handle, by_looper)
-    if ((handle = hand_handle_ref(h, "group", looper, HANDLE_GROUP, handle))) {
-        hand_group_order(h, group_of(handle));
-        hand_timer(h, "reopening", looper, &group_of(handle)->rate.reopening);
-    }
+        if ((handle = hand_handle_ref(h, "group", looper, HANDLE_GROUP, handle))) {
+            hand_group_order(h, group_of(handle));
+            hand_timer(h, "reopening", looper, &group_of(handle)->rate.reopening);
+        }
     HAND_EACH(h, "ready_groups", true, struct group *, group,
               TREE_FIRST(&looper->ready_groups, struct group, by_readiness),
-              TREE_ITEM(tree_next(&group->by_readiness), struct group, by_readiness))
-    {
+              TREE_ITEM(tree_next(&group->by_readiness), struct group, by_readiness)) {
         struct handle *handle =
             hand_handle_ref(h, "group", looper, HANDLE_GROUP, group ? &group->handle : NULL);
         if (h->reading && handle) /* which puts it behind its equals */

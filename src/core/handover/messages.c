@@ -13,6 +13,19 @@
 
 #define HANDED_STATE (MESSAGE_PENDING | MESSAGE_EXPIRED | MESSAGE_VALUE)
 
+/* A draft is the store's business. */
+DESCRIBED(sizeof(struct message) + sizeof(struct at_part) + sizeof(struct key_part), 152);
+DESCRIBED(sizeof(struct links_part), 64);
+DESCRIBED(sizeof(struct progress), 80);
+DESCRIBED(sizeof(struct waiter), 48);
+DESCRIBED(sizeof(struct topic), 216);
+DESCRIBED(sizeof(struct tally), 160);
+DESCRIBED(sizeof(struct memo), 104);
+_Static_assert(MESSAGE_PENDING == 1 && MESSAGE_EXPIRED == 4 && MESSAGE_VALUE == 16 &&
+                   PLACE_DUE == 2 && PLACE_OUT == 4 && PLACE_WILL == 6 && OUTCOME_REMOVED == 3 &&
+                   OUTCOME_RETAINED == 7,
+               "these values are handed over");
+
 /* Where a message stands. */
 struct standing {
     enum place place;
@@ -105,8 +118,7 @@ static int enrol(struct message *message, struct standing standing)
 /* What it counts for has to be known before it is enrolled. */
 static void hand_progress(struct handover *h, struct message *message)
 {
-    HAND_IF(h, "progress", message->progress)
-    {
+    HAND_IF(h, "progress", message->progress) {
         if (!handover_expect(h, !h->reading || !message->progress) ||
             !handover_try(h, progress_obtain(message)))
             break;
@@ -122,8 +134,7 @@ static void hand_progress(struct handover *h, struct message *message)
 
 static void hand_waiters(struct handover *h, struct message *message)
 {
-    HAND_LIST(h, "waiters", true, waiter, &message->progress->waiters, struct waiter, by_message)
-    {
+    HAND_LIST(h, "waiters", true, waiter, &message->progress->waiters, struct waiter, by_message) {
         struct client *client = hand_ref(h, "client", REF_CLIENT, waiter ? waiter->client : NULL);
         if (handover_expect(h, client) && h->reading)
             handover_try(h, waiter_add(message, client));
@@ -139,8 +150,7 @@ static void hand_open_memo(struct handover *h, struct message *message)
     message_draft(message, &draft);
     struct memo *memo = h->reading ? NULL : memo_find(looper, &draft);
     HAND_IF(h, "memo",
-            memo && memo_message_id(memo) == message->id && !memo_is_finished(looper, memo))
-    {
+            memo && memo_message_id(memo) == message->id && !memo_is_finished(looper, memo)) {
         if (!memo && !handover_made(h, memo = memo_new(looper, &draft, 0)))
             break;
         HAND(h, "expiry_ns", memo->by_expiry.rank.time);
@@ -266,9 +276,9 @@ static void hand_rows(struct handover *h, struct topic *topic, bool has_keys)
     HAND_EACH(h, "rows", true, struct message *, first,
               has_keys ? next_row(topic, topic->messages.next) : NULL,
               next_row(topic, first->by_topic.next))
-    HAND_EACH(h, "row", true, struct message *, message, first, catalog_after(message))
-    if ((message = hand_message_ref(h, topic->looper, MESSAGE_KEY, message)) && h->reading)
-        index_move(&h->broker->catalog, key_node(message), NULL);
+        HAND_EACH(h, "row", true, struct message *, message, first, catalog_after(message))
+            if ((message = hand_message_ref(h, topic->looper, MESSAGE_KEY, message)) && h->reading)
+                index_move(&h->broker->catalog, key_node(message), NULL);
 }
 
 static void hand_topic(struct handover *h, struct looper *looper, struct topic *topic)
@@ -283,8 +293,7 @@ static void hand_topic(struct handover *h, struct looper *looper, struct topic *
         return;
     struct arrivals left = arrivals_of(topic);
     HAND_EACH(h, "messages", true, struct message *, message, next_arrival(&left),
-              next_arrival(&left))
-    {
+              next_arrival(&left)) {
         has_keys |= message && message->flags & MESSAGE_KEY;
         hand_message(h, topic, message);
     }
@@ -296,8 +305,7 @@ static void hand_topic(struct handover *h, struct looper *looper, struct topic *
 static void hand_awaiting(struct handover *h, const char *name, struct looper *looper,
                           struct list *head)
 {
-    HAND_LIST(h, name, true, links, head, struct links_part, queued)
-    {
+    HAND_LIST(h, name, true, links, head, struct links_part, queued) {
         struct message *message = hand_message_ref(h, looper, MESSAGE_LINKS, links_message(links));
         if (!h->reading || !message ||
             !handover_expect(h,
@@ -310,10 +318,8 @@ static void hand_awaiting(struct handover *h, const char *name, struct looper *l
 
 static void hand_blocked(struct handover *h, struct looper *looper)
 {
-    HAND_LIST(h, "blocking", true, tally, &looper->tallying.blocking, struct tally, by_looper)
-    {
-        HAND_LIST(h, "blocked", true, links, &tally->blocked, struct links_part, queued)
-        {
+    HAND_LIST(h, "blocking", true, tally, &looper->tallying.blocking, struct tally, by_looper) {
+        HAND_LIST(h, "blocked", true, links, &tally->blocked, struct links_part, queued) {
             struct message *message =
                 hand_message_ref(h, looper, MESSAGE_LINKS, links_message(links));
             if (!h->reading || !message || !handover_expect(h, message->place == PLACE_BLOCKED))
@@ -327,8 +333,7 @@ static void hand_blocked(struct handover *h, struct looper *looper)
 static void hand_memos(struct handover *h, struct looper *looper)
 {
     HAND_EACH(h, "memos", true, const struct memo *, memo, memo_next(looper, NULL),
-              memo_next(looper, memo))
-    {
+              memo_next(looper, memo)) {
         struct draft draft;
         if (memo)
             memo_draft(memo, &draft);
@@ -346,10 +351,10 @@ void hand_messages(struct handover *h, struct looper *looper)
     if (HAND(h, "tallies", tallies) && h->reading)
         handover_try(h, tallies_begin(looper));
     HAND_LIST(h, "topics", true, topic, &looper->routing.topics, struct topic, by_looper)
-    hand_topic(h, looper, topic);
+        hand_topic(h, looper, topic);
     HAND_LIST(h, "waiting_topics", true, topic, &looper->routing.waiting_topics, struct topic,
               by_looper)
-    hand_topic(h, looper, topic);
+        hand_topic(h, looper, topic);
     HAND(h, "values_made", looper->values.made);
     hand_awaiting(h, "awaiting", looper, &looper->values.waiting);
     hand_awaiting(h, "unchecked", looper, &looper->values.unchecked);

@@ -7,6 +7,10 @@
 #include "base/pool.h"
 #include "daemon/persist/state.h"
 
+DESCRIBED(sizeof(struct persist), 1096);
+DESCRIBED(sizeof(struct stub) + sizeof(struct remnant), 56);
+_Static_assert(TABLE_MESSAGES == 4 && TABLE_PROGRESS == 5, "these values are handed over");
+
 /* Leaves the writer that there may be to the caller. */
 static int start_new_writer(struct persist *persist)
 {
@@ -45,10 +49,18 @@ int persist_rest(struct persist *persist)
     if (r < 0)
         return r;
     writer_stop(old, &persist->open);
+    persist->pin_fd = db_pin_index(&persist->db);
     batch_follow(persist->open, broker_view(persist->broker).next_id);
     if (!persist->out_of_step)
         persist_pack_stale(persist);
     return 0;
+}
+
+void persist_resume(struct persist *persist)
+{
+    if (persist->pin_fd >= 0)
+        close(persist->pin_fd);
+    persist->pin_fd = -1;
 }
 
 static void hand_boot(struct handover *h, struct boot *boot)
@@ -67,7 +79,7 @@ static void hand_time(struct handover *h, struct persist *persist)
     hand_boot(h, &persist->boot);
     persist->record.base_ns = persist->boot.base_ns;
     HAND_ITEMS(h, "dated", false, struct boot, boot, &persist->dated)
-    hand_boot(h, boot);
+        hand_boot(h, boot);
     HAND(h, "shift_ns", persist->shift_ns);
     HAND(h, "down_unknown", persist->down_unknown);
     HAND(h, "boot_stale", persist->boot_stale);
@@ -86,8 +98,7 @@ static void hand_changes(struct handover *h, struct persist *persist)
 {
     if (h->reading)
         batch_follow(persist->open, broker_view(persist->broker).next_id);
-    HAND_LIST(h, "edits", true, edit, &persist->open->edits, struct edit, by_batch)
-    {
+    HAND_LIST(h, "edits", true, edit, &persist->open->edits, struct edit, by_batch) {
         struct edit row = edit ? *edit : (struct edit){ 0 };
         unsigned table = row.table, lineage = row.lineage;
         HAND(h, "table", table);
@@ -99,8 +110,7 @@ static void hand_changes(struct handover *h, struct persist *persist)
             handover_try(h, batch_put(persist->open, table, row.id, lineage, record));
     }
     HAND_EACH(h, "looper_rows", true, const struct looper *, looper, next_with_row(persist, NULL),
-              next_with_row(persist, looper))
-    {
+              next_with_row(persist, looper)) {
         uint64_t id = looper ? looper_id(looper) : 0;
         HAND(h, "id", id);
         if (h->reading)
@@ -120,6 +130,7 @@ static void hand_db(struct handover *h, struct persist *persist)
     snprintf(path, sizeof(path), "%s", db->path ? db->path : "");
     hand_string(h, "path", path, sizeof(path));
     const int directory_fd = hand_descriptor(h, "directory", db->directory_fd);
+    const int pin_fd = hand_descriptor(h, "index", persist->pin_fd);
     if (h->reading && handover_expect(h, path[0] == '/')) {
         const int r = db_reopen(db, path, directory_fd);
         if (!handover_try(h, r < 0 ? r : db_accept(db)))
@@ -127,14 +138,15 @@ static void hand_db(struct handover *h, struct persist *persist)
         else
             persist->aside = persist_find_aside(db);
     }
+    if (h->reading && pin_fd >= 0)
+        close(pin_fd);
     HAND(h, "has_tails", db->has_tails);
     db->has_deleted |= h->reading; /* so that it goes on shrinking */
 }
 
 void hand_persist(struct handover *h, struct persist **persist, const struct persist_setup *setup)
 {
-    HAND_IF(h, "store", *persist)
-    {
+    HAND_IF(h, "store", *persist) {
         struct persist *own = h->reading ? persist_new(setup) : *persist;
         if (!handover_made(h, own))
             break;
@@ -166,22 +178,21 @@ static struct remnant *hand_remnant(struct handover *h, struct remnant *remnant,
     HAND(h, "taken", remnant->taken);
     HAND(h, "keeps_rows", remnant->keeps_rows);
     HAND_IF(h, "shared", remnant->copies > 1)
-    hand_identity(h, REF_REMNANT, remnant);
+        hand_identity(h, REF_REMNANT, remnant);
     return remnant;
 }
 
 void hand_stubs(struct handover *h, struct buffer *stubs)
 {
-    HAND_ITEMS(h, "stubs", true, struct stub, stub, stubs)
-    {
+    HAND_ITEMS(h, "stubs", true, struct stub, stub, stubs) {
         HAND(h, "id", stub->id);
         HAND(h, "due_ns", stub->due_ns);
         HAND(h, "uid", stub->uid);
         HAND(h, "body_size", stub->body_size);
         struct remnant *remnant = hand_ref(h, "remnant", REF_REMNANT, stub->remnant);
         HAND_IF(h, "new_remnant", stub->remnant && !remnant)
-        if (handover_expect(h, !remnant))
-            remnant = hand_remnant(h, stub->remnant, stub->id);
+            if (handover_expect(h, !remnant))
+                remnant = hand_remnant(h, stub->remnant, stub->id);
         if (h->reading && (stub->remnant = remnant))
             remnant->copies++;
     }

@@ -9,6 +9,8 @@ bool persist_is_writing(const struct persist *persist);
 /* Waits for the writer, and has it rest until the next persist_flush(). Returns 0, or a negative
  * errno with nothing changed. */
 int persist_rest(struct persist *persist);
+/* After an upgrade that has failed. */
+void persist_resume(struct persist *persist);
 /* After the broker, and after persist_rest(). *@persist may be NULL. A reader logs why it fails. */
 void hand_persist(struct handover *h, struct persist **persist, const struct persist_setup *setup);
 /* A connection's; see persist_note_copy(). */

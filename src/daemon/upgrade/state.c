@@ -8,6 +8,11 @@
 #include "daemon/os/closer.h"
 #include "daemon/persist/handover.h"
 
+DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1016);
+DESCRIBED(sizeof(struct service), 1040);
+DESCRIBED(sizeof(struct user), 112);
+DESCRIBED(sizeof(struct conn), 576);
+
 /* A descriptor that is still to be closed could make exec wait, for as long as its sender likes. */
 bool state_is_settled(const struct state *state)
 {
@@ -46,8 +51,7 @@ static void hand_socket(struct handover *h, struct socket_file *file)
 
 static void hand_users(struct handover *h, struct users *users)
 {
-    HAND_LIST(h, "users", false, user, &users->all, struct user, by_users)
-    {
+    HAND_LIST(h, "users", false, user, &users->all, struct user, by_users) {
         uint32_t uid = user ? user->uid : 0;
         HAND(h, "uid", uid);
         if (!handover_made(h, user = user_obtain(users, uid)))
@@ -60,8 +64,7 @@ static void hand_users(struct handover *h, struct users *users)
 
 static void hand_unused(struct handover *h, struct descriptor_queue *queue)
 {
-    HAND_ITEMS(h, "unused", false, int, entry, &queue->entries)
-    {
+    HAND_ITEMS(h, "unused", false, int, entry, &queue->entries) {
         int error = MIN(*entry, 0);
         const int fd = hand_descriptor(h, "fd", MAX(*entry, -1));
         HAND(h, "error", error);
@@ -74,8 +77,7 @@ static void hand_unused(struct handover *h, struct descriptor_queue *queue)
 
 static void hand_meter(struct handover *h, const char *name, struct meter *meter)
 {
-    HAND_IF(h, name, meter_read(meter))
-    {
+    HAND_IF(h, name, meter_read(meter)) {
         HAND(h, "older", meter->older);
         HAND(h, "newer", meter->newer);
         HAND(h, "older_end", meter->older_end);
@@ -115,9 +117,8 @@ static struct task *hand_task(struct handover *h, struct conn *conn, op_fn *op)
 static void hand_request(struct handover *h, struct state *state, struct conn *conn)
 {
     HAND_IF(h, "upgrade", conn == state->asker)
-    hand_task(h, conn, upgrade_task_new);
-    HAND_IF(h, "sync", conn->awaits_room)
-    {
+        hand_task(h, conn, upgrade_task_new);
+    HAND_IF(h, "sync", conn->awaits_room) {
         struct task *task = hand_task(h, conn, op_sync);
         if (!task)
             break;
@@ -173,17 +174,42 @@ static void hand_conn(struct handover *h, struct state *state, struct conn *conn
     conn_touch(conn);
 }
 
+/* A reader's is to be freed, and NULL if there is none. */
+static struct zone *hand_zone(struct handover *h, const struct zone *zone)
+{
+    CLEANUP(buffer_deinit) struct buffer periods = { 0 };
+
+    if (zone)
+        buffer_append(&periods, (struct span){ (const char *)zone->periods,
+                                               (zone->count + 1) * sizeof(*zone->periods) });
+    HAND_ITEMS(h, "periods", true, struct zone_period, period, &periods) {
+        HAND(h, "start", period->start);
+        HAND(h, "offset", period->offset);
+    }
+    const size_t count = buffer_size(&periods) / sizeof(*zone->periods);
+    if (!handover_try(h, periods.failed ? -ENOMEM : 0) || zone || count < 2)
+        return NULL;
+    struct zone *made = malloc(sizeof(*made) + buffer_size(&periods));
+    if (handover_made(h, made)) {
+        made->count = count - 1;
+        span_copy((char *)made->periods, buffer_span(&periods));
+    }
+    return made;
+}
+
 /* They are read again, so that no post has to wait for one that it would not have waited for. */
 static void hand_zones(struct handover *h, struct zones *zones)
 {
     struct span name = { 0 };
 
     HAND_EACH(h, "zones", false, bool, more, (name = zones_next_name(zones, name)).data,
-              (name = zones_next_name(zones, name)).data)
-    {
+              (name = zones_next_name(zones, name)).data) {
+        struct zone *last = hand_zone(h, h->reading ? NULL : zones_get(zones, name));
         name = hand_text(h, "name", name);
         if (h->reading && handover_expect(h, name.data))
-            zones_get(zones, name);
+            zones_inherit(zones, name, last);
+        else
+            free(last);
     }
 }
 
@@ -204,8 +230,8 @@ static void hand_configuration(struct handover *h, struct configurer *configurer
     if (h->reading && !handover_made(h, old))
         return;
     HAND_EACH(h, "configured_paused", false, const struct config_looper *, section,
-              next_paused(config, 0), next_paused(config, (size_t)(section - config->loopers) + 1))
-    {
+              next_paused(config, 0),
+              next_paused(config, (size_t)(section - config->loopers) + 1)) {
         const struct span name = hand_text(h, "looper", span_of(section ? section->name : NULL));
         struct config_looper *made = old ? (void *)buffer_reserve(&paused, sizeof(*made)) : NULL;
         if (!old || !handover_expect(h, name.size) || !handover_made(h, made))
@@ -232,6 +258,18 @@ static void hand_history(struct handover *h, struct state *state)
 
     if (r < 0)
         log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
+    HAND_EACH(h, "history_gaps", true, const struct total *, owed,
+              recorder_next_gap(recorder, NULL), recorder_next_gap(recorder, owed)) {
+        struct total gap = owed ? *owed : (struct total){ 0 };
+        HAND(h, "missed", gap.count);
+        HAND(h, "time_ms", gap.earliest);
+        HAND(h, "until_ms", gap.latest);
+        HAND(h, "expires_ms", gap.expires_last);
+        gap.looper = hand_text(h, "looper", gap.looper);
+        if (h->reading &&
+            handover_expect(h, gap.looper.size && !address_check(gap.looper, ADDRESS_LOOPER)))
+            recorder_add_gap(recorder, &gap);
+    }
 }
 
 void hand_state(struct handover *h, struct state *state)
@@ -250,11 +288,10 @@ void hand_state(struct handover *h, struct state *state)
     hand_socket(h, &service->socket);
     hand_users(h, &service->users);
     HAND_LIST(h, "connections", false, conn, &service->conns, struct conn, by_service)
-    hand_conn(h, state, conn);
+        hand_conn(h, state, conn);
     hand_zones(h, &service->zones);
     hand_broker(h);
-    HAND_LIST(h, "clients", true, conn, &service->conns, struct conn, by_service)
-    {
+    HAND_LIST(h, "clients", true, conn, &service->conns, struct conn, by_service) {
         struct client *client = hand_ref(h, "client", REF_CLIENT, conn ? conn->client : NULL);
         if (handover_expect(h, client))
             hand_client(h, client);

@@ -208,6 +208,8 @@ void upgrade_execute(struct upgrade *upgrade, int listener_fd)
     if (prepare(upgrade, &error) == 0)
         write_and_execute(upgrade, &state, &error);
     fail(upgrade, &error);
+    if (upgrade->wire->service.persist)
+        persist_resume(upgrade->wire->service.persist);
     recorder_resume(&upgrade->wire->recorder);
     clock_paused(&upgrade->wire->service.clock);
 }
