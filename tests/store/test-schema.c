@@ -156,7 +156,8 @@ START_TEST(the_version_rises_only_once_something_new_is_stored)
     struct daemon *mqd = rig_start(NULL);
     struct peer *peer = peer_connect(mqd);
 
-    OK(peer, "{'op':'create','looper':'q','durable':true,'ttl':9000,'max_bytes':9000,'paused':false}");
+    OK(peer,
+       "{'op':'create','looper':'q','durable':true,'ttl':9000,'max_bytes':9000,'paused':false}");
     OK(peer, "{'op':'subscribe','to':'q/job','group':'g','max_attempts':3,'count':1}");
     OK(peer, "{'op':'post','to':'q/job','priority':0}");
     OK(peer, "{'op':'nack','lease':%lld,'reason':'no'}", INT_OF(EVENT(peer, "{}"), "lease"));
