@@ -9,8 +9,7 @@
 
 /* An op returns 0; or a negative errno from the core or from REFUSE(); or one of these. */
 #define CALL_PENDING 1 /* it has become a task, which will answer */
-#define CALL_AGAIN 2 /* it has changed nothing, and gets the line again, maybe after a suspension \
-                      */
+#define CALL_AGAIN 2   /* it has changed nothing, and gets the line again in a later turn */
 
 #define REFUSE(call, code, ...) wire_refuse(&(call)->request->error, WIRE_##code, __VA_ARGS__)
 
