@@ -164,13 +164,14 @@ static void check_index(const struct hash *table, uint64_t hash)
     for (struct index_node *node = oldest; node; newest = node, node = index_next(node), found++) {
         const struct item *item = CONTAINER_OF(node, struct item, index);
         EXPECT(item->in && node->entry.hash == hash, "item %zu", found);
+        EXPECT(index_previous(node) == newest, "item %zu", found);
         EXPECT(!newest || CONTAINER_OF(newest, struct item, index)->added < item->added, "item %zu",
                found);
     }
     for (size_t i = 0; i < ITEMS; i++)
         wanted += items[i].in && items[i].index.entry.hash == hash;
     ck_assert_uint_eq(found, wanted);
-    ck_assert(!oldest || index_previous(oldest) == newest);
+    ck_assert(!oldest || index_last(oldest) == newest);
 }
 
 START_TEST(an_index_lists_a_hash_from_oldest_to_newest)
