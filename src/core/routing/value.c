@@ -32,8 +32,6 @@ static void find_in_order(struct value_batch *batch, struct looper *looper, stru
     struct tree_node *node =
         tree_after(&looper->values.by_id, (struct rank){ (int64_t)id, UINT64_MAX });
 
-    batch->count = 0;
-    batch->last_id = id;
     for (size_t steps = 0; node && steps < STEPS_MAX && batch->count < ARRAY_LEN(batch->values);
          steps++) {
         const struct message *value = TREE_ITEM(node, struct links_part, value)->message;
@@ -86,6 +84,9 @@ void values_find(struct value_batch *batch, struct looper *looper, struct span p
 {
     const bool exact = !pattern_has_wildcard(pattern);
 
+    batch->count = 0;
+    batch->last_id = id;
+    batch->more = false;
     if (!exact)
         find_in_order(batch, looper, pattern, id);
     if (exact || (batch->more && batch->count < ARRAY_LEN(batch->values)))
