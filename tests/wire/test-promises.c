@@ -237,13 +237,13 @@ END_TEST
 START_TEST(a_loopers_limits_can_be_set_back_to_the_daemons)
 {
     struct peer *peer = start();
-    DO(peer, "create", "'looper':'q','max_messages':1,'max_bytes':200");
-    POST(peer, "'to':'q/t'");
+    DO(peer, "create", "'looper':'q','max_messages':1,'max_bytes':1000");
+    POST(peer, "'to':'q/t','body':'%0600d'", 0);
     DONT(peer, "full", "max_messages", "post", "'to':'q/t'");
     DO(peer, "create", "'looper':'q','max_messages':0");
-    DONT(peer, "full", "max_bytes", "post", "'to':'q/t'");
+    DONT(peer, "full", "max_bytes", "post", "'to':'q/t','body':'%0600d'", 0);
     DO(peer, "create", "'looper':'q','max_bytes':0");
-    POST(peer, "'to':'q/t'");
+    POST(peer, "'to':'q/t','body':'%0600d'", 0);
 }
 END_TEST
 
