@@ -67,7 +67,7 @@ const char *share_parse(struct span text, int64_t *share)
 
     snprintf(copy, sizeof(copy), "%.*s", SPAN_ARGS(text));
     const double number = strtod(copy, &end);
-    if (!text.size || end != copy + text.size || !(number >= 0 && number <= 1))
+    if (!text.size || (size_t)(end - copy) != text.size || !(number >= 0 && number <= 1))
         return "expected a number from 0 to 1, such as 0.2";
     *share = (int64_t)(number * SHARE_WHOLE + 0.5); /* NOLINT(bugprone-incorrect-roundings) */
     return NULL;

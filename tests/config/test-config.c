@@ -352,6 +352,7 @@ START_TEST(a_ring_that_memory_would_stop_first_gets_a_warning)
     struct config *config =
         parse("[daemon]\nmax_memory = 4M\n[looper log]\nmax_bytes = 3M\nwhen_full = Drop_Oldest\n"
               "[looper small]\nmax_bytes = 1M\nwhen_full = drop_oldest\n");
+    ck_assert_uint_eq(config->looper_count, 2);
     ck_assert_ptr_nonnull(strstr(last_warning, ":3: posts will be refused at max_memory_per_user"));
 }
 END_TEST

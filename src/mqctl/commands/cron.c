@@ -192,8 +192,10 @@ static int run_file(const struct args *args, struct cron_file *file, const char 
     CLEANUP(freep) char *pattern = NULL;
     struct cron cron = {
         .conn = connection_open(args, MQD_RECONNECT),
-        .sync = { &cron.conn, file, must(asprintf(&pattern, "%s**", prefix) < 0 ? NULL : pattern),
-                  time_own_zone() },
+        .sync = { .conn = &cron.conn,
+                  .file = file,
+                  .pattern = must(asprintf(&pattern, "%s**", prefix) < 0 ? NULL : pattern),
+                  .zone = time_own_zone() },
         .prefix = prefix,
         .home = find_home(),
     };
