@@ -94,6 +94,8 @@ class Soak:
         while now() < self.start + share * self.seconds or not rss_mib:
             end = now() + min(CYCLE_S, max(5, self.seconds / 30))
             await run_cycle(Cycle(daemon, self.ledger, self.random, end), upgrades, restarts)
+            if upgrades:  # so that all that is measured is what a handover carries on
+                await insist(daemon, "upgrade")
             await check_descriptors(daemon, self.descriptors)
             await asyncio.sleep(2)  # time to give memory back
             rss_mib.append(daemon.rss_mib())
