@@ -207,13 +207,7 @@ static int prepare(struct archive *archive)
                     "PRAGMA cache_size = -%d; PRAGMA cell_size_check = ON",
                     ARCHIVE_CACHE_KIB);
     if (r == 0)
-        r = sql_prepare(db, &db->begin, "BEGIN IMMEDIATE");
-    if (r == 0)
-        r = sql_prepare(db, &db->commit, "COMMIT");
-    if (r == 0)
-        r = sql_prepare(db, &db->page_count, "PRAGMA page_count");
-    if (r == 0)
-        r = sql_prepare(db, &db->free_count, "PRAGMA freelist_count");
+        r = sql_prepare_common(db);
     for (size_t i = 0; i < STATEMENTS && r == 0; i++)
         r = sql_check(db,
                       sqlite3_prepare_v3(db->sqlite, statements[i], -1, SQLITE_PREPARE_PERSISTENT,

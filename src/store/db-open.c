@@ -274,13 +274,7 @@ static int prepare_statements(struct db *db)
         if (r == 0)
             r = sql_prepare(db, &db->remove[table], "DELETE FROM %s WHERE id = ?", name);
     }
-    if (r == 0)
-        r = sql_prepare(db, &db->begin, "BEGIN IMMEDIATE");
-    if (r == 0)
-        r = sql_prepare(db, &db->commit, "COMMIT");
-    if (r == 0)
-        r = sql_prepare(db, &db->page_count, "PRAGMA page_count");
-    return r < 0 ? r : sql_prepare(db, &db->free_count, "PRAGMA freelist_count");
+    return r < 0 ? r : sql_prepare_common(db);
 }
 
 static int allow_writing(struct db *db)

@@ -85,3 +85,13 @@ int sql_step(struct db *db, sqlite3_stmt *statement, int64_t *out)
     sqlite3_reset(statement);
     return r;
 }
+
+int sql_prepare_common(struct db *db)
+{
+    int r = sql_prepare(db, &db->begin, "BEGIN IMMEDIATE");
+    if (r == 0)
+        r = sql_prepare(db, &db->commit, "COMMIT");
+    if (r == 0)
+        r = sql_prepare(db, &db->page_count, "PRAGMA page_count");
+    return r < 0 ? r : sql_prepare(db, &db->free_count, "PRAGMA freelist_count");
+}

@@ -22,3 +22,5 @@ static inline void sql_finalizep(sqlite3_stmt **statement)
 {
     sqlite3_finalize(*statement);
 }
+/* Prepares the statements that any struct db needs: for transactions, and for counting pages. */
+int sql_prepare_common(struct db *db);
