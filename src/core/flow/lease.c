@@ -106,7 +106,7 @@ static void die(struct copy *copy, bool overtaken)
 {
     struct looper *looper = copy_looper(copy);
 
-    copy_place(copy, COPY_DEAD, to_wall(looper->broker, looper->broker->now_ns));
+    copy_place(copy, COPY_DEAD, broker_wall_now(looper->broker));
     copy->overtaken = overtaken;
     COUNT_JOB(copy, died);
     looper->broker->host->copy_died(looper->broker, copy);

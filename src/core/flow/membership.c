@@ -92,7 +92,7 @@ int group_new(struct group **out, struct looper *looper, uint32_t uid, struct sp
         return -ENOMEM;
     *group = (struct group){
         .handle = { .type = &group_type, .looper = looper, .account = account, .bytes = bytes },
-        .by_name.hash = group_name_hash(looper, name),
+        .by_name.hash = looper_hash(looper, name),
         .name_size = (uint8_t)name.size,
     };
     list_init(&group->by_route);

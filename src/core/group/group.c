@@ -3,14 +3,9 @@
 #include "core/group/lineup.h"
 #include "core/group/rate.h"
 
-uint64_t group_name_hash(const struct looper *looper, struct span name)
-{
-    return hash_bytes(name, hash_mix(looper->broker->seed ^ (uintptr_t)looper));
-}
-
 struct group *group_find(const struct looper *looper, struct span name)
 {
-    uint64_t hash = group_name_hash(looper, name);
+    uint64_t hash = looper_hash(looper, name);
 
     HASH_FOR_EACH(group, &looper->broker->groups, hash, struct group, by_name.node)
         if (group->handle.looper == looper && span_equal(group_name(group), name))

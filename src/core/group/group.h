@@ -56,7 +56,6 @@ struct member {
     bool retired; /* it has ended, but for the leases that it still holds */
 };
 
-uint64_t group_name_hash(const struct looper *looper, struct span name);
 /* Whether it has as many leases out as it or its looper allows. */
 bool group_is_full(const struct group *group);
 /* Follows a change that may have let it start a lease, or stopped it from doing so. */

@@ -21,14 +21,9 @@ static size_t size_for(struct span address, struct span key)
     return offsetof(struct memo, text) + address.size + key.size;
 }
 
-static uint64_t key_hash(const struct looper *looper, struct span key)
-{
-    return hash_bytes(key, hash_mix(looper->broker->seed ^ (uintptr_t)looper));
-}
-
 static uint32_t name_hash(const struct looper *looper, struct span address, struct span key)
 {
-    return (uint32_t)hash_bytes(address, key_hash(looper, key));
+    return (uint32_t)hash_bytes(address, looper_hash(looper, key));
 }
 
 uint64_t memo_hash(const struct hash_node *node)
@@ -114,7 +109,7 @@ void memo_link(struct looper *looper, struct memo *memo, uint64_t message_id)
         memo_forget(looper, other);
     memo->by_expiry.rank.seq = message_id;
     hash_add(&looper->broker->memos, &memo->by_name, hash_mix(memo->hash));
-    index_add(&looper->broker->memo_keys, &memo->by_key, key_hash(looper, key_of(memo)));
+    index_add(&looper->broker->memo_keys, &memo->by_key, looper_hash(looper, key_of(memo)));
     looper->counts.remembered++;
 }
 
@@ -217,7 +212,7 @@ static struct memo *next_candidate(const struct looper *looper, const struct sel
         return next_named(looper, selector->pattern, selector->key, previous);
     struct index_node *node =
         previous ? index_next(&previous->by_key)
-                 : index_find(&looper->broker->memo_keys, key_hash(looper, selector->key));
+                 : index_find(&looper->broker->memo_keys, looper_hash(looper, selector->key));
     return node ? CONTAINER_OF(node, struct memo, by_key) : NULL;
 }
 

@@ -6,14 +6,9 @@
 /* A step back of up to this much repeats no time of a rule. */
 #define SMALL_STEP_NS (NS_PER_SEC * 3 * 3600)
 
-static int64_t wall_now(const struct broker *broker)
-{
-    return to_wall(broker, broker->now_ns);
-}
-
 static int64_t rule_next(struct broker *broker, const struct terms *terms, int64_t after_ns)
 {
-    if (wall_is_unset(wall_now(broker)))
+    if (wall_is_unset(broker_wall_now(broker)))
         return NS_NEVER;
     return broker->host->rule_next(broker, terms_text(terms, TERM_CRON), terms_text(terms, TERM_TZ),
                                    after_ns);
@@ -21,7 +16,7 @@ static int64_t rule_next(struct broker *broker, const struct terms *terms, int64
 
 int64_t cron_first_time(struct broker *broker, const struct terms *terms)
 {
-    return rule_next(broker, terms, wall_now(broker));
+    return rule_next(broker, terms, broker_wall_now(broker));
 }
 
 /* These two turn the draft of @last into that of the next, and return how many were missed. */
@@ -29,7 +24,7 @@ int64_t cron_first_time(struct broker *broker, const struct terms *terms)
 static int64_t next_by_rule(struct draft *draft, const struct message *last)
 {
     struct broker *broker = message_broker(last);
-    const int64_t now_ns = wall_now(broker), when_ns = message_when(last);
+    const int64_t now_ns = broker_wall_now(broker), when_ns = message_when(last);
     const bool just_ahead = when_ns > now_ns && when_ns <= ns_add(now_ns, SMALL_STEP_NS);
 
     draft->flags |= MESSAGE_AT;
@@ -118,7 +113,7 @@ static void retime(struct broker *broker,
 
 static bool is_by_its_rule(const struct draft *draft, struct broker *broker)
 {
-    return draft->due_ns > wall_now(broker) && !terms_have(&draft->terms, TERM_MOVED);
+    return draft->due_ns > broker_wall_now(broker) && !terms_have(&draft->terms, TERM_MOVED);
 }
 
 /* It has no time; or one that shows that the clock is far behind where it was when last set. */
@@ -126,7 +121,7 @@ static bool is_too_far_off(const struct draft *draft, struct broker *broker)
 {
     return draft->due_ns == NS_NEVER ||
            (is_by_its_rule(draft, broker) &&
-            rule_next(broker, &draft->terms, ns_add(wall_now(broker), SMALL_STEP_NS)) <
+            rule_next(broker, &draft->terms, ns_add(broker_wall_now(broker), SMALL_STEP_NS)) <
                 draft->due_ns);
 }
 
@@ -144,16 +139,16 @@ static bool is_off_its_rule(const struct draft *draft, struct broker *broker)
 
 void crons_follow_step(struct broker *broker, int64_t before_wall_ns)
 {
-    if (wall_is_unset(wall_now(broker)))
+    if (wall_is_unset(broker_wall_now(broker)))
         return;
     if (wall_is_unset(before_wall_ns))
         retime(broker, is_too_far_off);
-    else if (before_wall_ns > ns_add(wall_now(broker), SMALL_STEP_NS))
+    else if (before_wall_ns > ns_add(broker_wall_now(broker), SMALL_STEP_NS))
         retime(broker, NULL);
 }
 
 void broker_follow_zones(struct broker *broker)
 {
-    if (!wall_is_unset(wall_now(broker)))
+    if (!wall_is_unset(broker_wall_now(broker)))
         retime(broker, is_off_its_rule);
 }

@@ -6,14 +6,10 @@
 #include "core/life/repeat.h"
 #include "core/life/victim.h"
 
-static uint64_t tag_hash(const struct looper *looper, struct span tag)
-{
-    return hash_bytes(tag, hash_mix(looper->broker->seed ^ (uintptr_t)looper));
-}
-
 struct tally *tally_find(const struct looper *looper, struct span tag)
 {
-    HASH_FOR_EACH(tally, &looper->broker->tallies, tag_hash(looper, tag), struct tally, by_tag.node)
+    HASH_FOR_EACH(tally, &looper->broker->tallies, looper_hash(looper, tag), struct tally,
+                  by_tag.node)
         if (tally->looper == looper &&
             span_equal((struct span){ tally->tag, tally->tag_size }, tag))
             return tally;
@@ -41,7 +37,7 @@ static int obtain(const struct message *message, struct span tag)
     }
     if (!(tally = malloc(sizeof(*tally) + tag.size)))
         return -ENOMEM;
-    *tally = (struct tally){ .by_tag.hash = tag_hash(looper, tag),
+    *tally = (struct tally){ .by_tag.hash = looper_hash(looper, tag),
                              .looper = looper,
                              .payer = message_account(message),
                              .refs = 1,

@@ -105,6 +105,12 @@ bool looper_is_vacant(const struct looper *looper);
 /* When its next message falls due, or NS_NEVER. */
 int64_t looper_next_due(const struct looper *looper);
 
+/* For a table that all loopers share: the hash of a name that is @looper's own. */
+static inline uint64_t looper_hash(const struct looper *looper, struct span name)
+{
+    return hash_bytes(name, hash_mix(looper->broker->seed ^ (uintptr_t)looper));
+}
+
 static inline void looper_changed(struct looper *looper, enum change change)
 {
     looper->broker->host->looper_changed(looper->broker, looper, change);
@@ -135,7 +141,7 @@ static ALWAYS_INLINE struct message *looper_due_at(const struct looper *looper)
 {
     const struct broker *broker = looper->broker;
     struct message *first = queue_first(&looper->wall);
-    return first && first->due_ns <= to_wall(broker, broker->now_ns) ? first : NULL;
+    return first && first->due_ns <= broker_wall_now(broker) ? first : NULL;
 }
 
 /* The same for `future`. */

@@ -61,6 +61,11 @@ static inline int64_t to_wall(const struct broker *broker, int64_t boot_ns)
     return ns_add(boot_ns, broker->wall_offset_ns);
 }
 
+static inline int64_t broker_wall_now(const struct broker *broker)
+{
+    return to_wall(broker, broker->now_ns);
+}
+
 static inline int64_t to_boot(const struct broker *broker, int64_t wall_ns)
 {
     return wall_ns == NS_NEVER ? NS_NEVER : ns_add(wall_ns, -broker->wall_offset_ns);

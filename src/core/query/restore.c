@@ -152,8 +152,7 @@ static int restore_copy(struct message *message, struct group *group, const stru
                    saved->state == COPY_DEAD ? saved->died_wall_ns : saved->until_ns);
         copy->carried = carried && saved->state == COPY_BACKOFF;
     } else if (leased && (copy->overtaken || copy_is_spent(copy))) {
-        copy_place(copy, COPY_DEAD,
-                   to_wall(message_broker(message), message_broker(message)->now_ns));
+        copy_place(copy, COPY_DEAD, broker_wall_now(message_broker(message)));
         copy->overtaken = false; /* it died of the crash, and takes no other's place */
         message_broker(message)->host->copy_died(message_broker(message), copy);
         MONITOR_TRACE(message_looper(message), .kind = TRACE_DEAD, .message = message, .copy = copy,
