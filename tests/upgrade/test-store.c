@@ -22,7 +22,7 @@ START_TEST(what_the_disk_has_refused_is_written_by_the_new_program)
     REFUSED(peer, "store_failed", "", "{'op':'remove','to':'q','tag':'t'}");
     REFUSED(upgraded(peer), "full", "refusing writes", POST "'body':'refused'}");
     faults->syncs_fail = false;
-    daemon_await_log(mqd, "works again");
+    daemon_await_log(mqd, "mqd.db works again");
     OK(peer = crash(mqd), "{'op':'subscribe','to':'q'}");
     BODIES(peer, "owed");
 }
