@@ -76,9 +76,9 @@ async def until_restart(daemon: Daemon) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def connect(daemon: Daemon) -> AsyncIterator[Client]:
+async def connect(daemon: Daemon, longest_line: int = 2**16) -> AsyncIterator[Client]:
     """The connection ends abruptly, as a killed process's does."""
-    reader, writer = await asyncio.open_unix_connection(sock=await dial(daemon))
+    reader, writer = await asyncio.open_unix_connection(sock=await dial(daemon), limit=longest_line)
     try:
         yield Client(reader, writer)
     finally:
@@ -88,5 +88,5 @@ async def connect(daemon: Daemon) -> AsyncIterator[Client]:
 async def insist(daemon: Daemon, op: str, **fields: object) -> Line:
     """Makes a request on a connection of its own, again after each restart that cuts it off."""
     while True:
-        async with until_restart(daemon), connect(daemon) as client:
+        async with until_restart(daemon), connect(daemon, longest_line=2**24) as client:
             return await client.call(op, **fields)

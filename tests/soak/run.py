@@ -9,7 +9,9 @@ it is also restarted, by SIGTERM and by SIGKILL.
 
 Four trials follow, each with a daemon of its own and for a further 3% of the time: clean stops
 with a subscriber `stalled` beside a group, and with a lone `slow` one; `boots` without a clock;
-and the `limits` of a small max_memory."""
+and the `limits` of a small max_memory. The last, for a further 25%, is `mixed`: ordered, rated,
+exclusive, unique and blocked jobs, schedules, values, wills, a ring and the history, amid pauses,
+barriers, reloads, upgrades, stops, crashes and reboots. Only root's run has a second user."""
 
 import argparse
 import asyncio
@@ -37,6 +39,7 @@ CYCLE_S = 30
 STEADY_SHARE = 0.45
 UPGRADES_SHARE = 0.76
 TRIAL_SHARE = 0.03
+MIXED_SHARE = 0.25
 CLIENTS = 2 * [post_jobs] + [
     remind_and_cancel,
     run_and_kill_mqctl,
@@ -176,7 +179,7 @@ def main() -> None:
         else:
             asyncio.run(soak.run(only_upgrades=False))
             for name in ["limits"] if args.stateless else TRIALS:
-                asyncio.run(soak.trial(name, TRIAL_SHARE))
+                asyncio.run(soak.trial(name, MIXED_SHARE if name == "mixed" else TRIAL_SHARE))
     except KeyboardInterrupt:
         sys.exit("soak: interrupted")
     except Exception as error:

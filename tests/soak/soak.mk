@@ -1,4 +1,4 @@
-# `make soak` abuses a private daemon for some 20 minutes; SOAK passes arguments, as in SOAK=--help.
+# `make soak` abuses a private daemon for half an hour; SOAK passes arguments, as in SOAK=--help.
 PACKAGES_soak += python3
 
 .PHONY: soak

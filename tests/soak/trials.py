@@ -6,6 +6,7 @@ from random import Random
 
 from boots import boots_without_a_clock
 from limits import small_max_memory
+from mixed import everything_at_once
 from stops import lone_slow_subscriber, stalled_beside_a_group
 
 # Takes the build, a folder to make, and when to end. Returns what it did, or raises a Fault.
@@ -16,4 +17,5 @@ TRIALS: dict[str, Trial] = {
     "slow": lone_slow_subscriber,
     "boots": boots_without_a_clock,
     "limits": small_max_memory,
+    "mixed": everything_at_once,
 }
