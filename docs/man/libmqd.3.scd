@@ -76,6 +76,10 @@ while (mqd_next(mq, -1, &event) > 0) {
 An event stays valid until the next *mqd_next*() or *mqd_process*(), so a worker
 may make other calls while it holds one.
 
+A worker that reads events during a job gets *MQD_INTERRUPT*, with the *lease*,
+if the job is removed with *interrupt*. It still has to end the lease with
+*mqd_ack*() or *mqd_nack*().
+
 ## Any request
 
 Name the op, add its fields, and call. Only the last step needs checking, as it
@@ -93,12 +97,26 @@ if (mqd_call(mq, &reply) == 0)
     msg = mqd_get_int(reply, "msg");
 ```
 
+Add a flag with *mqd_add_bool*(), and a fraction, such as a *jitter* of "0.2",
+with *mqd_add_json*(). For a field that a shorthand lacks, build its request
+yourself:
+
+```
+mqd_begin(mq, "nack");
+mqd_add_int(mq, "lease", mqd_get_int(event, "lease"));
+mqd_add_text(mq, "reason", "the relay is down");
+mqd_add_text(mq, "detail", transcript);
+r = mqd_call(mq, NULL);
+```
+
 A body that is plain text goes in with *mqd_add_text*() and comes out with
 *mqd_get_text*(). JSON goes in with *mqd_add_json*() and comes out with
 *mqd_get_json*(). It is checked but never reformatted, so large integers and
 escapes survive. As a request is one line, line ends between its tokens become
 spaces, and a byte order mark and space around the value are dropped. Use a JSON
-library to look inside bodies, and inside the lists of *dump* and *stats*.
+library to look inside bodies, and inside the lists of replies such as *dump*'s.
+To read retained values without one, subscribe: they come first, with *retained*
+true, and again each time the subscription is renewed.
 
 A *watch* takes its descriptor with *mqd_add_fd*():
 
@@ -107,48 +125,6 @@ mqd_begin(mq, "watch");
 mqd_add_text(mq, "to", "children/exited");
 mqd_add_json(mq, "events", "[\\"input\\"]");
 mqd_add_fd(mq, pidfd);
-r = mqd_call(mq, NULL);
-```
-
-## Jobs, schedules and state
-
-These need no function of their own. *mqd-protocol*(7) says what each field does.
-
-[[ *Add it with*
-:< *Field*
-|  mqd_add_int
-:  priority, unique, max_in_flight, max_per_topic, rate, per
-|  mqd_add_bool
-:  exclusive, retain, retained, interrupt
-|  mqd_add_text
-:  after_tag, cron, tz, if_pending, on_close, detail
-|  mqd_add_json
-:  jitter, as in "0.2"
-
-A service declares its schedule at every start, and it keeps its time:
-
-```
-mqd_begin(mq, "post");
-mqd_add_text(mq, "to", "ops/backup");
-mqd_add_text(mq, "key", "nightly");
-mqd_add_text(mq, "cron", "30 3 * * *");
-mqd_add_text(mq, "tz", "Europe/Berlin");
-r = mqd_call(mq, NULL);
-```
-
-*reschedule*, *get*, *scan* and *history* are requests like any other. To read
-retained values without a JSON library, subscribe: they come first, with
-*retained* true, and again after each renewal.
-
-A worker that reads events during a job gets *MQD_INTERRUPT*, with the *lease*, if
-the job is removed with *interrupt*. It still has to finish the lease. To give a
-*detail*, build the *nack* yourself:
-
-```
-mqd_begin(mq, "nack");
-mqd_add_int(mq, "lease", mqd_get_int(event, "lease"));
-mqd_add_text(mq, "reason", "the relay is down");
-mqd_add_text(mq, "detail", transcript);
 r = mqd_call(mq, NULL);
 ```
 
@@ -185,10 +161,11 @@ worker that queues its *ack* and then starts a long job should flush first.
 
 ## Event loops
 
-Register *mqd_fd*() for *mqd_events*() once, with *poll*(2), *sd_event_add_io*(3)
-or libuv's uv_poll_start(). When it is ready, call *mqd_process*(): once, or until
-it returns 0. No timer or hook before sleeping is needed, and the descriptor
-stays the same across reconnections. An edge-triggered loop must go on until 0.
+Register *mqd_fd*() for *mqd_events*() once, with *poll*(2),
+*sd_event_add_io*(3) or libuv's uv_poll_start(). When it is ready, call
+*mqd_process*(): once, or until it returns 0. No timer or hook before sleeping
+is needed, and the descriptor stays the same across reconnections. An
+edge-triggered loop must go on until 0.
 
 Send with *mqd_send*(). *mqd_call*(), *mqd_flush*() and the shorthands may be
 mixed in, but they block.
@@ -203,36 +180,38 @@ When the connection is lost, *mqd_next*() returns, in this order:
 . *MQD_DISCONNECTED*. All leases have ended, and no *done* event that was owed
   will come.
 . An *MQD_ENDED* for each barrier, idle handler, watch and held pause that
-  belonged to the connection, and for its posts with *on_close*.
+  belonged to the connection, and for its wills and tied messages.
 
-Those have the *op* "post", and their *on_close*. Wills are reported once for each
-address and key, with the latest's *msg*, unless this handle has removed that by
-its *msg*. Tied messages are reported once for each looper, whether or not any
-were left. The library posts neither kind again: do that, and announce yourself
-anew, after *MQD_RECONNECTED*.
-
-Without *MQD_RECONNECT*, subscriptions and monitors are reported as ended too,
-and the handle then only fails with *-ENOTCONN*.
-
-With it, the library connects again: at once, and then at intervals that double
-from 10 ms to 1 s. *MQD_RECONNECTED* follows, and for each subscription and
-monitor *MQD_RENEWED*, or *MQD_ENDED* if the daemon now refuses it. The daemon's
-*sub* changes, but *mqd_event_request*() of its messages does not, and that is
-the number that *mqd_unsubscribe*() takes.
-
-*MQD_CONNECT_LATER* is for a program that may start before the daemon. It implies
-*MQD_RECONNECT*, and the handle begins as if it had lost the daemon: blocking calls
-wait for it, and an event loop sends its first requests at *MQD_RECONNECTED*, which
-comes even if the daemon was there all along.
-
-A request of which any byte was written is never sent again. To repeat a post
-without doubling a pending message, give it a *key*. A program that only makes
-blocking calls need not read events: *mqd_call*() connects again by itself.
-Subscriptions are renewed only once the program has taken *MQD_DISCONNECTED*, as
-a new daemon may give out the same lease numbers; forget the old ones then.
+For wills and tied messages, the event has the *op* "post" and their *on_close*.
+There is one for each address and key that had a will, with the latest will's
+*msg*, unless this handle has removed that will by its *msg*. There is one for
+each looper that was posted tied messages, whether or not any were left. The
+library posts neither kind again: do that yourself after *MQD_RECONNECTED*.
 
 To learn when a barrier has ended, the library asks for its *notify* events, and
 drops them unless the caller asked too.
+
+Without the flag *MQD_RECONNECT*, subscriptions and monitors are reported as
+ended too, and the handle then only fails with *-ENOTCONN*.
+
+## Reconnecting
+
+With *MQD_RECONNECT*, the library connects again: at once, and then at intervals
+that double from 10 ms to 1 s. *MQD_RECONNECTED* follows, and for each
+subscription and monitor *MQD_RENEWED*, or *MQD_ENDED* if the daemon now refuses
+it. The daemon's *sub* changes, but *mqd_event_request*() of its messages does
+not, and that is the number that *mqd_unsubscribe*() takes.
+
+A request of which any byte was written is never sent again. To make a post safe
+to repeat, give it a *key* and *unique*. A program that only makes blocking
+calls need not read events: *mqd_call*() connects again by itself. Subscriptions
+are renewed only once the program has taken *MQD_DISCONNECTED*, as a new daemon
+may give out the same lease numbers; forget the old ones then.
+
+*MQD_CONNECT_LATER* is for a program that may start before the daemon. It
+implies *MQD_RECONNECT*, and the handle begins as if it had lost the daemon:
+blocking calls wait for it, and an event loop sends its first requests at
+*MQD_RECONNECTED*, which comes even if the daemon was there all along.
 
 # ERRORS
 
@@ -252,8 +231,8 @@ it on a terminal.
 
 # EXAMPLES
 
-Whole programs in C, Python, Node.js and shell are in _docs/examples_ in the
-source, and among the documents of the package libmqd-dev.
+Whole programs are in _docs/examples_ in the source, and among the documents of
+the package libmqd-dev.
 
 # SEE ALSO
 

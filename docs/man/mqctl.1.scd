@@ -13,8 +13,8 @@ mqctl - post, take and inspect the messages of mqd
 *mqctl* is the command-line client of *mqd*(8). A message is posted to an
 _ADDRESS_, _LOOPER_/_TOPIC_, and waits in that looper until it is due and
 somebody takes it. In a _PATTERN_, a segment of the topic may be *\** (any one)
-or, last, *\*\** (all the rest), and a bare _LOOPER_ matches all its topics. Quote
-a pattern that has a star.
+or, last, *\*\** (all the rest), and a bare _LOOPER_ matches all its topics.
+Quote a pattern that has a star.
 
 *mqd-protocol*(7) defines order, delivery, groups and rights. This page covers
 what the commands add to that.
@@ -42,7 +42,7 @@ Options may stand before or after the arguments, as *--name* _VALUE_ or
 *--version*
 	Show the version.
 
-# VALUES
+# ARGUMENTS
 
 ## Bodies
 
@@ -80,8 +80,8 @@ its offset.
 
 *--msg* _ID_, *--what* _N_, *--tag* _TAG_ and *--key* _KEY_ narrow a pattern to
 the messages that match all that are given. Where a selector is required, *--all*
-stands for every message that the pattern matches.
-An empty value is an error, so an unset variable cannot select everything.
+stands for every message that the pattern matches. An empty value is an error,
+so an unset variable cannot select everything.
 
 # MESSAGES
 
@@ -96,9 +96,6 @@ Posts a message and prints its id. *-* reads the body from standard input.
 *--async*
 	It passes barriers.
 
-*--priority* _N_
-	From -128 to 127, and 0 by default. Workers get higher ones first.
-
 *--what* _N_, *--tag* _TAG_
 	A 32-bit number and a text to select it by.
 
@@ -110,37 +107,8 @@ Posts a message and prints its id. *-* reads the body from standard input.
 	crash or a power cut. *--no-volatile* and *--no-durable* override the
 	looper's defaults.
 
-*--key* _KEY_
-	At most one message with this address and key is pending.
-
-*--if-pending* *replace*|*keep*|*update*|*declare*
-	With *--key*: the new message takes over (the default; debouncing), the
-	old one stays, or the old one keeps its time and takes the new body.
-	*declare* is for a repeat that is posted at every start: the old one takes
-	all that is new, and keeps its time if the interval or rule is the same.
-
-*--max-delay* _D_
-	With *--key*: however often it is replaced, it is due no later than this
-	long after the first.
-
-*--every* _D_
-	With *--key*: it repeats until it is removed, or replaced by a post that does
-	not repeat. That post warns.
-
-*--cron* _RULE_, *--tz* _ZONE_
-	With *--key*: it repeats by a rule in *crontab*(5)'s notation, such as
-	*'30 3 \* \* \*'*. The zone is _ZONE_, else *$TZ* if that is a zone's name,
-	else the daemon's. A rule implies *--if-pending declare*, *--exclusive* and,
-	given a state directory, *--durable*; each can be overridden.
-
-*--exclusive*
-	With *--key*: no group runs it beside, or before, an earlier job with the same
-	address and key.
-
-*--unique* _D_
-	With *--key*: further posts with *--unique*, this address and this key are
-	discarded until the message is finished and _D_ has passed since it was
-	posted. They print its id, and with *--wait* share its outcome.
+*--priority* _N_
+	From -128 to 127, and 0 by default. Workers get higher ones first.
 
 *--after-tag* _TAG_
 	It is held back while any message with that tag in its looper is unfinished or
@@ -151,9 +119,46 @@ Posts a message and prints its id. *-* reads the body from standard input.
 	current value. See CURRENT VALUES.
 
 *--on-close* *post*|*remove*
-	It is posted only when *mqctl* ends, or is removed then. So with *--wait*,
-	*remove* cancels a job whose poster is killed, and with *--lines* both last
-	as long as standard input does.
+	With *post* it is posted only when *mqctl* ends, and with *remove* it is
+	removed then. So *--wait --on-close remove* cancels a job whose poster is
+	killed. With *--lines*, *mqctl* ends when standard input does.
+
+*--key* _KEY_
+	At most one message with this address and key is pending.
+
+The next six need *--key*:
+
+*--if-pending* *replace*|*keep*|*update*|*declare*
+	If such a message is pending: the new one takes over (the default; debouncing),
+	the old one stays, or the old one keeps its time and takes the new body.
+
+	*declare* is for a repeat that is posted at every start. The pending one takes
+	the new body and options, and keeps its time if the interval or rule is the
+	same.
+
+*--max-delay* _D_
+	However often it is replaced, it is due no later than this long after the
+	first.
+
+*--exclusive*
+	No group runs it beside, or before, an earlier job with its address and key.
+
+*--unique* _D_
+	Further posts with *--unique*, this address and this key are discarded until
+	the message is finished and _D_ has passed since it was posted. They print its
+	id, and with *--wait* share its outcome.
+
+*--every* _D_
+	It repeats until it is removed or replaced. A post that replaces it and does
+	not repeat prints a warning.
+
+*--cron* _RULE_, *--tz* _ZONE_
+	It repeats by a rule in *crontab*(5)'s notation, such as *'30 3 \* \* \*'*. The
+	zone is _ZONE_, else *$TZ* if that is a zone's name, else the daemon's. A rule
+	implies *--if-pending declare*, *--exclusive* and, given a state directory,
+	*--durable*; each can be overridden.
+
+These say how *mqctl* reads and waits:
 
 *--lines*
 	Posts each non-empty line of standard input as it arrives, without
@@ -165,13 +170,13 @@ Posts a message and prints its id. *-* reads the body from standard input.
 *--addressed*
 	With *--lines*: each line is an address, then a space and the body if it has
 	one, as *sub --verbose* and *mosquitto_sub -v* print them. _ADDRESS_ is then
-	left out, or is a prefix that one slash joins to each address.
+	optional: if given, it is put before each line's address, with a slash between.
 
 *--wait*
-	Returns when every message is finished, and prints the workers' results,
-	in the order of posting, in place of ids. Unless all were acknowledged,
-	delivered or retained, it gives the reasons and exits 1. A message that a later one
-	replaces counts as not delivered.
+	Returns when every message is finished, and prints the workers' results, in the
+	order of posting, in place of ids. Unless all were acknowledged, delivered or
+	retained, it gives the reasons and exits 1. A message that a later one replaces
+	counts as not delivered.
 
 *--timeout* _D_
 	With *--wait*: stops waiting, and exits 5. The messages stay queued.
@@ -205,8 +210,9 @@ reader 2 seconds for that. A closed pipe loses it: to take one message, use
 
 ## remove PATTERN SELECTOR...
 
-Cancels pending messages, clears current values, and prints how many. A job that
-is running is not retried. It goes on, unless *--interrupt* has its worker end it.
+Cancels pending messages and wills, clears current values, and prints how many.
+A job that is running goes on, and is not retried; with *--interrupt* its worker
+ends it.
 
 ## reschedule PATTERN SELECTOR... (--delay D | --at TIME)
 
@@ -230,15 +236,15 @@ value, until *remove* clears it or its *--ttl* passes.
 
 ## get PATTERN
 
-Prints the current values, oldest first, as *sub* would, and takes *--verbose* and
-*--null* as that does. It consumes nothing, and exits 1 if there is none.
+Prints the current values, oldest first, as *sub* would, and takes *--verbose*
+and *--null* as that does. It consumes nothing, and exits 1 if there is none.
 
 ## announce ADDRESS -- CMD...
 
-Makes *up* the current value, runs _CMD_, and exits as that did. The daemon makes
-it *down* when *mqctl* has ended, however that happens; with *--delay* _D_, only if
-nobody announces the address again within that long. After a restart of the daemon
-it says *up* again.
+Makes *up* the current value, runs _CMD_, and exits as that did. When *mqctl* has
+ended, however that happens, the daemon makes the value *down*. With *--delay*
+_D_ it does so only if nobody announces the address again within that long.
+After a restart of the daemon, *mqctl* says *up* again.
 
 SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are passed to _CMD_, which
 also gets SIGTERM if *mqctl* is killed.
@@ -253,33 +259,10 @@ standard error and retried until the group gives the message up as dead.
 
 _CMD_ gets the body on standard input, as *sub* prints it, and need not read it.
 It runs in a process group of its own, with *MQD_TO*, *MQD_MSG*, *MQD_ATTEMPT*,
-*MQD_WHAT*, *MQD_TAG* and *MQD_KEY* set from the message, *MQD_WHEN* to the time
-when that was due, in Unix milliseconds, and *MQD_MISSED* to the number of
-occurrences that a repeat has passed over, or 0.
-
-It has no controlling terminal, so a prompt on _/dev/tty_, as for a password,
-fails at once.
-
-*work* keeps the lease alive while _CMD_ runs. A job is _CMD_ and all that it
-starts, even in another process group or session. A process named *guard* is the
-parent of each _CMD_, and sees to it that no job outlives its attempt:
-
-- When _CMD_ succeeds, what it left in the background runs on. When it fails,
-  that gets a quarter of a second to end, and then SIGKILL.
-- If the lease is lost, as when the daemon restarts or the looper quits, if
-  *--job-timeout* passes, or at *remove --interrupt*, the job gets SIGTERM, and
-  SIGKILL when _CMD_ has ended or after 5 seconds.
-- If *work* is killed, the job gets SIGKILL.
-- If *work* is stopped, so is the job: at once by Ctrl-Z, and within 2 seconds
-  by SIGSTOP. It goes on when *work* does, if the lease has lasted. After
-  *--lease-time*, or 2 seconds if that is more, it gets SIGKILL.
-
-Processes that have left the job's process group are found through
-_/proc/PID/task/TID/children_, which needs a kernel with CONFIG_PROC_CHILDREN.
-
-If _CMD_ cannot be started, *work* releases the message, which spends no attempt,
-and exits 2; *mqd-worker@.service* then starts it again. A shortage of memory,
-processes or descriptors only fails the attempt.
+*MQD_WHAT*, *MQD_TAG* and *MQD_KEY* set from the message. *MQD_WHEN* is the time
+when that was due, in Unix milliseconds, and *MQD_MISSED* the number of
+occurrences that a repeat has passed over, or 0. _CMD_ has no controlling
+terminal, so a prompt on _/dev/tty_, as for a password, fails at once.
 
 *--group* _NAME_
 	Workers in one group share its messages, and each group gets its own copy.
@@ -303,8 +286,7 @@ processes or descriptors only fails the attempt.
 *--keep-stderr*
 	Keeps the last 4 KiB of a failed job's standard error, which *dead*, *dump*
 	and *history* show. All of it still reaches *work*'s own, but through a pipe,
-	so it may lag behind standard output. *mqd-worker@.service* gives this
-	option, and *--no-keep-stderr* in its *OPTIONS* takes it back.
+	so it may lag behind standard output. *--no-keep-stderr* takes the option back.
 
 *--dead-on* _STATUS_[,_STATUS_...]
 	Gives the message up as dead at once if _CMD_ exits with one of these.
@@ -317,21 +299,44 @@ These change the group's settings, and so hold for all its workers, and stay
 after *work* has ended. For each limit, 0 is none.
 
 *--max-attempts* _N_, *--backoff* _D_, *--max-backoff* _D_, *--jitter* _SHARE_
-	How often a job is tried (10), the wait before its first retry (1s), which
-	doubles up to the most (1h), and the share of itself, from 0 to 1, by which
-	each wait may be lengthened at random (0).
+	How often a job is tried (10), and the wait before its first retry (1s), which
+	doubles for each later one up to *--max-backoff* (1h). Each wait is lengthened
+	at random by up to _SHARE_ of itself, from 0 (the default) to 1.
 
 *--max-in-flight* _N_
 	The most jobs that run at once.
 
 *--max-per-topic* _N_, *--ordered*
-	The most jobs of one address that are under way, be it in a backoff.
+	The most jobs of one address that are running or waiting for a retry.
 	Addresses take turns. *--ordered* makes it 1, so each address's jobs finish
 	in order.
 
 *--rate* _N_/_D_
 	The most jobs that start in any such stretch of time, as in *10/1s* or
-	*100/m*. The time may also be given apart, as *--per* _D_.
+	*100/m*. The time may also be given separately, as *--per* _D_.
+
+*work* keeps the lease alive while _CMD_ runs. A job is _CMD_ and all that it
+starts, even in another process group or session. A process named *guard* is the
+parent of each _CMD_, and sees to it that no job outlives its attempt:
+
+- When _CMD_ succeeds, what it left in the background runs on. When it fails,
+  that gets a quarter of a second to end, and then SIGKILL.
+- If the lease is lost, as when the daemon restarts or the looper quits, if
+  *--job-timeout* passes, or at *remove --interrupt*, the job gets SIGTERM, and
+  SIGKILL when _CMD_ has ended or after 5 seconds.
+- If *work* is killed, the job gets SIGKILL.
+- If *work* is stopped, so is the job: at once by Ctrl-Z, and within 2 seconds
+  by SIGSTOP. It goes on when *work* does, if the lease has lasted. After
+  *--lease-time*, or 2 seconds if that is more, it gets SIGKILL.
+
+Processes that have left the job's process group are found through
+_/proc/PID/task/TID/children_, which needs a kernel with CONFIG_PROC_CHILDREN.
+
+If _CMD_ cannot be started, *work* releases the message, which spends no
+attempt, and exits 2. A shortage of memory, processes or descriptors only fails
+the attempt.
+
+Signals to *work* act as follows:
 
 [[ *Signal*
 :[ *Effect*
@@ -344,8 +349,8 @@ after *work* has ended. For each limit, 0 is none.
 |  USR1, USR2
 :  Is passed to each job's process group
 
-A job that fails after it was passed TERM, INT, HUP or QUIT, or that USR1 or USR2
-kills, is released.
+A job is released, and spends no attempt, if it fails after it was passed TERM,
+INT, HUP or QUIT, or if USR1 or USR2 kills it.
 
 ## groups LOOPER
 
@@ -354,9 +359,11 @@ Lists the groups, with their workers, backlogs and settings.
 ## dead [PATTERN], retry PATTERN, purge PATTERN
 
 List dead messages with their reasons, give them fresh attempts, or delete them.
-All take the selectors, of which *purge* needs one, and *--group* _NAME_. *retry*
-and *purge* print a count. *dead* covers by default every looper that you may
-subscribe to, takes *--limit* _N_ for each, and below its table shows what
+All take *--group* _NAME_ and the selectors, and *purge* needs a selector.
+*retry* and *purge* print a count.
+
+With no pattern, *dead* covers every looper that you may subscribe to. *--limit*
+_N_ is the most that it shows of each. Below its table it shows what
 *work --keep-stderr* has kept.
 
 ## ungroup LOOPER GROUP
@@ -376,32 +383,35 @@ keeps history, how its last run went. *--json* prints each pending occurrence as
 ## cron FILE
 
 Runs a user's crontab, in the format of *crontab*(5), until it is stopped. Jobs
-and signals are treated as by *work --keep-stderr*, but SIGHUP reads _FILE_ again.
-_cron.md_ in mqd's documentation lists the differences from cron.
+and signals are treated as by *work --keep-stderr*, but SIGHUP reads _FILE_
+again. _cron.md_ in mqd's documentation lists the differences from cron.
 
 A command runs as *$SHELL -c* in *$HOME*, with *mqctl*'s environment and the
-file's, and gets one attempt. *SHELL* is _/bin/sh_ unless the file sets it. Lines
-run side by side, but none beside itself, and a run that was due while *cron* was
-not running comes once. *CRON_TZ* sets the zone of the lines below it; above, it
-is as for *post --cron*. *@reboot* runs once in each boot.
+file's, and gets one attempt. *SHELL* is _/bin/sh_ unless the file sets it.
+Lines run side by side, but none beside itself, and a run that was due while
+*cron* was not running comes once. *CRON_TZ* sets the zone of the lines below
+it; the others have the zone of *post --cron*. *@reboot* runs once in each boot.
+A file has at most 5,000 commands and 4 MiB, and 1,000 commands run at a time.
 
-At the start, on SIGHUP and after reconnecting, the daemon's schedules are made to
-match the file. One with an error changes nothing, and at the start the status
-is 2. A line that the daemon refuses is reported, and the others run. Schedules
-outlast *cron*; _cron.md_ says how to be rid of them.
+At the start, on SIGHUP and after reconnecting, the daemon's schedules are made
+to match the file. A file with an error changes nothing; at the start, *cron*
+then exits 2. A line that the daemon refuses is reported, and the others run.
+Schedules outlast *cron*; _cron.md_ says how to be rid of them.
 
-A line's address is made of the user, the file's absolute path and the command,
-with a number for each further line that has the same command. It shows a few
-words of the command, but no options or quoted text. Commands come from the file
-alone: a message that another user posted there is given up as dead. A failed run
-is dead until its line runs again.
+Each line has an address, made from the user, the file's absolute path and the
+command, with a number added where lines have the same command. Other users may
+see it, so it shows a few words of the command, but no options or quoted text.
+Commands come from the file alone: a message that another user posts to the
+address is given up as dead.
 
-It needs the rights *post* and *subscribe*. With *admin* it also deletes those
-dead runs, and gives a looper that keeps no history 7 days of it.
+*cron* needs the rights *post* and *subscribe*. A failed run stays as a dead
+copy. With *admin*, *cron* deletes that when the line runs again, and it sets a
+*history* of 7 days on a looper that has none.
 
 *--check*
 	Runs nothing and needs no daemon. Prints each line's next three times and any
-	warnings, and exits 0 or 2. _FILE_ may then be a pipe, or *-* for standard input.
+	warnings, and exits 0 or 2. _FILE_ may then be a pipe, or *-* for standard
+	input.
 
 *--looper* _NAME_
 	Keeps the schedules there, and not in *cron*.
@@ -480,24 +490,24 @@ The tables are for people, and their layout may change. Scripts use *--json*.
 
 ## list, status LOOPER
 
-Show the counts of every looper, or more of one. The state in *list* is the first
-that applies of *quitting*, *paused*, *barrier*, *no worker* (a group has jobs and
-no member), *waiting* (messages are due and nobody subscribes), *busy* and *idle*.
-The age is how long the oldest message or job that waits has been due. *list* also
-names each group that has no worker, and counts the current values.
+Show the counts of every looper, or more of one. The state in *list* is the
+first that applies of *quitting*, *paused*, *barrier*, *no worker* (a group has
+jobs and no member), *waiting* (messages are due and nobody subscribes), *busy*
+and *idle*. The age is how long the oldest waiting message or job has been due.
+*list* also names each group that has no worker, and counts the current values.
 
 ## dump PATTERN [SELECTOR...]
 
-Says why each message has not arrived, who holds each barrier, pause and last
-will, and who is listening. It lists the current values too or, given a selector,
-the dead copies that match. *--bodies* adds the bodies, and *--limit* _N_ raises
-the limit of 100 for each list, to at most 10000.
+Says why each message has not arrived, who holds each barrier, pause and will,
+and who is listening. Without a selector it also lists the current values, and
+with one the dead copies that match. *--bodies* adds the bodies, and *--limit*
+_N_ raises the limit of 100 for each list, to at most 10000.
 
 ## scan PATTERN [SELECTOR...]
 
-Prints a line of JSON for every message that is unfinished or has a dead copy, in
-order of id, with its copies and with its body byte for byte. It has no limit, and
-consumes nothing.
+Prints a line of JSON for every message that is unfinished or has a dead copy,
+in order of id, with its copies and with its body byte for byte. It has no
+limit, and consumes nothing.
 
 ## monitor [PATTERN]
 
@@ -508,18 +518,21 @@ error how many lines it missed.
 ## history [PATTERN] [SELECTOR...]
 
 Prints what a monitor would have shown, oldest first, with dates, how long each
-attempt took and why it failed. It covers the loopers that were given
-*create --history*, by default all that you may subscribe to; it then names on
-standard error those in use that keep none. *--json* prints each entry on a line.
+attempt took and why it failed. It covers the loopers that have the setting
+*history*; see *create*. With no pattern it covers all of those that you may
+subscribe to, and names on standard error the loopers in use that keep none.
+*--json* prints each entry on a line.
 
 *--kind* _KIND_
 	Only the traces of one kind, such as *dead*.
 
 *--since* _WHEN_, *--until* _WHEN_
 	Both are included. _WHEN_ is a time, a duration for that long ago, or a whole
-	day: *2026-12-25*, *today* or *yesterday*, which a time of day may follow. One
-	that stands alone is the latest that has passed, but for *--until* after
-	*--since* the first that follows that.
+	day: *2026-12-25*, *today* or *yesterday*. A time of day may follow the day.
+
+	A time of day alone is the latest such time that has passed. But in *--until*,
+	when *--since* is given, it is the first such time after that. So
+	*--since 18:00 --until 06:00* is last night.
 
 *--limit* _N_
 	Only the newest _N_: by default 100, or all with *--since*.
@@ -527,14 +540,14 @@ standard error those in use that keep none. *--json* prints each entry on a line
 ## top
 
 A live screen of the loopers: messages in and out a second, backlog and its age,
-leases, dead copies, barriers and subscribers, with sparklines of the rate out and
-of the backlog, each scaled to its own peak. The backlog is the larger of *pending*
-and *queued*, which overlap. *--interval* _D_ replaces the second between updates,
-down to 50 ms.
+leases, dead copies, barriers and subscribers, with sparklines of the rate out
+and of the backlog, each scaled to its own peak. The backlog is the larger of
+*pending* and *queued*, which overlap. *--interval* _D_ replaces the second
+between updates, down to 50 ms.
 
-*q* quits, *s* changes the order, and the arrow and page keys move. *Enter* shows a
-looper's groups, and the schedules and latest failures among its first 1000
-pending messages, jobs and dead copies; *Esc* goes back.
+*q* quits, *s* changes the order, and the arrow and page keys move. *Enter*
+shows a looper's groups, and the schedules and latest failures among its first
+1000 pending messages, jobs and dead copies; *Esc* goes back.
 
 *top* is left out of a build without ncurses.
 
@@ -579,12 +592,17 @@ quietly, with status 0; but *work* first finishes its running jobs, and
 *post --lines* and *post --wait*, being unfinished, die of SIGPIPE.
 
 A reader that does not read holds up neither *work*, nor *barrier*, *pause* or
-*announce* with a command. Up to 4 MiB wait for each stream; past that, *work* starts no job
-until standard output is read, and drops lines of standard error, saying how
-many. At the end they wait 2 seconds for standard error, and for standard output
-as long as it takes, or 2 seconds after a signal. The command's own writes block
-as usual. With *--keep-stderr* they do so once 1 MiB waits, no job starts
-meanwhile, and at the end standard error is waited for like standard output.
+*announce* with a command:
+
+- Up to 4 MiB of their output wait for each stream. Past that, *work* starts no
+  job until standard output is read, and drops lines of standard error, saying
+  how many.
+- Before they exit, they wait 2 seconds for standard error to be read. For
+  standard output they wait as long as it takes, or 2 seconds after a signal.
+- The command's own writes block as usual.
+- With *--keep-stderr*, the command's writes to standard error block once 1 MiB
+  waits, and no job starts meanwhile. Before it exits, *work* then waits for
+  standard error as it does for standard output.
 
 Tables, *monitor* and error messages show control characters as escapes. On a
 terminal so do bodies and results, and also:
@@ -611,8 +629,9 @@ terminal so do bodies and results, and also:
 |  5
 :  Timed out: *--timeout* passed, or no reply came in 30 seconds
 
-*announce*, *barrier* and *pause* with a command exit as a shell would: with its status, 128
-plus its signal, 126 if it cannot be executed or 127 if it is not found.
+*announce*, *barrier* and *pause* with a command exit as a shell would: with its
+status, 128 plus its signal, 126 if it cannot be executed or 127 if it is not
+found.
 
 However short *--timeout* is, the daemon gets a second to answer a request.
 
@@ -647,5 +666,5 @@ mqctl dump mail/remind --key user7
 
 # SEE ALSO
 
-*mqd*(8), *mqd.conf*(5), *mqd-protocol*(7), *libmqd*(3), and _recipes.md_ in mqd's
-documentation
+*mqd*(8), *mqd.conf*(5), *mqd-protocol*(7), *libmqd*(3), and _recipes.md_ in
+mqd's documentation

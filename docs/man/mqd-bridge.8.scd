@@ -26,12 +26,14 @@ mqctl sub jobs --count 1
 Delivery is at least once: after a failure a message may come again, and out of
 order. Otherwise each export keeps its looper's order, within each *priority*.
 
-The body, *what*, *tag*, *key*, *priority*, *exclusive* and *retain* cross, and act
-on each machine by itself; a shared import leaves *retain* out. A value that was
-retained before the export's group was made does not cross. The id, time and user
-are those of the bridge's own post. *unique*, *after_tag*, *ttl*, a repeat's rule
-and *on_close* have done their work when a message goes out, and stay behind: what
-crosses is each occurrence, and a will once it is posted.
+The body, *what*, *tag*, *key*, *priority*, *exclusive* and *retain* cross the
+bridge, and act on each machine by itself. A shared import leaves *retain* out,
+and a value that was retained before the export's group was made does not cross.
+
+No other field crosses. The id, time and user are those of the importing
+bridge's own post. *unique*, *after_tag* and *ttl* act before the export. Each
+occurrence of a repeat crosses as an ordinary message, and so does a will once
+it is posted.
 
 mqd must be there when the bridge starts, and NATS need not. From then on it
 waits for either, for as long as it takes. Each export and import logs "running",
@@ -91,16 +93,16 @@ address and key that is still pending there.
 
 When mqd refuses a post for lack of room or rights, the message stays in the
 stream and the import tries again. Later messages may pass it, and it may then
-replace a newer one with its key; where that matters, give *--window 1*. In a share,
-a job that keeps finding no room is offered again only after 5 seconds.
+replace a newer one with its key; where that matters, give *--window 1*. In a
+share, a job that keeps finding no room is offered again only after 5 seconds.
 
 A message that mqd could never take is set aside: one whose payload is not JSON,
-whose subject or headers can't be read, or that is past *max_line*. The bridge logs
-it, posts a record to *mqd-bridge/rejected*, and tells JetStream not to offer it
-again. The record has *reason*, *stream*, *seq*, *subject* and, if it fits, the
-*payload*, escaped like a header. It is durable where mqd has a state directory,
-except with *--in-memory*. The message also stays in the stream, under *seq*, unless
-*--retention* deletes it as done.
+whose subject or headers can't be read, or that is past *max_line*. The bridge
+logs it, posts a record to *mqd-bridge/rejected*, and tells JetStream not to
+offer it again. The record has *reason*, *stream*, *seq*, *subject* and, if it
+fits, the *payload*, escaped like a header. It is durable where mqd has a state
+directory, except with *--in-memory*. The message also stays in the stream,
+under *seq*, unless *--retention* deletes it as done.
 
 ## Loops
 
@@ -127,10 +129,12 @@ letters, digits, "-" and "\_".
 *--window* _n_
 	How many messages each export and import has under way, at most 10,000. The
 	default is 1024, and for a shared import 1: set it to the number of jobs that
-	the machine runs at once, or higher for very short jobs. A share holds the sum
-	of its machines' windows, unless NATS has a *max_ack_pending* for the server,
-	account, stream or consumer; the bridge then logs it. A consumer's 1000 is taken
-	for the server's default, and lifted.
+	the machine runs at once, or higher for very short jobs.
+
+	A share holds the sum of its machines' windows, unless NATS has a lower
+	*max_ack_pending* for the server, account, stream or consumer; the bridge then
+	logs it. Where a consumer has 1000, the bridge takes that for the server's
+	default, and lifts it.
 
 *--share* _name_
 	Share every import of this bridge.
@@ -156,11 +160,11 @@ letters, digits, "-" and "\_".
 
 The first bridge to need the stream makes it, on disk, with the subjects of the
 loopers that it names. Later bridges add theirs and apply *--max-bytes* and
-*--max-age*, and leave every other setting as they find it. A looper belongs to one
-stream. A stream that was made by other means is used as it is.
+*--max-age*, and leave every other setting as they find it. A looper belongs to
+one stream. A stream that was made by other means is used as it is.
 
-*By default the stream keeps every message*, and when it is full exports wait. For
-a flow without end, give *--max-age* or *--retention*.
+*By default the stream keeps every message*, and when it is full exports wait.
+For a flow without end, give *--max-age* or *--retention*.
 
 *--stream* _name_
 	The default is *mqd*.
@@ -195,17 +199,17 @@ Secrets are read from files, and a URL that holds one is refused.
 	A file of one line: a token, or _user_*:*_password_.
 
 *--tls-ca* _file_
-	Trust this authority, in PEM, beside the system's. Like a *tls://* URL, it makes TLS a must for
-	every server. Certificates and host names are always checked.
+	Trust this authority, in PEM, beside the system's. Like a *tls://* URL, it makes
+	TLS a must for every server. Certificates and host names are always checked.
 
 *--tls-cert* _file_, *--tls-key* _file_
 	Show this certificate to the servers.
 
-In a looper with rights, an import needs *post*, and for its records it needs that
-in the looper *mqd-bridge* too. An export needs *admin*, or only
-*subscribe* if its group is configured, as in
-*[group out/\*\* nats:mqd:out/\*\*]*. Give such a group a large *max_attempts*, as
-a crash of the bridge uses one.
+In a looper with rights, an import needs *post*, and for its records it needs
+that in the looper *mqd-bridge* too. An export needs *admin*, or only
+*subscribe* if its group is configured, as in *[group out/\*\*
+nats:mqd:out/\*\*]*. Give such a group a large *max_attempts*, as a crash of the
+bridge uses one.
 
 # PLAIN NATS CLIENTS
 
@@ -222,9 +226,10 @@ Any NATS client can publish to the stream or consume from it.
 	there is no body. Line ends between the tokens of a payload become spaces.
 
 *Mqd-What*, *Mqd-Priority*, *Mqd-Exclusive*, *Mqd-Retain*, *Mqd-Tag*, *Mqd-Key*
-	Headers for the fields that are set: two integers, two that say "true", and two
-	texts. In those, "%", spaces and all but visible ASCII are escaped as in
-	subjects; a reader must decode any "%". Send no header with an empty value.
+	Headers for the fields that are set. The first two are integers, and the next
+	two say "true". In the last two, "%", spaces and all but visible ASCII are
+	escaped as in subjects; a reader must decode any "%". Send no header with an
+	empty value.
 
 *Nats-Msg-Id*
 	Is the same whenever one message is sent again, so the stream stores it once
@@ -242,8 +247,8 @@ until they are deleted in NATS.
 
 # EXIT STATUS
 
-0 after a signal, 1 if a file can't be used, 2 for a usage error, and 3 if mqd can't
-be reached at the start.
+0 after a signal, 1 if a file can't be used, 2 for a usage error, and 3 if mqd
+can't be reached at the start.
 
 # UNITS
 

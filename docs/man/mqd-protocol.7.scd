@@ -7,10 +7,12 @@ mqd-protocol - the lines of JSON that clients and mqd exchange
 # DESCRIPTION
 
 *mqd*(8) keeps named queues, called _loopers_. Clients post messages to a topic
-of a looper, for now or later, and other clients subscribe to them. This page is
-the reference for version 1 of the protocol. Its names and meanings are fixed.
-Later releases may add fields, events, and values of *state*, *outcome*, *kind*
-and *error*, so ignore those that you don't know.
+of a looper, for now or later. Other clients subscribe to them, or share them
+out as jobs in a _group_.
+
+This page is the reference for version 1 of the protocol. Its names and meanings
+are fixed. Later releases may add fields, events, and values of *state*,
+*outcome*, *kind* and *error*, so ignore those that you don't know.
 
 ```
 > {"op":"subscribe","id":1,"to":"door/**"}
@@ -60,8 +62,8 @@ request, or *"ok":false*, a code in *error* and a sentence in *detail*; see
 A line with an *event* field is an event. An event never comes before the reply
 to the request that caused it, but it may come after the replies to later ones.
 
-The ids in *msg*, *sub*, *barrier*, *lease*, *idle* and *watch* are integers from
-1 to 2^53 - 1, and a running daemon never gives one out twice. With a state
+The ids in *msg*, *sub*, *barrier*, *lease*, *idle* and *watch* are integers
+from 1 to 2^53 - 1, and a running daemon never gives one out twice. With a state
 directory, that holds for *msg* and *barrier* across restarts and crashes too.
 
 ## Closing
@@ -70,31 +72,15 @@ The daemon carries out every line that a client sent, even one that has since
 closed, but hands no message to a client that it knows to be gone.
 
 A client that shuts down only its sending side gets all its replies. Its group
-memberships and leases end there, and its wills are posted. The connection then stays open for as long as
-it has a plain subscription, a monitor, an idle handler or a *done* event to
-come. So both of these work:
+memberships and leases end there, and its wills are posted (see *VALUES AND
+WILLS*). The connection then stays open for as long as it has a plain
+subscription, a monitor, an idle handler or a *done* event to come. So both of
+these work:
 
 ```
 echo '{"op":"post","to":"door/bell"}' | nc -NU /run/mqd.sock
 echo '{"op":"subscribe","to":"door"}' | nc -NU /run/mqd.sock
 ```
-
-## Slow readers
-
-The daemon stops reading from a client whose replies pile up unread, until it
-catches up. Unread events don't have that effect, so a worker can always
-acknowledge. No slow reader holds up another client.
-
-A connection with 256 KiB unsent is not _ready_ for messages. At *max_backlog*
-its plain subscriptions and monitors start to miss events, and are told so by
-*gap*. For a connection that is not ready, that begins sooner if its user's
-buffers take half of *max_memory_per_user*, or memory is at a limit. An idle
-handler has at most one event unsent. Any other output past *max_backlog* closes
-the connection, and is logged.
-
-While unread output uses up a user's share of memory, a reply of more than
-32 KiB is refused as *full*, and a connection whose unread *done* events pass
-256 KiB is closed.
 
 # ADDRESSES
 
@@ -117,14 +103,14 @@ A _pattern_ is an address whose topic may have wildcards:
 :  the same as mail/\*\*
 
 A looper is made _in passing_ by the first *post*, *subscribe*, *barrier*,
-*idle*, *watch* or *pause* that names it, and lasts until it quits. When there are
-*max_loopers*, one that was made in passing and is wholly empty gives way to a new
-one. The looper *main* is always there.
+*idle*, *watch* or *pause* that names it, and lasts until it quits. When there
+are *max_loopers*, one that was made in passing and is wholly empty gives way to
+a new one. The looper *main* is always there.
 
 # TIME
 
-A duration is a number of milliseconds, with a fraction if you like, from 0 to 100
-years. Only a *delay* may be negative, and then counts as 0. A time is in
+A duration is a number of milliseconds, with a fraction if you like, from 0 to
+100 years. Only a *delay* may be negative, and then counts as 0. A time is in
 milliseconds since the Unix epoch; those that the daemon writes are rounded down
 to integers.
 
@@ -133,11 +119,8 @@ which runs during suspend and is not moved by setting the date. A message posted
 with *at* moves with the wall clock until it falls due, and then stays in its
 place.
 
-*clock* [*advance* | *set*]
-	Replies *now*. A daemon started with *--clock manual* begins at the real time,
-	cut to a whole millisecond, and stands still. There *advance*, a duration,
-	jumps forward, and *set*, a time, changes the wall clock and nothing else.
-	Any other daemon answers those two with *denied*.
+A wall clock that reads a date before 2020 is _unset_, as on a device that has
+booted in 1970. *REPEATS* and *RESTARTS* say what waits until it is set.
 
 # POSTING
 
@@ -173,8 +156,20 @@ place.
 *durable*
 	If true, it survives a crash; see *RESTARTS*.
 
-The other fields are under *Keys* and *Repeats* below, *WORK QUEUES* (*priority*,
-*exclusive*, *after_tag*) and *STATE* (*retain*, *on_close*).
+More fields are defined where they matter:
+
+[[ *section*
+:< *fields*
+|  Keys
+:  key, if_pending, max_delay
+|  Posting once
+:  unique
+|  WORK QUEUES
+:  priority, exclusive, after_tag
+|  REPEATS
+:  every, cron, tz
+|  VALUES AND WILLS
+:  retain, on_close
 
 ## Keys
 
@@ -199,94 +194,38 @@ busy.
 	*update* gives it the new *body* and *uid*, and leaves its id, time and place.
 	This throttles.
 
-	*declare* is for *Repeats*.
+	*declare* is for a repeat; see *REPEATS*.
 
 *max_delay*
 	A duration. However many replacements follow each other, the message is due at
 	most this long after the first of them was posted.
 
+*if_pending* and *max_delay* need a *key*. A job that waits for its retry is not
+pending. So a newer message with its key does not replace it, and may run before
+it, unless the newer one is *exclusive*.
+
+## Posting once
+
 *unique*
-	A duration, which makes the post safe to send again. From its acceptance the
-	message is _remembered_, until it is finished and that long has passed; so 0
-	means only while it is unfinished. Meanwhile a post with *unique* and the same
-	user, address and key is discarded. Its reply has *existed* and the first's *msg*
-	and *when*, and waits until a durable first is on disk. Its *done* comes when the
-	first is finished, or else at once, with the outcome alone.
+	A duration, which makes the post safe to send again. It needs a *key*. Not with
+	*if_pending*, *max_delay*, *every* or *cron*.
 
-	If another message with the key is pending, the post acts as with *keep* and is
-	not remembered. A message is forgotten when it ends as removed, replaced, expired
-	or dropped, or is purged; a finished one also by a *remove* that names its *key*,
-	and with its looper. What is remembered takes 100 bytes of the poster's memory
-	beside the address and key, and lasts as the message would have; see *RESTARTS*.
+The daemon _remembers_ such a message until it is finished and the duration has
+passed since it was accepted. So 0 means only while it is unfinished. Meanwhile
+a second post with *unique* and the same user, address and key is discarded:
 
-	Not with *if_pending*, *max_delay*, *every* or *cron*.
+- Its reply has *existed*, and the first's *msg* and *when*. If the first is
+  durable, the reply waits until that is on disk.
+- Its *done* comes when the first is finished. If the first is finished already,
+  *done* comes at once, with the *outcome* alone.
 
-All of these need a *key*. A job that waits for its retry is not pending, so a newer
-one with its key does not replace it, and may run *before* it, unless that is
-*exclusive*.
+If some other message with the key is pending, the post acts as with *keep*, and
+is not remembered.
 
-## Repeats
-
-A repeat needs a *key*, and goes on until it is removed. It has one occurrence
-pending at a time. When that is handed to a client, expires or is dropped as
-volatile, the next is posted with a new *msg*. If times were passed over, it has
-their number in *missed*. So after downtime or a pause one late occurrence goes
-out, unless its *ttl* is over.
-
-*every*
-	A duration of at least 1. The message is first due after *every*, or as *delay* or
-	*at* says, and then at the first *when* + _k_ × *every* that is still to come, on
-	the boot clock. Not with *front* or *notify*.
-
-*cron*, [*tz*]
-	A rule of up to 1024 bytes; see *Rules*. *tz* is a name in the system's database
-	of time zones, such as *Europe/Berlin*, and by default the daemon's own. Unless
-	it says otherwise, such a post has *declare* and *exclusive*, and is *durable*
-	if there is a state directory. Not with *every*, *delay*, *at*, *front*,
-	*max_delay* or *notify*.
-
-*"if_pending":"declare"*
-	Lets a service state its repeats at every start. If the pending occurrence has
-	the same *every*, or the same text in *cron* and *tz*, it keeps its id and its
-	time, even an overdue one, and all its other fields become the post's or their
-	defaults. If not, it is replaced.
-
-A post that replaces a repeat and is none itself has *"ended_repeat":true* in its
-reply.
-
-Once an occurrence has gone out, no earlier one is lent again. One that never ran
-is replaced. One that has failed, or goes on to fail, is dead with its last
-reason, in the place of the last occurrence that died so in that group.
-
-No limit refuses an occurrence. Instead, while its looper or user is at a limit,
-each of its copies that dies takes the place of its oldest dead one.
-
-## Rules
-
-A rule has five fields with blanks between them: minute, hour, day of month, month
-and day of week. Each is a list, with commas, of values, ranges _a_-_b_ and
-asterisks, and a range or an asterisk may be followed by /_step_. Months and days
-of the week may be given by their first three letters, in any case, and Sunday is
-0 or 7. A day has to match both day fields if either begins with an asterisk, and
-otherwise one of them. *@hourly*, *@daily*, *@midnight*, *@weekly*, *@monthly*,
-*@yearly* and *@annually* are rules too. One that never matches is refused.
-
-Each occurrence is an *at*, for the rule's first time after both the present and
-the last one's *when*. Its *missed* stops at 10000.
-
-When the clocks change, a rule whose minute or hour begins with an asterisk goes
-by what they show: it has no time in a skipped hour, and has its times twice in a
-repeated one. Any other runs once: at the end of the gap, or in the first pass.
-
-Setting the clock back by up to three hours repeats nothing. After a larger step
-the next time is found from the new present. While the clock is unset (see
-*RESTARTS*) no rule fires, and a new one has a *when* of null.
-
-The first post that names a zone waits while its file is read, and the daemon holds
-up to 2048 zones. A reload reads them again, and moves the times that have changed.
-A zone that has gone missing is logged, and stays in use as it was read. If it is
-missing at the start, each of its schedules keeps the time that it has, and then
-waits with a *when* of null until a reload finds the zone.
+A message is forgotten early if it ends as removed, replaced, expired or
+dropped, or is purged. A finished one is forgotten when a *remove* names its
+*key*, or when its looper exits. Remembering takes 100 bytes of the poster's
+memory, beside the address and the key.
 
 ## Outcomes
 
@@ -297,7 +236,7 @@ waits with a *when* of null until a reload finds the zone.
 [[ *outcome*
 :< *meaning*
 |  dead
-:  a copy is dead or was purged, whatever became of the others; *reason* says why
+:  a group gave up on it (the copy is dead or was purged), whatever the others did; *reason* says why
 |  acked
 :  it was acknowledged; the first *result* given ends the line
 |  delivered
@@ -311,7 +250,7 @@ waits with a *when* of null until a reload finds the zone.
 |  expired
 :  its *ttl* ran out
 |  dropped
-:  as volatile, for room, after a failed chain, or by *quit* or *ungroup*
+:  as volatile, by *drop_oldest*, with a message that blocked it, or by *quit* or *ungroup*
 
 # DELIVERY
 
@@ -321,39 +260,36 @@ newest first, and their *when* is the time of posting.
 
 A message's _turn comes_ once it is due, its looper is not paused, and it is
 *async* or has no barrier ahead. It goes out as soon as it also has a _ready
-taker_: a matching group, or a matching plain subscription on a ready connection.
-Every matching subscription and group then gets one copy. Until then the message
-_waits_ in its place, while other topics go on.
+taker_: a matching group, or a matching plain subscription on a ready
+connection. Every matching subscription and group then gets one copy. Until then
+the message _waits_ in its place, while other topics go on. It can also wait for
+a tag (see *Batches*) or for memory (see *Limits*).
 
-A message also waits while the limits on memory leave no room for its groups'
-copies. So do its poster's later messages to those groups, and what was waiting
-behind it for the same pattern. It goes out when memory is freed, or when those
-groups have caught up.
-
-So a message posted before anyone subscribes is not lost, and a subscriber that is
-the only taker misses nothing, however slow it is, and sees the looper's exact
-order. With other takers about, it still sees each topic in order.
+So a message posted before anyone subscribes is not lost, and a subscriber that
+is the only taker misses nothing, however slow it is, and sees the looper's
+exact order. With other takers about, it still sees each topic in order.
 
 Delivery goes on between one request and the next. Pause the looper to line up
 several messages before any of them leaves.
 
 *subscribe* *to* [*count*] [*retained*]
-	Takes the messages that match the pattern *to*, and ends by itself after
-	*count* of them. Replies *sub*. Each copy is sent at most once: if the client
-	dies, so does the copy. See *WORK QUEUES* for at least once.
+	Takes the messages that match the pattern *to*, and ends by itself after *count*
+	of them. Replies *sub*. Each copy is sent at most once: if the client dies, so
+	does the copy. See *WORK QUEUES* for at least once, and *VALUES AND WILLS* for
+	*retained*.
 
 *unsubscribe* *sub*
 	Ends a subscription or a monitor.
 
 *message* event: *sub*, _message_, [*body*]
-	Here and below, _message_ stands for *msg*, *to*, *when* and *uid*, the
-	poster's as the kernel reports it; then *what*, *tag*, *key*, *async*,
-	*priority*, *exclusive*, *retain* and *missed* where they are not the default; and a watch's *watch*, *events* and
-	*seq*. *body* is always last.
+	*body* is always last. Here and below, _message_ stands for these fields:
 
-*gap* event: *sub*, *missed*
-	Stands in place of that many copies, which a faster taker let go out while this
-	connection was too far behind; see *Slow readers*.
+	*msg*, *to*, *when*, and *uid*, the poster's as the kernel reports it.
+
+	*what*, *tag*, *key*, *async*, *priority*, *exclusive*, *retain* and *missed*,
+	where they are not the default.
+
+	*watch*, *events* and *seq*, if a watch posted it.
 
 *sync*
 	Is answered when all that could go out at its arrival has gone, including idle
@@ -361,42 +297,342 @@ several messages before any of them leaves.
 	and its later requests wait. It does not wait for acknowledgements or for
 	other clients to read.
 
-## Finding, removing and moving
+## Slow readers
+
+The daemon stops reading from a client whose replies pile up unread, until it
+catches up. Unread events don't have that effect, so a worker can always
+acknowledge. No slow reader holds up another client.
+
+A connection with 256 KiB unsent is not _ready_ for messages. At *max_backlog*
+its plain subscriptions and monitors start to miss events, and are told so by
+*gap*. For a connection that is not ready, that begins sooner if its user's
+buffers take half of *max_memory_per_user*, or memory is at a limit. An idle
+handler has at most one event unsent. Any other output past *max_backlog* closes
+the connection, and is logged.
+
+*gap* event: *sub*, *missed*
+	Stands in place of that many copies, which a faster taker let go out while
+	this connection was too far behind.
+
+While unread output uses up a user's share of memory, a reply of more than
+32 KiB is refused as *full*, and a connection whose unread *done* events pass
+256 KiB is closed.
+
+# FINDING, REMOVING AND MOVING
 
 The _selectors_ are *msg*, *what*, *tag* and *key*. A message is selected if it
 matches the pattern *to* and every selector given. A selector may not be null or
-empty, and *remove*, *reschedule* and *purge* demand a selector or *"all":true*, so
-that a script's unset variable harms nothing. *all* may stand wherever selectors may.
+empty, and *remove*, *reschedule* and *purge* demand a selector or *"all":true*,
+so that a script's unset variable harms nothing. *all* may stand wherever
+selectors may.
 
-These three look at pending messages and at groups' copies that are neither leased
-nor dead; the first two also at values and wills. To them, a looper that does not
-exist is empty.
+The three requests below look at pending messages, and at groups' copies that
+are neither leased nor dead. *has* and *remove* also look at values and wills. A
+looper that does not exist counts as empty.
 
 *has* *to* [_selector_...]
 	Replies *found*, true or false.
 
 *remove* *to* _selector_... | *all* [*interrupt*]
 	Replies *removed*, the number of messages, and *leased*, the number of selected
-	copies that workers hold. Those run on: an *ack* stands, and any failure ends the
-	copy as removed.
+	copies that workers hold. Those run on, but are not retried: an *ack* counts,
+	and a failure ends the copy as removed.
 
 *interrupt* event: *lease*, *msg*
 	Sent once to the holder of such a lease, if *interrupt* was true.
 
 *reschedule* *to* _selector_... | *all*, *delay* | *at*
-	Replies *moved*, the number of messages. One that has not gone out gets the new
-	*when*, from which its *ttl* runs, and keeps its id and all else but *front*. A
-	group's copy waits until then as in backoff, with its attempts unchanged, so a
-	*delay* of 0 retries it now. Of a repeat only this occurrence moves: the next has
-	the first time of its schedule that is still to come, which may be the one that
-	this was moved from.
+	Replies *moved*, the number of messages.
+
+	A message that has not gone out gets the new *when*, from which its *ttl* runs.
+	It loses *front*, and keeps its id and all else.
+
+	A group's copy waits until the new time as if in backoff, with its attempts
+	unchanged. So a *delay* of 0 retries it now.
+
+	Of a repeat, only the pending occurrence moves. The next has the schedule's
+	first time that is still to come. So running an occurrence early does not skip
+	its regular time.
+
+# WORK QUEUES
+
+A _group_ gets its own copy of each message that matches its pattern. It lends
+each copy to one member at a time, and keeps it until that _lease_ is
+acknowledged. After a failed attempt the copy waits _in backoff_, and is then
+_ready_ to be lent again. A group lasts with or without members.
+
+*subscribe* *to* *group* [*count*] [_setting_...]
+	Joins the looper's group named *group* (up to 255 bytes), first making it if
+	there is none. Replies *sub* and *created*. *to* must be the group's pattern.
+	Members that are ready and have room take turns. Their *message* events also
+	have *lease* and *attempt*, which counts from 1. Two settings are the member's
+	own:
+
+	*window* (1): how many leases this member may hold.
+
+	*lease_time* (30 s): how long it has for each, before the attempt fails. Time
+	for which the daemon was suspended, stopped or frozen does not count.
+
+*ungroup* *looper* *group*
+	Deletes the group, and replies *dropped*, the number of its copies. A configured
+	group can be neither deleted nor changed.
+
+*ungrouped* event: *sub*, *looper*, *group*
+	Another connection has deleted the group, and this membership has ended.
+
+## A group's settings
+
+These are given in *subscribe* too. Each stays as it is unless given, and a
+change also applies to the copies that the group already has. The defaults are
+in parentheses.
+
+*max_attempts* (10)
+	After so many failures a copy is dead; 0 for never.
+
+*backoff* (1 s), *max_backoff* (1 h), *jitter* (0)
+	The first retry waits *backoff*, and each later one twice as long as the last,
+	up to the larger of *max_backoff* and *backoff*. Each wait is then lengthened by
+	a random share of itself up to *jitter*, a number from 0 to 1.
+
+*max_in_flight* (0, any)
+	The most leases that the group has out. The looper's setting holds too.
+
+*rate* (0, any), *per* (1 s)
+	At most *rate* leases start in any stretch of *per*, retries included. *rate*
+	is at most 1000000. The count starts afresh when either is changed, and after a
+	crash, but not after a clean stop. Each counted start takes 8 bytes of
+	the memory of the user who made the group.
+
+*max_per_topic* (0, any)
+	The most copies of one address that are under way; see *Order*.
+
+## Leases
+
+These requests work only on the connection that holds the lease, and only until
+it ends.
+
+*ack* *lease* [*result*]
+	The job is done. *result* is any JSON value, and reaches the poster's *done*
+	byte for byte. It counts as the poster's memory until then, and no limit
+	refuses it.
+
+*nack* *lease* [*reason*] [*detail*] [*delay* | *dead* | *release*]
+	The attempt failed. The duration *delay* is waited in place of the backoff.
+	*dead* gives up on the copy. *release* returns it untried: it is offered again
+	at once, and the attempt is not counted.
+
+	*reason* is a short text. It is cut to 1024 bytes, or to 32 if memory is at a
+	limit, and NUL or a lone surrogate in it becomes U+FFFD.
+
+	*detail* is a longer one, such as a traceback. Its last 4 KiB are kept, unless
+	memory is at a limit. It is shown with the copy, and reaches neither the poster
+	nor the log.
+
+*touch* *lease*
+	Restarts the lease's time.
+
+When a connection closes or half-closes, its attempts fail and are retried with
+no backoff. *unsubscribe* leaves them running. A copy in backoff lets later
+messages by, and keeps its place ahead of barriers.
+
+## Dead copies
+
+A copy whose last attempt has failed is _dead_. It is logged, and stays in the
+looper, counting against its limits. Each request below takes *to*, the
+selectors, and an optional *group*.
+
+*dead* [*limit*]
+	Replies *messages*, each with _message_, *group*, *attempts*, *reason*,
+	*died_at*, and any *detail* and *body*; and *more*. *died_at* is null for a copy
+	that died under release 0.1. *limit* is as for *dump*.
+
+*retry*
+	Queues them again, with their attempts reset and no *ttl*. Replies *retried*.
+
+*purge*
+	Deletes them. Replies *purged*.
+
+## Order
+
+A group lends its ready copies by *front*, then by highest *priority*, then in
+the looper's order. Where priorities or *max_per_topic* are in use, that order
+covers the whole backlog: before it lends, the group takes in every message
+whose turn has come, as far as memory allows.
+
+*priority*
+	A field of *post*: from -128 to 127, by default 0. It has no effect on plain
+	subscribers, due times or barriers.
+
+*exclusive*
+	A field of *post*, which needs a *key*. If true, the job never runs beside or
+	before an earlier one with the same address, key and user.
+
+	When it goes out, earlier copies that are ready or in backoff end as replaced
+	(for a repeat, see *REPEATS*). If one is leased, the new job waits until that
+	lease ends, while other jobs pass it. The leased one is not retried: if it
+	fails, it ends as replaced. Dead copies stay, and one that is retried does not
+	run beside the new job.
+
+With *max_per_topic*, each address has that many slots. A copy takes one at its
+first lease, and is then _under way_ until it is finished or dead, even through
+backoff, *release*, *reschedule* and restarts. So at 1, the jobs of an address
+finish in order.
+
+The jobs of one address then start in the looper's order, and priority only
+chooses between addresses. Addresses of equal priority take turns: next is the
+one that has waited longest, counted from its last start or from when it got a
+copy that could start, whichever is later. So a million jobs on one address do
+not delay the others.
+
+## Batches
+
+*after_tag*
+	A field of *post*: a tag other than the post's own. Once due, the message is
+	_blocked_ while any message of its looper with that tag is unfinished or has a
+	dead copy. Repeats and wills don't count.
+
+With no such message it goes at once, so post it last. A job may add more
+messages with the tag before it is acknowledged.
+
+A blocked message is pending and its *ttl* runs, but it holds up no other
+message, *reached* event or idle turn. When it is released, it takes its place
+as if it fell due then, and that is its *when*.
+
+It may have a tag of its own, which makes a chain. If it expires or is dropped
+while blocked, the messages that it blocks are dropped too.
+
+# REPEATS
+
+A post with *every* or *cron* makes a _repeat_, which needs a *key* and goes on
+until it is removed or replaced. It has one _occurrence_ pending at a time. When
+that is handed to a client, expires or is dropped as volatile, the next is
+posted with a new *msg*. If that one passes over times of the schedule, it has
+their number in *missed*. So after downtime or a pause, one late occurrence goes
+out, unless its *ttl* is over.
+
+*every*
+	A duration of at least 1. The message is first due after *every*, or as *delay*
+	or *at* says. Each later occurrence is due at the first *when* + _k_ × *every*
+	that is still to come, on the boot clock. Not with *front* or *notify*.
+
+*cron*, [*tz*]
+	A rule of up to 1024 bytes; see *Cron rules*. *tz* is a name in the system's
+	database of time zones, such as *Europe/Berlin*, and by default the daemon's
+	own zone. Not with *every*, *delay*, *at*, *front*, *max_delay* or *notify*.
+
+	Three defaults differ for such a post: *if_pending* is *declare*, *exclusive*
+	is true, and so is *durable* if there is a state directory.
+
+*"if_pending":"declare"*
+	Lets a service state its repeats at every start; it needs *every* or *cron*. If
+	the pending occurrence has the same *every*, or the same text in *cron* and
+	*tz*, it keeps its id and its time, even an overdue one. All its other fields
+	become the post's, or their defaults. Otherwise it is replaced.
+
+When a post that does not repeat replaces a repeat, its reply has
+*"ended_repeat":true*.
+
+Occurrences do not pile up in a group. Once one has gone out, the copy of an
+earlier one is never lent again. If that copy never ran, it ends as replaced. If
+it has failed, or is running and then fails, it is dead with its last reason.
+Each group keeps only the latest copy of a repeat that died in this way.
+
+No limit refuses an occurrence. Instead, while its looper or user is at a limit,
+each copy of the repeat that dies replaces the repeat's oldest dead copy.
+
+## Cron rules
+
+A rule has five fields with blanks between them: minute, hour, day of month,
+month and day of week. Each is a list, with commas, of values, ranges _a_-_b_
+and asterisks, and a range or an asterisk may be followed by /_step_. A step
+that is as large as its range or larger leaves only the first value. Months and
+days of the week may be given by their first three letters, in any case, and
+Sunday is 0 or 7. *@hourly*, *@daily*, *@midnight*, *@weekly*, *@monthly*,
+*@yearly* and *@annually* are rules too.
+
+A day has to match both day fields if either begins with an asterisk, and
+otherwise one of them. A rule that never matches is refused.
+
+Each occurrence is an *at*, for the rule's first time after both the present and
+the last occurrence's *when*. Its *missed* counts up to 10000.
+
+When summer time begins or ends, an hour is skipped or repeated. A rule whose
+minute or hour begins with an asterisk goes by what the clocks show: it does not
+run in a skipped hour, and runs in both passes of a repeated one. Any other rule
+runs once: at the end of the skipped hour, or in the first pass.
+
+Setting the wall clock back by up to three hours repeats nothing. After a larger
+step, the next time is found from the new present. While the clock is unset no
+rule fires, and a new one has a *when* of null.
+
+## Time zones
+
+The first post that names a zone waits while its file is read. The daemon holds
+up to 2048 zones. A reload reads them again, and moves the occurrences whose
+times have changed.
+
+A zone whose file has gone missing is logged, and stays in use as it was last
+read. If it is missing when the daemon starts, each of its repeats keeps the
+occurrence that it has. The next one waits, with a *when* of null, until a
+reload finds the zone.
+
+# VALUES AND WILLS
+
+## Retained values
+
+*retain*
+	A field of *post*. If true, the message does not wait for a taker: at its turn
+	it goes to those that there are. It then stays as the _value_ of its address,
+	in place of the one before. Not with *volatile*, and a looper's default of that
+	does not apply.
+
+A new plain subscription first gets each value that matches, in order of *msg*
+and ahead of waiting messages, as a *message* with *"retained":true*. It gets
+all of them however slow it is, and never an older value after a newer. They
+count towards *count*, and wait while the looper is paused. *"retained":false*
+in *subscribe* skips them. A group gets none on joining, and refuses
+*"retained":true*.
+
+A value is finished, so it is not pending and holds nothing up. It ends by
+*remove*, or at *when* + *ttl*. It counts against the limits. But no limit
+refuses a post that replaces a value of the same user, if the post is no larger,
+takes effect at once and goes to no group.
+
+*get* *to* [*from*] [*limit*]
+	Replies a page of the values that match, and takes nothing. *values* has each
+	as a _message_ with its *body*, in order of *msg*, from the first above *from*.
+	*next* is the *from* for the next page, or null at the end. *limit* is as for
+	*dump*, and a page may be short or empty.
+
+## Wills and tied messages
+
+*"on_close":"post"*
+	Makes the post a _will_, which is posted only when its connection ends or
+	half-closes. It is checked and counted against the limits now, and the reply's
+	*when* is null. Not with *notify* or *unique*.
+
+	It is then posted under a new *msg*, behind all that the connection posted, and
+	no limit refuses it. Only then does its *delay* start and its *key* take
+	effect, so a service that comes back in time replaces its own "down". A clean
+	stop posts every will, and after a crash the next start posts the durable ones.
+
+	Until then, a newer will with the same user, address and key replaces it, and
+	*remove* takes it back. It is discarded if its looper quits, if its user loses
+	the right *post*, or if it would replace another user's message without the
+	right to.
+
+*"on_close":"remove"*
+	_Ties_ the message to its connection. When that ends, the message is removed as
+	by *remove*, with its later occurrences and its value; a dead copy stays. It is
+	never *durable*: not by its looper's default, nor by a post that merges into
+	it.
 
 # BARRIERS
 
-A barrier takes its place in the queue at the present time: behind all that is due
-and ahead of all that is due later, even if that was posted earlier. It holds the
-messages behind it. It does not hold *async* or *front* messages, an *at* from
-before it, or a dead copy that is retried. *pause* holds those too.
+A barrier takes its place in the queue at the present time: behind all that is
+due and ahead of all that is due later, even if that was posted earlier. It
+holds the messages behind it. It does not hold *async* or *front* messages, an
+*at* from before it, or a dead copy that is retried. *pause* holds those too.
 
 *barrier* *looper* [*detach*] [*timeout*] [*label*] [*notify*]
 	Replies a token, *barrier*. The barrier is lifted when its connection closes,
@@ -405,7 +641,7 @@ before it, or a dead copy that is retried. *pause* holds those too.
 	Once it has held a message for *barrier_warning*, it is logged with its owner.
 
 *unbarrier* *barrier*
-	Lifts it. Any connection may.
+	Lifts it. Any connection with the right *admin* may.
 
 *reached* event: *barrier*
 	Sent once, when all that is ahead has been delivered, acknowledged or dropped,
@@ -421,9 +657,9 @@ A looper is _idle_ when it has no barrier, no due message, and no copy that is
 ready or leased in a group. Future messages and copies in backoff don't count.
 
 A looper is owed one _idle turn_ when it is made, and again after it hands a
-message to a client; it is never owed two. It takes the turn as soon as it is idle
-and neither paused nor quitting, whether or not it has handlers. One made in
-passing has had its first turn before the request that made it.
+message to a client; it is never owed two. It takes the turn as soon as it is
+idle and neither paused nor quitting, whether or not it has handlers. One made
+in passing has had its first turn before the request that made it.
 
 *idle* *looper* [*keep*] [*now*]
 	Adds a handler and replies *idle*. It fires at the next turn and ends, or with
@@ -436,63 +672,14 @@ passing has had its first turn before the request that made it.
 *idle* event: *idle*, *looper*
 	Handlers fire in the order in which they were added.
 
-# LOOPERS
-
-*create* *looper* [_setting_...]
-	Makes the looper, or changes the settings given. Replies *created*, true or
-	false. It is *denied* for a looper of the configuration, and for a limit above
-	the daemon's. The settings are:
-
-	*paused* and *quit_allowed*, true or false.
-
-	*max_messages* and *max_bytes*, which limit what it holds; 0 for the daemon's.
-
-	*max_in_flight*, the most leases that each group may have out; 0 for any number.
-
-	*ttl* (0 for none), *volatile* and *durable*, for posts that don't give their
-	own.
-
-	*when_full*; see *Bounded buffers*. *history*; see *History*.
-
-	A setting that was never given follows *[looper \*]* in *mqd.conf*(5).
-
-*pause* *looper* [*hold*]
-	Stops all deliveries and new leases. Every request still works. A plain pause
-	lasts until someone resumes. With *hold* it is the connection's own, which ends
-	at its *resume* or close.
-
-*paused* event: *looper*
-	Sent for a hold, once the looper has no lease out.
-
-*resume* *looper*
-	Ends the caller's hold or, if it has none, the plain pause.
-
-*quit* *looper* [*safe*] [*force*]
-	Drops everything and exits. Replies *dropped*, the number of messages so far.
-
-	With *safe* it drops only what is not yet due, and ends repeats. The looper is
-	then _quitting_, and refuses *post*, *barrier*, *idle* and *watch*. It exits
-	when it is not paused and has finished every message that no barrier holds,
-	through all retries and however long it must wait for a taker. What is held,
-	blocked, retained or dead is then dropped. A plain *quit* ends the wait.
-
-	It is *denied* where *quit_allowed* is false, as it always is for *main*, and
-	while there are durable messages unless *force* is true.
-
-*quit* event: *looper*, *dropped*
-	The looper has exited, and with it its subscriptions, groups, leases, barriers,
-	handlers, watches and wills. Every connection that had any of them, or that asked for
-	the exit, gets this once. The name is free again, and a configured looper is
-	already back, empty.
-
 # WATCHING DESCRIPTORS
 
 Send a descriptor over the connection with *SCM_RIGHTS* (see *unix*(7)), with or
-before the request. The daemon polls it, and never reads or writes it. It keeps up
-to 253 that a connection has not yet used, and lets one user have half of its own
-limit on open files. Others are closed, and their *watch* gets *full*. Should the
-kernel drop any on the way, it does not say how many: then their *watch*, and every
-later one on that connection, gets *full*.
+before the request. The daemon polls it, and never reads or writes it. It keeps
+up to 253 that a connection has not yet used, and lets one user have half of its
+own limit on open files. Others are closed, and their *watch* gets *full*.
+Should the kernel drop any on the way, it does not say how many: then their
+*watch*, and every later one on that connection, gets *full*.
 
 *watch* *to* *events* [*body*] [*detach*]
 	Takes the oldest descriptor that the connection has sent and not used, even if
@@ -516,199 +703,72 @@ later one on that connection, gets *full*.
 	Ends it. Either way of ending it withdraws its message, if that has not gone
 	out.
 
-# WORK QUEUES
+# LOOPERS
 
-A _group_ gets its own copy of each message that matches its pattern. It lends
-each copy to one member at a time, and keeps it until that
-_lease_ is acknowledged. A group lasts with or without members.
+*create* *looper* [_setting_...]
+	Makes the looper, or changes the settings given. Replies *created*, true or
+	false. It is *denied* for a looper of the configuration, and for a limit above
+	the daemon's. A setting that was never given follows *[looper \*]* in
+	*mqd.conf*(5). The settings are:
 
-*subscribe* *to* *group* [*count*] [_setting_...]
-	Joins the looper's group named *group* (up to 255 bytes), first making it if
-	there is none. Replies *sub* and *created*. *to* must be the group's pattern.
-	Members that are ready and have room take turns. Their *message* events also
-	have *lease* and *attempt*, which counts from 1. The settings are:
+	*paused* and *quit_allowed*, true or false.
 
-	*window* (1): how many leases this member may hold.
+	*max_messages* and *max_bytes*, which limit what it holds; 0 for the daemon's.
 
-	*lease_time* (30 s): how long it has for each, before the attempt fails. Time
-	for which the daemon was suspended, stopped or frozen does not count.
+	*when_full*, what becomes of a post at those limits; see *Bounded buffers*.
 
-The other settings are the group's, and stay as they are unless given. A change
-applies to the copies that it has.
+	*max_in_flight*, the most leases that each group may have out; 0 for any
+	number.
 
-*max_attempts* (10)
-	After so many failures a copy is dead; 0 for never.
+	*ttl* (0 for none), *volatile* and *durable*, for posts that don't give their
+	own.
 
-*backoff* (1 s), *max_backoff* (1 h), *jitter* (0)
-	The first retry waits *backoff*, and each later one twice as long as the last, up
-	to the larger of *max_backoff* and *backoff*. Each wait is then lengthened by a
-	random share of itself up to *jitter*, a number from 0 to 1.
-
-*max_in_flight* (0, any)
-	The most leases that the group has out. The looper's setting holds too.
-
-*rate* (0, any), *per* (1 s)
-	No stretch of *per* has more than *rate* starts of leases, retries included.
-	*rate* is at most 1000000. The count begins when either is changed, holds over a
-	clean stop, and takes 8 bytes a start of the memory of the group's maker.
-
-*max_per_topic* (0, any)
-	The most copies of one address that are _under way_; see *Order*.
-
-*ungroup* *looper* *group*
-	Deletes the group, and replies *dropped*, the number of its copies. A configured
-	group can be neither deleted nor changed.
-
-*ungrouped* event: *sub*, *looper*, *group*
-	Another connection has deleted the group, and this membership has ended.
-
-## Leases
-
-These work only on the connection that holds the lease, and only until it
-ends.
-
-*ack* *lease* [*result*]
-	The job is done. *result* is any JSON value, and reaches the poster's *done*
-	byte for byte. It counts as the poster's memory until then, and no limit
-	refuses it.
-
-*nack* *lease* [*reason*] [*detail*] [*delay* | *dead* | *release*]
-	The attempt failed. Its *reason* is cut to 1024 bytes, or to 32 if memory is
-	at a limit, and NUL or a lone surrogate in it becomes U+FFFD. The duration *delay*
-	is waited in place of the backoff. *dead* gives up on the copy. *release*
-	returns it untried: it is offered again at once, and the attempt is not counted.
-
-	*detail* is a longer text, such as a traceback, of which the last 4 KiB are kept
-	unless memory is at a limit. It is shown with the copy, and reaches neither the
-	poster nor the log.
-
-*touch* *lease*
-	Restarts the lease's time.
-
-When a connection closes or half-closes, its attempts fail and are retried with no
-backoff. *unsubscribe* leaves them running. A copy in backoff lets later messages
-by, and keeps its place ahead of barriers.
-
-## Order
-
-A group lends its ready copies by *front*, then by highest *priority*, then in the
-looper's order. Where priorities or *max_per_topic* are in use, it first takes in
-all whose turn has come, as far as memory allows.
-
-With *max_per_topic*, a copy takes one of its address's slots at its first lease, and
-keeps it through backoff, *release*, *reschedule* and restarts until it is finished
-or dead. So at 1, the jobs of an address finish in order. They start in the looper's
-order, and priority only chooses between addresses. Among equals, addresses take
-turns: next is the one that has waited longest since its last start, or since it came
-to have a copy that could start. A million jobs on one address cost the others nothing.
-
-These are fields of *post*:
-
-*priority*
-	From -128 to 127, by default 0. It means nothing to plain subscribers, time or
-	barriers.
-
-*exclusive*
-	If true, the job never runs beside or before an earlier one with its address, *key*
-	and user. When it goes out, such copies that are ready or in backoff end as
-	replaced, and so does a leased one unless it is acknowledged. Until that lease
-	ends this job waits, and others pass it. Dead copies stay; one that is retried
-	does not run beside it.
-
-*after_tag*
-	A tag other than the post's own. Once due, the message is _blocked_ while any
-	message of its looper with that tag is unfinished or has a dead copy; repeats and
-	wills don't count. With no such message it goes at once, so post it last. A job
-	may add more with the tag before it is acknowledged.
-
-	A blocked message is pending and its *ttl* runs, but it holds up no other message,
-	*reached* or idle turn. When released, it takes its place as if it fell due then,
-	and that is its *when*.
-
-	It may have a tag of its own, which makes a chain. If it expires or is dropped
-	while blocked, those that it blocks are dropped too.
-
-## Dead copies
-
-A copy whose last attempt has failed is _dead_. It is logged, and stays in the
-looper, counting against its limits. Each of these takes *to*, the selectors, and
-an optional *group*.
-
-*dead* [*limit*]
-	Replies *messages*, each with _message_, *group*, *attempts*, *reason*,
-	*died_at*, and any *detail* and *body*; and *more*. *died_at* is null for a copy
-	that died under release 0.1. *limit* is as for *dump*.
-
-*retry*
-	Queues them again, with their attempts reset and no *ttl*. Replies *retried*.
-
-*purge*
-	Deletes them. Replies *purged*.
-
-# STATE
-
-## Retained values
-
-A message posted with *"retain":true* goes, at its turn, to the takers that there
-are, and waits for none that is not there. It then stays as the _value_ of its
-address, in place of the one before. Not with *volatile*.
-
-A new plain subscription first gets each value that matches, in order of *msg* and
-ahead of waiting messages, as a *message* with *"retained":true*. It gets all of them
-however slow it is, and never an older value after a newer. They count towards
-*count*, and wait while the looper is paused. *"retained":false* in *subscribe* skips
-them. A group gets none on joining, and refuses *"retained":true*.
-
-A value is finished, so it is not pending and holds nothing up. It ends by *remove*,
-or at *when* + *ttl*. It counts against the limits, but they refuse no post that
-replaces its own user's value at once, is no larger, and goes to no group.
-
-*get* *to* [*from*] [*limit*]
-	Replies *values*, each a _message_ with its *body*, in order of *msg* and above
-	*from*; and *next*, the *from* to go on with, or null at the end. *limit* is as
-	for *dump*, and a page may be short or empty.
-
-## Messages that follow their connection
-
-*"on_close":"post"*
-	Makes the post a _will_. It is checked and counted against the limits now, and its
-	*when* is null. When its connection ends or half-closes, it is posted under a new
-	*msg*, behind all that the connection posted, and no limit refuses it. Only then
-	does its *delay* start and its *key* take effect, so a service that comes back in
-	time replaces its own "down". Not with *notify* or *unique*.
-
-	A newer will with the same user, address and key replaces it, and *remove* takes
-	it back. It is discarded if its looper quits, if its user loses the right *post*,
-	or if it would replace a message of another user that it may not. A clean stop posts
-	it, and after a crash the next start posts a durable one.
-
-*"on_close":"remove"*
-	When the connection ends, the message is removed as by *remove*, with its later
-	occurrences and its value; a dead copy stays. It cannot be *durable*, or made so by
-	a post that merges into it.
+	*history*, for how long a record is kept of what happens; see *History*.
 
 ## Bounded buffers
 
-A looper's *when_full* is *refuse*, or *drop_oldest*. With the latter, a post that
-meets the looper's *max_messages* or *max_bytes* makes room by dropping the messages
-that fell due first, those in backoff and dead ones included. It spares leased and
-future messages, values, wills, pending repeats, and messages that block another. If
-the rest is not enough, the post is refused and nothing is dropped.
+A looper's *when_full* is *refuse*, the default, or *drop_oldest*. With the
+latter, a post that meets the looper's *max_messages* or *max_bytes* makes room
+by dropping the messages that fell due first, those in backoff and dead ones
+included. It spares leased and future messages, values, wills, pending repeats,
+and messages that block another. If the rest is not enough, the post is refused
+and nothing is dropped.
+
+## Pausing
+
+*pause* *looper* [*hold*]
+	Stops all deliveries and new leases. Every request still works. A plain pause
+	lasts until someone resumes. With *hold* it is the connection's own, which ends
+	at its *resume* or close.
+
+*paused* event: *looper*
+	Sent for a hold, once the looper has no lease out.
+
+*resume* *looper*
+	Ends the caller's hold or, if it has none, the plain pause.
+
+## Quitting
+
+*quit* *looper* [*safe*] [*force*]
+	Drops everything and exits. Replies *dropped*, the number of messages that it
+	has dropped by then.
+
+	With *safe* it drops only what is not yet due, and ends repeats. The looper is
+	then _quitting_, and refuses *post*, *barrier*, *idle* and *watch*. It exits
+	when it is not paused and has finished every message that no barrier holds,
+	through all retries and however long it must wait for a taker. What is held,
+	blocked, retained or dead is then dropped. A plain *quit* ends the wait.
+
+	It is *denied* where *quit_allowed* is false, as it always is for *main*, and
+	while there are durable messages unless *force* is true.
+
+*quit* event: *looper*, *dropped*
+	The looper has exited, and with it its subscriptions, groups, leases, barriers,
+	handlers, watches and wills. Every connection that had any of them, or that
+	asked for the exit, gets this once. The name is free again, and a configured
+	looper is already back, empty.
 
 # LOOKING IN
-
-*ping*
-	Replies *version*, the daemon's as a string; *protocol*, which is 1; and
-	*series*, 32 hex digits. Within one series a *msg* never names two messages. A
-	daemon starts a new series unless its state directory has one.
-
-*stats* [*groups*]
-	Replies *version*, *now*, *uptime*, *clients* and *max_clients*, *wakeups* (how
-	often the daemon has woken from sleep), *rss* (its resident bytes), *memory* and
-	*max_memory*, and *loopers*: the status of each one that the client may see. With
-	a state directory it has *store_failing*, and *set_aside* if a damaged store was
-	moved there. *groups* adds to each status that list of *dump*, where the client
-	has the right *subscribe*.
 
 *status* *looper*
 	Replies *looper* and the following.
@@ -716,7 +776,7 @@ the rest is not enough, the post is refused and nothing is dropped.
 [[ *field*
 :< *meaning*
 |  idle, paused, quitting
-:  true or false, as defined above
+:  true or false; see *IDLE HANDLERS* and *LOOPERS*
 |  polling
 :  it is running, and has nothing to hand out just now
 |  next
@@ -746,6 +806,28 @@ the rest is not enough, the post is refused and nothing is dropped.
 
 "So far" is since the daemon started.
 
+*stats* [*groups*]
+	Replies *loopers*, the status of each one that the client may see. If *groups*
+	is true, each status also has the list *groups* of *dump*, where the client has
+	the right *subscribe*. The other fields are the daemon's own:
+
+[[ *field*
+:< *meaning*
+|  version, now, uptime
+:  its release, its time, and how long it has run
+|  clients, max_clients
+:  connections, and their limit
+|  memory, max_memory
+:  the bytes that count against that limit, and the limit
+|  rss
+:  the bytes that are resident
+|  wakeups
+:  how often it has woken from sleep
+|  store_failing
+:  with a state directory: whether the disk refuses writes
+|  set_aside
+:  the folder that a damaged store was moved to, if there is one
+
 ## Dump
 
 *dump* *looper* | *to* [_selector_...] [*limit*] [*bodies*]
@@ -764,17 +846,28 @@ the rest is not enough, the post is refused and nothing is dropped.
 	*label*, and *until* if it has a timeout.
 
 	A message has _message_, the other fields of its post that it keeps (such as
-	*front*, *every*, *cron*, *ttl* and *durable*), and *state*. That is the first to
-	fit of *future*; *held*, with the barrier in *held_by*; *paused*; *blocked*, by so
-	many messages that are *unfinished*, and others that are *dead*; and *waiting*, with
-	*takers*, the number of matching subscriptions, all of which are behind with their
-	reading, unless it has *"limited_by":"memory"*.
+	*front*, *every*, *cron*, *ttl* and *durable*), and *state*. That is the first
+	of these to fit:
+
+	*future*: it is not yet due.
+
+	*held*: it is behind the barrier *held_by*.
+
+	*paused*: its looper is.
+
+	*blocked*: by *after_tag*. *unfinished* and *dead* count the messages that it
+	waits for.
+
+	*waiting*: it has no ready taker. *takers* counts the matching subscriptions,
+	all of which are behind with their reading. With *"limited_by":"memory"* it
+	waits for memory instead.
 
 *copies*
 	The groups' copies, each with _message_, *group*, *attempts*, any last *reason*
 	and *detail*, and *state*: *ready*, *backoff* or *leased*. The last two end at
-	*until*, and a leased one has its holder's *pid*. A ready one may have *limited_by*:
-	the first that applies of *max_per_topic*, *exclusive*, *max_in_flight* and *rate*.
+	*until*, and a leased one has its holder's *pid*. A ready one may have
+	*limited_by*: the first that applies of *max_per_topic*, *exclusive*,
+	*max_in_flight* and *rate*.
 
 *wills*
 	Each is a message as in *queue*, with its owner's *pid* in place of a *state*.
@@ -784,9 +877,9 @@ the rest is not enough, the post is refused and nothing is dropped.
 	member adds *group*, *window*, *leased* and *lease_time*.
 
 *groups*
-	Each has *group*, *to*, its settings, *configured*, the counts *members*, *ready*,
-	*backing_off*, *leased* and *dead*, and its own *oldest*, *acked*, *failed* and
-	*died*.
+	Each has *group*, *to*, its settings, *configured*, the counts *members*,
+	*ready*, *backing_off*, *leased* and *dead*, and its own *oldest*, *acked*,
+	*failed* and *died*.
 
 *idlers*
 	Each has *idle*, *keep*, *pid* and *uid*.
@@ -797,11 +890,14 @@ the rest is not enough, the post is refused and nothing is dropped.
 *holds*
 	The *pid* and *uid* of each connection that holds a pause.
 
+## Scan
+
 *scan* *to* [_selector_...] [*from*] [*limit*] [*bodies*]
-	Goes through any number of messages, in pages as *get* does. Replies *next* and
-	*messages*: those that are unfinished or have a dead copy, each as in *queue* and
-	with a list of its *copies*, where a *state* may be *dead*. One that is there from
-	start to end is listed once.
+	Lists any number of messages, in pages as *get* does. Replies *next*, and in
+	*messages* those that are unfinished or have a dead copy. Each is as in
+	*dump*'s *queue*, with a list of its *copies*, whose *state* may also be
+	*dead*. A message that is there from the first page to the last is listed
+	exactly once.
 
 ## Monitors
 
@@ -832,27 +928,57 @@ the rest is not enough, the post is refused and nothing is dropped.
 
 ## History
 
-While a looper's *history*, a duration, is above 0, each *trace* that a monitor of it
-would get is also kept as an _entry_, for as long as that setting was at the time. It
-needs a state directory. Entries outlast restarts and their looper. History never
-delays a message: where the disk cannot keep up, an entry of the kind *gap* stands for
-the *missed* entries from its *time* to its *until*. A crash may lose the last second.
+While a looper's setting *history* is above 0, each of its traces is also kept
+on disk as an _entry_. That needs a state directory. An entry lasts for the
+duration that the setting had when it was made, and outlasts restarts and its
+looper. A crash may lose the last second's entries.
 
 *history* *to* [_selector_...] [*kind*] [*since*] [*until*] [*before*] [*limit*]
 	Replies *entries*, newest first, and *more*. It covers all that happened before
-	the request. *since* and *until* are times, both included, and *limit* is as for
-	*dump*. With *more* comes *before*, to pass in the next request. A request looks at
-	no more than 100000 entries, so a page may be short or empty; *msg*, *key* and times
-	lead straight to theirs. It is *store_failed* if the file cannot be read.
+	the request. *since* and *until* are times, both included, and *limit* is as
+	for *dump*. If *more* is true, the reply has a *before* to pass in the next
+	request. It is *store_failed* if the file cannot be read.
 
-An entry has its trace's fields but *event* and *sub*, and *entry*, a number that grows
-within its looper. An *ack* also has the *result*, for a client with the right *admin*.
-A *body* or *result* is kept byte for byte up to 4 KiB of JSON; a longer one gives way
-to its *size*. An entry about no message, such as a barrier, matches only a whole looper
-with no selector. A *gap* matches any pattern, selector and kind, and any times that it
-overlaps.
+	A request looks at no more than 100000 entries, so a page may be short or
+	empty. Entries are found directly by *msg*, *key* and time.
+
+An entry has the fields of its trace, without *event* and *sub*, and with
+*entry*, a number that grows within its looper. An *ack* also has the *result*,
+for a client with the right *admin*. A *body* or *result* of up to 4 KiB of JSON
+is kept byte for byte; of a longer one, only its *size*. An entry that is about
+no message, such as a barrier's, matches only a whole looper with no selector.
+
+History never delays a message. Where the disk cannot keep up, one entry of the
+kind *gap* stands for the *missed* entries from its *time* to its *until*. A
+*gap* matches any pattern, selector and kind, and any times that it overlaps.
+
+# THE DAEMON
+
+*ping*
+	Replies *version*, the daemon's as a string; *protocol*, which is 1; and
+	*series*, 32 hex digits. Within one series a *msg* never names two messages. A
+	daemon starts a new series unless its state directory has one.
+
+*clock* [*advance* | *set*]
+	Replies *now*. A daemon started with *--clock manual* begins at the real time,
+	cut to a whole millisecond, and stands still. There *advance*, a duration,
+	jumps forward, and *set*, a time, changes the wall clock and nothing else.
+	Any other daemon answers those two with *denied*.
+
+Only root and the daemon's own user may ask the next two.
+
+*reload*
+	Reads the configuration and the time zones again, and replies once they are in
+	force. A client left holding something that it no longer has the right to loses
+	it, and is disconnected.
+
+*upgrade*
+	Executes the program that is now at the daemon's path, and replies its
+	*version*. Every connection and all state go on; see *mqd*(8).
 
 # RESTARTS
+
+## Stopping
 
 When told to stop, the daemon hands out nothing more, and allows *stop_grace* for
 leases to end and for clients to read their output. It takes new connections for
@@ -863,76 +989,92 @@ waits for the disk becomes *store_failed*.
 *shutdown* event
 	The last line of every connection at a clean stop.
 
+## What is kept
+
 What the next run finds depends on the state directory (see *mqd*(8)). With none,
 it finds nothing.
 
 *After a clean stop*
 	All that belonged to no connection: loopers with their settings, every message
-	in its order, values, what *unique* remembers, groups, attempt counts, dead copies
-	and detached barriers. A
-	message that was on its way to slow subscribers waits again, unless one of them
-	was sent its whole line or it also went to a group. Should the daemon crash
-	later, what it has handed out since does not return from that stop.
+	in its order, values, what *unique* remembers, groups, attempt counts, dead
+	copies and detached barriers.
+
+	A message that was on its way to slow subscribers waits again, unless one of
+	them was sent its whole line or it also went to a group. If the daemon crashes
+	later, a message that the stop saved and that has gone out since does not come
+	back, unless it is durable.
 
 *After a crash or power cut*
-	The durable messages, with their values and what is remembered of them. Also the loopers' settings, groups, attempt counts and
-	detached barriers: these go to disk as they change, with nobody waiting, but
-	always before a later durable message.
+	The durable messages, including those that are values or that *unique*
+	remembers. Also the loopers' settings, groups, attempt counts and detached
+	barriers. No reply waits for those to be written, but they always reach the
+	disk before a later durable message.
 
-A durable message stays on disk until every group is finished with it, or if it went
-to no group, until its plain copies have been written to their sockets. The reply to
-its *post* is held until it is on disk, as is the reply to a request that ends or
-moves it, and all later output of that connection.
-Delivery and *ack* don't wait for the disk. So a durable message can arrive before
-its post is confirmed, and can arrive again after a crash.
+## Durable messages
+
+A durable message stays on disk until every group is finished with it. If it
+went to no group, it stays until its plain copies have been written to their
+sockets.
+
+The reply to a request that posts, ends or moves a durable message is held until
+the change is on disk, and so is all later output of that connection. Delivery
+and *ack* don't wait for the disk. So a durable message can arrive before its
+post is confirmed, and can arrive again after a crash.
 
 If the disk refuses a write, the reply is *store_failed*. Unlike any other error,
 this leaves the change made, in memory, and the daemon keeps trying to write it.
 Until it succeeds, durable posts get *full* and everything else works.
 
+## Time while the daemon is down
+
 Time passes while the daemon is down, and what fell due goes out in order when it
 is back. A delay keeps its exact deadline within one boot. Over a reboot it turns
 into an *at*, reckoned by the wall clock as it was last set.
 
-A wall clock that reads a date before 2020 is _unset_. The time between two boots
-counts only if the clock was set in the first, and only from when it is set in a
-later one. Until then delays, repeats, *ttl*s, backoffs and barriers' timeouts go on
-with what was left of them, so on a device that wakes up in 1970 they may be late,
-but not early. An *at* waits for the clock.
+Only the wall clock can tell how long the machine was down. So the time between
+two boots counts only if the clock was set in the first, and only once it is set
+again in a later one. Until then delays, repeats, *ttl*s, backoffs and barriers'
+timeouts go on with what was left of them, and an *at* waits for the clock. On a
+device that boots in 1970 they may be late, but never early.
 
 # RIGHTS AND LIMITS
 
-*mqd.conf*(5) lists the rights that each request needs and the limits with their
-defaults. A request without the right gets *denied*. With the right *post* alone,
-*remove*, *reschedule* and *drop_oldest* pass over other users' messages, and posting
-to another user's key or over another user's value is *denied*; a message that finds
-such a value only at its turn is dropped. An id of a subscription, idle handler or watch works only on the
-connection that got it; that of a detached watch works for its user.
+*mqd.conf*(5) lists the rights that each request needs, and the limits with
+their defaults.
 
-A request past a limit gets *full*, and nothing that was accepted is dropped to
-make room for it, but by *drop_oldest*. Requests that free something are never refused. A connection past
-a limit is sent one *full* line, with no *id*, and closed.
+## Rights
 
-The last 64th of each limit on memory is kept for groups' copies, so that a full
-daemon can be drained. Reaching such a limit is logged, once a minute at most, and
-the refusal names the looper that holds the most if the client may see it.
+A request without the right gets *denied*. With the right *post* alone, a user
+cannot touch other users' messages:
 
-So that one runaway looper does not silence its user's others, a post with a body of
-up to 1 KiB, to a looper that holds under 64 KiB, may pass *max_memory_per_user* by
-256 KiB, or by an eighth if that is less.
+- *remove*, *reschedule* and *drop_oldest* pass over them.
+- A post to another user's key, or over another user's value, is *denied*.
+- A message that finds such a value only at its turn is dropped.
 
-# THE DAEMON
+The id of a subscription, idle handler or watch works only on the connection
+that got it. That of a detached watch works for its user.
 
-Only root and the daemon's own user may ask these.
+## Limits
 
-*upgrade*
-	Executes the program that is now at the daemon's path, and replies its *version*.
-	Every connection and all state go on; see *mqd*(8).
+A request past a limit gets *full*. Nothing that was accepted is dropped to make
+room for it, except by *drop_oldest*. Requests that free something are never
+refused. A connection past a limit is sent one *full* line, with no *id*, and
+closed.
 
-*reload*
-	Reads the configuration and the time zones again, and replies once they are in
-	force. A client left holding something that it no longer
-	has the right to loses it, and is disconnected.
+Reaching a limit on memory is logged, once a minute at most, and the refusal
+names the looper that holds the most, if the client may see it. These limits
+have two reserves:
+
+- The last 64th of each is kept for groups' copies, so that a full daemon can be
+  drained.
+- A post may pass *max_memory_per_user* by 256 KiB, or by an eighth if that is
+  less, when its body is at most 1 KiB and its looper holds under 64 KiB. So one
+  runaway looper does not silence its user's others.
+
+A message whose groups' copies would not fit in memory waits. So do its poster's
+later messages to those groups, and the messages that were waiting behind it for
+the same pattern. It goes out when memory is freed, or when those groups have
+caught up.
 
 # ERRORS
 
@@ -957,8 +1099,8 @@ Only root and the daemon's own user may ask these.
 	size. The daemon goes on at the next line.
 
 *not_found*
-	No such looper, subscription, barrier, idle handler, watch, group or lease, or it
-	is another connection's.
+	No such looper, subscription, barrier, idle handler, watch, group or lease, or
+	it is another connection's.
 
 *full*
 	A limit is reached. The detail names it, and what is using it up.

@@ -16,13 +16,13 @@ or the lines of JSON of *mqd-protocol*(7).
 
 It runs in the foreground and needs no configuration, root or systemd. It takes
 over a stale socket file, and refuses to start where a daemon is answering or
-starting, where the path is not a socket, or where another daemon holds the state
-directory. The socket appears only when it accepts connections; until then mqd
-uses its path with *~* and with *~lock* added.
+starting, where the path is not a socket, or where another daemon holds the
+state directory. The socket appears only when it accepts connections; until then
+mqd uses two files beside it, named by its path with *~* and *~lock* added.
 
 It logs to the journal, with fields, when standard error is the journal, and
-otherwise to standard error. Once it is serving, it drops the lines that the log is
-not ready for, and later says how many.
+otherwise to standard error. Once it is serving, it drops the lines that the log
+is not ready for, and later says how many.
 
 # OPTIONS
 
@@ -67,32 +67,6 @@ not ready for, and later says how many.
 	Read the configuration and the time zones again. Only the log has the result;
 	*mqctl reload* waits for it.
 
-# UPGRADING
-
-*mqctl upgrade* has the daemon execute, in the same process and with the same
-arguments, the file that is now at the path it was started from. Links in that path
-are followed afresh. Every connection goes on with all that it holds, and so do the
-messages, ids, counters and a manual clock. The new program reads the configuration
-as at a reload. It needs _/proc_, but neither systemd nor a state directory.
-
-First the new program is run beside the old one, which goes on serving. It has 5
-seconds to show that it accepts the configuration and can read the old one's state.
-Any later release can; an earlier one may not. If anything fails before the new
-program takes over, the request gets *upgrade_failed* with the cause, and nothing
-has changed. A failure after that is a crash, and loses what a crash does.
-
-Clients see a pause, which grows with the number of connections and messages;
-_performance.md_ has figures. Requests that are in progress are finished in it,
-with their wait for the disk; if that takes 5 seconds, the upgrade fails. The pause
-does not count against leases, and whatever falls due in it goes out at its end.
-Meanwhile the daemon takes up to twice its memory. The upgrade fails if that might
-not fit in the machine, or in its cgroup's limit such as *MemoryMax=*.
-
-The Debian package upgrades the system's daemon in this way. It restarts the daemon
-only if _mqd.service_ has changed, or the old program has no *upgrade*. If the
-upgrade fails, it says why and leaves the old program running. Upgrade a user's own
-daemon with *mqctl --user upgrade*.
-
 # EXIT STATUS
 
 0 after a clean stop or a good *--check-config*, 1 if the configuration is wrong
@@ -113,18 +87,19 @@ or the daemon cannot run, and 2 for a usage error.
 	Run *mqd --user*, for *mqctl --user*.
 
 *mqd-worker@*_name_*.service*
-	Runs *mqctl work* as the user *mqd-worker*, in
-	_/var/lib/mqd-worker/name_. When stopped it finishes its running jobs, for
-	up to *TimeoutStopSec=*. It reads three variables from
-	_/etc/mqd/workers/name.conf_, an *EnvironmentFile=* of *systemd.exec*(5);
-	any others there reach the jobs.
+	Runs *mqctl work* as the user *mqd-worker*, in _/var/lib/mqd-worker/name_. When
+	stopped it finishes its running jobs, for up to *TimeoutStopSec=*. After a
+	failure, such as a command that is missing, it is started again.
+
+	It reads three variables from _/etc/mqd/workers/name.conf_, an
+	*EnvironmentFile=* of *systemd.exec*(5); any others there reach the jobs.
 
 	*PATTERN*: the messages to work on.
 
 	*COMMAND*: the program to run for each, with its arguments. It is split at
 	spaces, except within quotes. No shell is involved.
 
-	*OPTIONS*: options for *mqctl work*, if any.
+	*OPTIONS*: options for *mqctl work*, if any. They follow *--keep-stderr*.
 
 	systemd removes quotes and backslashes from *COMMAND* and *OPTIONS* twice: as
 	it reads the file, and as it splits the value. So put a value that has either
@@ -136,10 +111,40 @@ or the daemon cannot run, and 2 for a usage error.
 
 *mqd-cron@*_user_*.service*
 	Runs *mqctl cron* on _/etc/mqd/crontabs/user_ as that user, who must be able to
-	read it. The jobs are in the group *mqd*, and their output goes to the journal.
-	A reload reads the file again, and fails if it has an error.
+	read it. The jobs have the Unix group *mqd*, so they can reach the socket, and
+	their output goes to the journal. A reload reads the file again, and fails if it
+	has an error.
+
+# UPGRADING
+
+*mqctl upgrade* has the daemon execute, in the same process and with the same
+arguments, the file that is now at the path it was started from. Links in that
+path are followed afresh. Every connection goes on with all that it holds, and
+so do the messages, ids, counters and a manual clock. The new program reads the
+configuration as at a reload. It needs _/proc_, but neither systemd nor a state
+directory.
+
+First the new program is run beside the old one, which goes on serving. It has 5
+seconds to show that it accepts the configuration and can read the old one's
+state. Any later release can; an earlier one may not. If anything fails before
+the new program takes over, the request gets *upgrade_failed* with the cause,
+and nothing has changed. A failure after that is a crash, and loses what a crash
+does.
+
+Clients see a pause, which grows with the number of connections and messages;
+_performance.md_ has figures. The pause begins by finishing the requests that
+are in progress, including their wait for the disk. If that takes 5 seconds, the
+upgrade fails. The pause does not count against leases, and whatever falls due
+in it goes out at its end.
+
+During the pause the daemon takes up to twice its memory. The upgrade fails if
+that might not fit in the machine, or in its cgroup's limit such as
+*MemoryMax=*.
 
 # ENVIRONMENT
+
+*MQD_SOCKET*, *STATE_DIRECTORY*
+	See *--socket* and *--state-dir*.
 
 *TZ*
 	The time zone of the *cron* rules that name none; by default that of
@@ -188,5 +193,5 @@ OPTIONS=--jobs 4 --job-timeout 2min
 
 # SEE ALSO
 
-*mqctl*(1), *libmqd*(3), *mqd.conf*(5), *mqd-protocol*(7), and _operating.md_ in
-mqd's documentation
+*mqctl*(1), *libmqd*(3), *mqd.conf*(5), *mqd-protocol*(7), and _operating.md_ and
+_store.md_ in mqd's documentation

@@ -45,7 +45,7 @@ _list_
 # THE DAEMON
 
 These keys stand under *[daemon]*. *socket* and *state_dir* take effect only at
-start, and the first three only when systemd does not pass the socket.
+start. The three keys of the socket have no effect when systemd passes it.
 
 *socket* = _path_ (/run/mqd.sock)
 	Where to listen, unless an option or the environment says.
@@ -55,9 +55,6 @@ start, and the first three only when systemd does not pass the socket.
 
 *socket_group* = _group_ (the daemon's own)
 	The socket's group.
-
-*state_dir* = _path_ (*$STATE_DIRECTORY*, or none)
-	Where messages are kept across restarts.
 
 *log_level* = *error* | *warning* | *notice* | *info* | *debug* (info)
 	The least serious that is logged.
@@ -69,15 +66,39 @@ start, and the first three only when systemd does not pass the socket.
 *stop_grace* = _duration_ (5s)
 	How long a clean stop waits for leases to end and output to be read.
 
+## The state directory
+
+*state_dir* = _path_ (*$STATE_DIRECTORY*, or none)
+	Where messages are kept across restarts.
+
 *commit_delay* = _duration_ (0)
-	How long changes that nobody waits for, such as a lease or an *ack*, may gather
-	before they are written. It spares flash, and a crash may repeat that much work.
+	How long changes that no reply waits for (leases, acks, failures, deliveries)
+	may gather before they are written. They are written sooner at 1 MiB, with any
+	other commit, and at a stop.
+
+	This spares flash; _store.md_ has figures. The price is that a crash forgets
+	them: jobs that were finished in that time run again, and attempts that began
+	in it are not counted.
 
 *on_store_error* = *refuse* | *set_aside* (refuse)
-	With *set_aside*, a damaged store is moved to a folder in the state directory, in
-	place of any earlier one, and the daemon starts empty. A newer or locked store is
-	never moved. On a full disk it starts too: under a new *series*, refusing durable
-	posts, and handing out nothing stored until it can write.
+	Whether a damaged store or a full disk keeps the daemon from starting.
+	*set_aside* is for a machine where nobody can log in. A store that is locked,
+	or from a newer release, is refused either way.
+
+	With *set_aside*, a damaged store is moved to the folder _damaged_ in the state
+	directory, in place of any earlier one, and the daemon starts empty, under a new
+	*series*. It logs that, and *stats* gives the folder as *set_aside* until you
+	have deleted it and restarted.
+
+	With *set_aside* and a full disk, the daemon reads the store and starts, under a
+	new *series* because it cannot note which ids it uses. Until a write succeeds it
+	refuses durable posts, and each looper that had stored messages counts as
+	paused, for new posts too. Other loopers work. A stop before then leaves the
+	store as it was, and loses what was posted meanwhile.
+
+*max_history* = _size_ (256M)
+	The most that all loopers' histories take on disk, SQLite's log included. At
+	this size, the looper that has the most loses its oldest entries.
 
 ## Limits
 
@@ -86,18 +107,16 @@ already accepted is thrown away, even when a reload lowers the limit. A user is
 a uid, however many connections it has. No limit can be 0.
 
 *max_memory* = _size_ | *auto* (auto)
-	Messages and buffers together. *auto* is a quarter of the machine's RAM, but
-	at most three quarters of the cgroup's limit, and 1G on 32 bits. The process stays
-	within twice this, or 16M if that is more: should the gaps between messages take
-	the room, posts are refused early.
+	Messages and buffers together. *auto* is a quarter of the machine's RAM, but at
+	most three quarters of the cgroup's limit, and at most 1G on 32 bits.
+
+	The process stays within twice this, or 16M if that is more. To keep to that
+	when its memory is fragmented, it may refuse posts before the limit is reached.
 
 *max_memory_per_user* = _size_ | *auto* (auto)
-	One user's share. *auto* is half of *max_memory*, as that would be without
-	the cgroup, and no more than it.
-
-*max_history* = _size_ (256M)
-	The file of all loopers' histories, with its log. At this size, the looper that holds most loses
-	its oldest entries.
+	One user's share. *auto* is half of *max_memory*. Where a cgroup's limit has
+	lowered that, it is half of the figure before the lowering, but no more than
+	*max_memory*.
 
 *max_line* = _size_ (1M)
 	The longest request, body included: from 1K to 1G.
@@ -117,14 +136,17 @@ a uid, however many connections it has. No limit can be 0.
 
 *max_handles_per_user* = _count_ (100000)
 	Subscriptions, groups, barriers, idle handlers and watches together. A
-	connection's wills in one looper count as one, as do its messages to be removed.
+	connection's wills in one looper count as one, and so do its tied messages.
 
 # LOOPERS
 
 *[looper* _name_*]* makes a looper that exists from the start, and whose
-settings no client can change. *[looper \*]* gives the default of each setting but
-*paused* and *quit_allowed*, for every looper that does not give it, however that was
-made. So a mistyped name is still durable and bounded.
+settings no client can change.
+
+*[looper \*]* gives defaults to every looper, whether it is configured or made
+by a client, for the settings that the looper does not give itself. So even a
+mistyped name can be durable and bounded. It takes every key below except
+*paused* and *quit_allowed*.
 
 *paused* = _bool_ (no)
 	Start paused. *mqctl pause* and *resume* still work, and a reload overrides
@@ -140,15 +162,15 @@ made. So a mistyped name is still durable and bounded.
 	What becomes of a post at those limits. The limits on memory always refuse, so
 	keep *max_bytes* well below them.
 
-*history* = _duration_ (0)
-	How long a record of what happens is kept; 0 for none.
-
 *max_in_flight* = _count_ (0)
 	How many jobs of each group may run at once; 0 for any number.
 
 *ttl* = _duration_ (0), *volatile* = _bool_ (no), *durable* = _bool_ (no)
 	Defaults for the fields of those names in its posts; see *mqd-protocol*(7).
 	A *ttl* of 0 is none.
+
+*history* = _duration_ (0)
+	How long a record of what happens is kept; 0 for none.
 
 ## Rights
 
@@ -164,10 +186,10 @@ made. So a mistyped name is still durable and bounded.
 	May do everything with the looper, including barriers, pausing, and making
 	or changing groups.
 
-The three of *[looper \*]* hold for every looper that has none of
-them itself. Where there is no list at all, everyone has every right. Once there
-is one, even an empty one, a right that is not listed is nobody's. Root and the
-daemon's own user always have every right.
+The lists of *[looper \*]* hold for every looper that has no list of its own.
+Where there is no list at all, everyone has every right. Once there is one, even
+an empty one, a right that is not listed is nobody's. Root and the daemon's own
+user always have every right.
 
 A client's user and groups, supplementary ones included, are those it had when
 it connected. A client that loses the right to something it holds is
@@ -197,8 +219,8 @@ client had made it.
 	From 0 to 1: the largest share by which a wait is lengthened at random.
 
 *max_in_flight* = _count_ (0), *max_per_topic* = _count_ (0)
-	The most jobs that run at once, and that are under way for one address; 0 for any
-	number.
+	The most jobs that run at once, and the most of one address that run or wait for
+	a retry; 0 for any number.
 
 *rate* = _count_[/_duration_] (0), *per* = _duration_ (1s)
 	The most starts in any stretch of *per*: *10/1s*, *100/m*; 0 for any number.
