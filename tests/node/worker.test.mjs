@@ -178,6 +178,25 @@ test("a job that outlives its daemon does not answer for another", async (t) => 
   assert.equal(await call, "new");
 });
 
+test("a job that is interrupted while it waits is not started", async (t) => {
+  const { q, errors } = await setUp(t);
+  const end = gate(), started = [];
+  const options = { leaseTime: 30, maxAttempts: 1 };
+  q.work("a/b", options, ({ body }) => (started.push(body), end));
+  await q.post("a/b", "slow");
+  await until(() => started.length);
+  await q.request("clock", { advance: 500 });
+  const { msg } = await q.post("a/b", "removed");
+  await until(async () => errors.length && (await q.status("a")).leased);
+  await q.remove("a", { msg, interrupt: true });
+  // By the first reply the interrupt is in the worker's socket, and by the second it has been read.
+  await q.request("sync");
+  await q.request("sync");
+  end.open();
+  await until(async () => !(await q.status("a")).leased);
+  assert.deepEqual(started, ["slow"]);
+});
+
 test("what was under way at a crash is reported, or sent again", async (t) => {
   const { q, daemon } = await setUp(t);
   const failures = [assert.rejects(q.call("a/call"), mqd.ResultLost)];

@@ -27,6 +27,11 @@ class Job extends Message {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  /** @param {Job} job */
+  static isAborted(job) {
+    return job.#controller?.signal.aborted;
+  }
+
   /** @param {Job} job @param {string} cause */
   static abort(job, cause) {
     (job.#controller ??= new AbortController()).abort(new DOMException(cause, "AbortError"));
@@ -54,7 +59,7 @@ class Worker extends Link {
   #toucher;
   /** @type {Map<number, Job>} By lease, on this connection. */
   #held = new Map();
-  /** @type {Job[]} For a handler that has outlived its lease. */
+  /** @type {Job[]} While handlers that have lost their leases still take the places. */
   #waiting = [];
   /** @type {Set<Job>} */
   #running = new Set();
@@ -181,8 +186,8 @@ class Worker extends Link {
     while (this.#leaving || this.#running.size < this.#concurrency) {
       const job = this.#waiting.shift();
       if (!job) break;
-      if (this.#leaving) this.#fail(job, { release: true });
-      else if (this.#held.get(job.fields.lease) === job) void this.#run(job);
+      if (this.#leaving || Job.isAborted(job)) this.#fail(job, { release: true });
+      else void this.#run(job);
     }
   }
 

@@ -78,7 +78,7 @@ class Member(Link):
         self.ended: asyncio.Future[Error | None] = self.loop.create_future()
         self._handler = handler
         self._held: dict[int, Attempt] = {}  # by lease, on this connection
-        self._waiting: deque[Attempt] = deque()  # for a handler that has outlived its lease
+        self._waiting: deque[Attempt] = deque()  # while handlers that lost their leases still run
         self._running: set[Attempt] = set()
         self._idle = asyncio.Event()
         self._leaving = False
