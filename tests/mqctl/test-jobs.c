@@ -139,10 +139,12 @@ START_TEST(ctrl_z_suspends_a_job_until_its_lease_is_confirmed)
 {
     struct peer *peer = prepare_family();
 
-    OUTPUT("post", "q/t", "wait");
+    OUTPUT("post", "q/t", "echo started; wait");
     struct process *work =
         PROCESS_START(MQCTL("work", "q", "--max-attempts", "1", "--", "./family"),
                       .prepare = enter_own_group, .context = scratch_path("."));
+    /* A shell that is caught in vfork() never shows as stopped. */
+    process_await_output(work, "started");
     for (int round = 0; round < 2; round++) {
         WAIT_UNTIL(listed("S") == FAMILY);
         process_signal(work, SIGTSTP);

@@ -75,7 +75,7 @@ START_TEST(enter_opens_a_looper)
     open_top("C.UTF-8");
     TMUX("send-keys", "Down", "Enter");
     AWAIT_SCREEN("hooks  web/hook");
-    ASSERT_CONTAINS(SCREEN(), "web/sweep  k    every 1m  in 35s");
+    AWAIT_SCREEN("web/sweep  k    every 1m  in 35s");
     TMUX("send-keys", "NPage");
     AWAIT_SCREEN("error 524\\x1b");
     TMUX("send-keys", "NPage", "NPage", "NPage", "NPage");

@@ -5,6 +5,8 @@
 
 #define UNTIL_GO "sh", "-c", "echo started; until [ -e go ]; do sleep 0.01; done; exit 7"
 #define ANNOUNCE(...) PROCESS_START(MQCTL("announce", "up/cam", __VA_ARGS__), IN_SCRATCH)
+#define AWAIT_WILL() \
+    WAIT_UNTIL(strstr(process_output(PROCESS_RUN(MQCTL("dump", "up"))), "THIS DISCONNECTS"))
 #define AWAIT_VALUE(text) \
     WAIT_UNTIL(strcmp(process_output(PROCESS_RUN(MQCTL("get", "up/cam"))), text "\n") == 0)
 
@@ -83,12 +85,14 @@ START_TEST(announce_says_up_again_after_a_restart)
     struct daemon *mqd = DAEMON_START(.state = true);
     struct process *announce = ANNOUNCE("--", UNTIL_GO);
 
-    AWAIT_VALUE("up");
-    daemon_restart(mqd);
-    AWAIT_VALUE("up");
-    daemon_kill(mqd);
-    daemon_restart(mqd);
-    AWAIT_VALUE("up");
+    process_await_output(announce, "started");
+    for (int crash = 0; crash < 2; crash++) {
+        if (crash)
+            daemon_kill(mqd);
+        daemon_restart(mqd);
+        AWAIT_WILL(); /* the value alone might be the stored one */
+        AWAIT_VALUE("up");
+    }
     scratch_write("go", "");
     ENDS(7, announce);
     AWAIT_VALUE("down");

@@ -194,10 +194,13 @@ static int fork_guard(void *context)
         prctl(PR_SET_PDEATHSIG, ORDER_SIGNAL) < 0 || getppid() != self.page->mqctl)
         return -1;
     pid_t pid = fork();
-    if (pid <= 0)
-        return pid < 0 || setpgid(0, 0) < 0 ? -1 : prctl(PR_SET_PDEATHSIG, SIGKILL);
-    self.page->command = pid;
-    run_guard();
+    if (pid < 0)
+        return -1;
+    /* Both note it, as the command may run, and even kill the guard, before the guard goes on. */
+    self.page->command = pid ? pid : getpid();
+    if (pid > 0)
+        run_guard();
+    return setpgid(0, 0) < 0 ? -1 : prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 int guard_start(struct guard *guard, struct child_plan plan, struct guard_patience patience)
