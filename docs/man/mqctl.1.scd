@@ -279,8 +279,8 @@ terminal, so a prompt on _/dev/tty_, as for a password, fails at once.
 	Terminates a job that runs longer, and fails the attempt.
 
 *--reply*
-	Sends _CMD_'s output to the poster as the result, by the rule for bodies.
-	Output that breaks that rule, or is too large for the daemon, fails the
+	Sends _CMD_'s output to the poster as the result, by the rule for bodies. Output
+	that breaks that rule, or is over 32 MiB or too large for the daemon, fails the
 	attempt.
 
 *--keep-stderr*

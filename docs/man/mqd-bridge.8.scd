@@ -8,7 +8,8 @@ mqd-bridge - join the loopers of several machines through NATS JetStream
 
 *mqd-bridge* *--nats* _url_ *--export* _pattern_... [_option_...]
 
-*mqd-bridge* *--nats* _url_ *--import* _pattern_[=_looper_]... [*--share* _name_] [_option_...]
+*mqd-bridge* *--nats* _url_ *--import* _pattern_[=_looper_]... [*--share*
+_name_] [_option_...]
 
 # DESCRIPTION
 
@@ -117,7 +118,8 @@ letters, digits, "-" and "\_".
 
 *--nats* _url_[,_url_...]
 	The servers, as *nats://*_host_[:_port_] or *tls://*_host_[:_port_]. It may be
-	repeated. The bridge learns the rest of a cluster from the first that answers.
+	repeated, for up to 32 servers. The bridge learns the rest of a cluster from the
+	first that answers.
 
 *--export* _pattern_, *--import* _pattern_[=_looper_]
 	Up to 64 in all, each with connections of its own. An export's pattern has at

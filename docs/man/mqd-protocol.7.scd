@@ -111,8 +111,8 @@ a new one. The looper *main* is always there.
 
 A duration is a number of milliseconds, with a fraction if you like, from 0 to
 100 years. Only a *delay* may be negative, and then counts as 0. A time is in
-milliseconds since the Unix epoch; those that the daemon writes are rounded down
-to integers.
+milliseconds since the Unix epoch, before the year 2200; those that the daemon
+writes are rounded down to integers.
 
 Nothing happens before its time. Durations are measured on *CLOCK_BOOTTIME*,
 which runs during suspend and is not moved by setting the date. A message posted
@@ -364,9 +364,9 @@ _ready_ to be lent again. A group lasts with or without members.
 *subscribe* *to* *group* [*count*] [_setting_...]
 	Joins the looper's group named *group* (up to 255 bytes), first making it if
 	there is none. Replies *sub* and *created*. *to* must be the group's pattern.
-	Members that are ready and have room take turns. Their *message* events also
-	have *lease* and *attempt*, which counts from 1. Two settings are the member's
-	own:
+	Members take turns, while their connections are ready and their windows have
+	room. Their *message* events also have *lease* and *attempt*, which counts from
+	1. Two settings are the member's own:
 
 	*window* (1): how many leases this member may hold.
 
@@ -623,9 +623,9 @@ takes effect at once and goes to no group.
 
 *"on_close":"remove"*
 	_Ties_ the message to its connection. When that ends, the message is removed as
-	by *remove*, with its later occurrences and its value; a dead copy stays. It is
-	never *durable*: not by its looper's default, nor by a post that merges into
-	it.
+	by *remove*, with its later occurrences and its value; a dead copy stays. Not
+	with *durable*; nor does its looper's default, or a post that merges into it,
+	make it so.
 
 # BARRIERS
 
@@ -654,7 +654,8 @@ holds the messages behind it. It does not hold *async* or *front* messages, an
 # IDLE HANDLERS
 
 A looper is _idle_ when it has no barrier, no due message, and no copy that is
-ready or leased in a group. Future messages and copies in backoff don't count.
+ready or leased in a group. Future and blocked messages, values and copies in
+backoff don't count.
 
 A looper is owed one _idle turn_ when it is made, and again after it hands a
 message to a client; it is never owed two. It takes the turn as soon as it is

@@ -97,8 +97,8 @@ start. The three keys of the socket have no effect when systemd passes it.
 	store as it was, and loses what was posted meanwhile.
 
 *max_history* = _size_ (256M)
-	The most that all loopers' histories take on disk, SQLite's log included. At
-	this size, the looper that has the most loses its oldest entries.
+	The most that all loopers' histories take on disk, SQLite's log included; not 0.
+	At this size, the looper that has the most loses its oldest entries.
 
 ## Limits
 
@@ -223,7 +223,9 @@ client had made it.
 	a retry; 0 for any number.
 
 *rate* = _count_[/_duration_] (0), *per* = _duration_ (1s)
-	The most starts in any stretch of *per*: *10/1s*, *100/m*; 0 for any number.
+	The most jobs that start in any stretch of *per*; 0 for any number. Give either
+	*per* or a rate that has its own duration, as in *10/1s* or *100/m*, but not
+	both.
 
 # EXAMPLE
 
