@@ -174,7 +174,7 @@ FLATTEN int op_post(struct call *call)
     if (r == -ENOBUFS || r == -ENOMEM || (r < 0 && call->request->error.code == WIRE_FULL))
         looper_count_refusal(call->looper);
     if (r != 0)
-        return r;
+        return r == -EAGAIN ? CALL_AGAIN : r;
 
     /* Replacing a durable message is a change that has to last, too. */
     call->durable = durable || post.repeats_durable || post.replaces_durable ||
