@@ -63,7 +63,7 @@ async def work(mix: Mix, group: str) -> None:
                 check_start(mix, group, job, stops, crashes)
                 mix.starts[stops] += 1
                 running.append(job)
-                await mix.rest(0.004)
+                await mix.rest(0.05 if job.get("exclusive") else 0.004)  # time for a successor
                 running.remove(job)
                 if mix.random.random() < 0.01:
                     break
