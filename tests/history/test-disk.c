@@ -51,6 +51,7 @@ START_TEST(a_disk_that_refuses_leaves_a_gap_which_queries_show_at_once)
 
     OK(peer, "{'op':'post','to':'q/t','body':'before'}");
     await_history(peer);
+    await_disk(peer); /* or the store would take history's room */
     faults->room_bytes = 1;
     const long long began = ADVANCE(peer, 10);
     post_passing(peer, "q", 100, 4000);
@@ -83,6 +84,7 @@ START_TEST(a_disk_that_fails_at_first_is_used_once_it_works)
     await_disk(peer);
     faults->syncs_fail = true;
     post_passing(peer, "q", 3, 2);
+    await_history(peer);
     daemon_await_log(mqd, "history has a gap");
     faults->syncs_fail = false;
     ENTRIES(restart(mqd), "'to':'q'", "[{'kind':'gap','missed':6}]");

@@ -219,7 +219,7 @@ static struct peer *start_without_room(struct daemon *mqd)
 static void make_room(struct daemon *mqd)
 {
     allow_bytes(mqd->process->pid, RLIM_INFINITY);
-    daemon_await_log(mqd, "works again");
+    daemon_await_log(mqd, "mqd.db works again");
 }
 
 START_TEST(with_a_full_disk_it_starts_and_withholds_what_is_stored)

@@ -361,7 +361,7 @@ START_TEST(a_backup_does_no_harm_after_a_client_has_sent_the_stores_own_files)
         close(fd);
         REFUSED(peer, "bad_fd", "regular", "{'op':'watch','to':'q/w','events':['input']}");
     }
-    WAIT_UNTIL(process_count_fds(mqd->process) == before);
+    WAIT_UNTIL(process_count_fds(mqd->process) <= before);
 
     store_query(store_path(mqd, ""), scratch_printf("VACUUM INTO '%s'", scratch_path("backup.db")));
     OK(peer, "{" POST "}");

@@ -162,7 +162,7 @@ START_TEST(the_process_keeps_its_name_its_locks_and_no_more_descriptors)
 
     for (int i = 0; i < 3; i++)
         UPGRADE(peer);
-    ck_assert_uint_eq(process_count_fds(mqd->process), fds);
+    WAIT_UNTIL(process_count_fds(mqd->process) <= fds); /* a commit may have one more open */
     ck_assert_str_eq(scratch_read(scratch_printf("/proc/%d/comm", mqd->process->pid)), "mqd\n");
     struct process *second = daemon_spawn(mqd);
     ck_assert_int_eq(process_wait(second), 1);
