@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <malloc.h>
@@ -101,6 +102,7 @@ static void take_option(struct arguments *arguments, int option, const char *val
         options->log_level = config_parse_log_level(span_of(value));
         if (options->log_level < 0)
             usage_error("--log-level is error, warning, notice, info or debug, not \"%s\"", value);
+        log_set_level(options->log_level);
         break;
     case 'p':
         arguments->probed_version = value;
@@ -201,6 +203,8 @@ static int serve(struct arguments *arguments, struct config *config)
     mallopt(M_TRIM_THRESHOLD, 8 * MIB);
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
 
+    if (arguments->options.log_level < 0)
+        log_set_level(config->log_level);
     choose_state_dir(arguments, config);
     int r = server_init(&server, config, &arguments->options);
     if (r < 0 && arguments->options.handover)
@@ -241,6 +245,10 @@ int main(int argc, char **argv)
     struct options *options = &arguments.options;
     struct span accepted = { 0 };
 
+    /* Or the log could be written to whatever takes a closed one's number. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
     options->log_level = -1;
     log_init(LOG_JOURNAL_PATH);
     parse_arguments(&arguments, argc, argv);

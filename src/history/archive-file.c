@@ -90,7 +90,7 @@ int archive_init(struct archive *archive, const char *directory, uint64_t seed)
     /* An absolute path is never taken for a URI. */
     char *absolute = realpath(directory, NULL);
 
-    *archive = (struct archive){ .db.directory_fd = -1, .directory = absolute, .next_block = 1 };
+    *archive = (struct archive){ .db.directory_fd = -1, .directory = absolute };
     totals_init(&archive->open, seed);
     if (absolute && asprintf(&archive->db.path, "%s/" HISTORY_FILE, absolute) >= 0)
         return 0;
@@ -135,6 +135,15 @@ int64_t archive_size(const struct archive *archive)
     return size_with(archive, "") + size_with(archive, "-wal");
 }
 
+void archive_empty_log(struct archive *archive)
+{
+    sqlite3 *sqlite = archive->db.sqlite;
+
+    sqlite3_busy_timeout(sqlite, 0);
+    sqlite3_wal_checkpoint_v2(sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(sqlite, BUSY_MS);
+}
+
 bool archive_exists(const struct archive *archive)
 {
     return access(archive->db.path, F_OK) == 0;
@@ -171,25 +180,17 @@ void archive_set_aside(struct archive *archive)
     archive_delete(archive); /* in case a full disk had no room for the names */
 }
 
-static int read_number(struct db *db, const char *query, int64_t *out)
-{
-    CLEANUP(sql_finalizep) sqlite3_stmt *statement = NULL;
-
-    int r = sql_prepare(db, &statement, "%s", query);
-    return r < 0 ? r : sql_step(db, statement, out);
-}
-
 static int check_or_make(struct db *db)
 {
     int64_t pages = 0, application = 0, format = 0;
 
-    int r = read_number(db, "PRAGMA page_count", &pages);
+    int r = sql_read(db, "PRAGMA page_count", &pages);
     if (r == 0 && pages == 0)
         return sql_check(db, sqlite3_exec(db->sqlite, schema, NULL, NULL, NULL));
     if (r == 0)
-        r = read_number(db, "PRAGMA application_id", &application);
+        r = sql_read(db, "PRAGMA application_id", &application);
     if (r == 0)
-        r = read_number(db, "PRAGMA user_version", &format);
+        r = sql_read(db, "PRAGMA user_version", &format);
     if (r == 0 && (application != APPLICATION_ID || format != FORMAT))
         return sql_fail(db, -EBADMSG, "it is not a history of this version of mqd");
     return r;
@@ -213,7 +214,7 @@ static int prepare(struct archive *archive)
                       sqlite3_prepare_v3(db->sqlite, statements[i], -1, SQLITE_PREPARE_PERSISTENT,
                                          &archive->statements[i], NULL));
     if (r == 0)
-        r = read_number(db, "SELECT max(seq) FROM sqlite_sequence", &last_block);
+        r = sql_read(db, "SELECT max(seq) FROM sqlite_sequence", &last_block);
     if (last_block < 0 || last_block > BLOCKS_MAX)
         return sql_fail(db, -EBADMSG, "its numbers make no sense");
     archive->next_block = MAX(archive->next_block, last_block + 1);

@@ -70,6 +70,8 @@ bool archive_delete_aside(struct archive *archive);
 bool archive_delete(struct archive *archive);
 /* What the database and its log take on the disk. */
 int64_t archive_size(const struct archive *archive);
+/* Copies the log into the open database and cuts it to nothing, unless somebody is reading. */
+void archive_empty_log(struct archive *archive);
 
 /* archive.c: these are for a transaction, from db_begin() to archive_end(). */
 

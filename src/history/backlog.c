@@ -10,7 +10,7 @@
 void backlog_init(struct backlog *backlog, uint64_t seed)
 {
     list_init(&backlog->chunks);
-    backlog->bytes = 0;
+    backlog->bytes = backlog->missed = 0;
     totals_init(&backlog->crowded, seed);
 }
 
@@ -59,12 +59,13 @@ void backlog_add(struct backlog *backlog, const struct entry *entry)
         return;
 
     struct total *total = total_obtain(&backlog->crowded, entry->of[COLUMN_LOOPER].text);
-    if (!total)
-        return;
-    if (!total->count && total->bytes < (int64_t)SHARE_BYTES &&
-        backlog->bytes + size <= BACKLOG_MAX && append(backlog, entry, size))
+    if (total && !total->count && total->bytes < (int64_t)SHARE_BYTES &&
+        backlog->bytes + size <= BACKLOG_MAX && append(backlog, entry, size)) {
         total->bytes += (int64_t)size;
-    else
+        return;
+    }
+    backlog->missed++;
+    if (total)
         total_add(total, entry);
 }
 

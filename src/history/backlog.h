@@ -15,6 +15,7 @@ struct chunk {
 struct backlog {
     struct list chunks;
     size_t bytes;          /* with those that have been taken, until backlog_release() */
+    uint64_t missed;       /* entries that have found no room, until the owner resets it */
     struct totals crowded; /* while room is short: what each looper has added, and missed */
 };
 

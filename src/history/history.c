@@ -1,10 +1,12 @@
 #include "history/history.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <syslog.h>
 
 #include "base/now.h"
 
@@ -20,7 +22,8 @@ struct history {
     bool used;
 
     pthread_mutex_t lock; /* of what follows; never held while waiting for the disk */
-    pthread_cond_t wake, gave_way;
+    pthread_cond_t wake;  /* for the thread */
+    pthread_cond_t done;  /* it has given way, or ended */
     bool running, stopping;
     struct history_terms terms;
     struct backlog backlog;
@@ -52,7 +55,7 @@ static void take_terms(struct history *history)
     struct keeper *keeper = &history->keeper;
     const struct history_terms *terms = &history->terms;
 
-    if (terms->max_bytes < keeper->max_bytes)
+    if (terms->max_bytes < keeper->max_bytes) /* at once */
         keeper->tidy_ms = INT64_MIN;
     keeper->max_bytes = terms->max_bytes;
     keeper->now_ms =
@@ -68,7 +71,18 @@ static void give_way_if_wanted(struct history *history)
     pthread_mutex_lock(&history->lock);
     history->room_made = made;
     history->room_wanted = false;
-    pthread_cond_broadcast(&history->gave_way);
+    pthread_cond_broadcast(&history->done);
+}
+
+static void log_missed(struct history *history)
+{
+    const uint64_t missed = history->backlog.missed;
+
+    history->backlog.missed = 0;
+    pthread_mutex_unlock(&history->lock);
+    history->keeper.log(LOG_WARNING, "writing %s has fallen behind: it lacks %" PRIu64 " entries",
+                        history->keeper.archive.db.path, missed);
+    pthread_mutex_lock(&history->lock);
 }
 
 static void write_backlog(struct history *history)
@@ -89,6 +103,8 @@ static void write_backlog(struct history *history)
     }
     if (!list_is_empty(&backlog->chunks)) /* it may be only gaps, for which nobody sets a time */
         history->write_ns = MIN(history->write_ns, now_on(CLOCK_MONOTONIC) + GATHER_NS);
+    if (backlog->missed)
+        log_missed(history);
 }
 
 static void answer(struct history *history, struct query *query)
@@ -132,6 +148,15 @@ static void sleep_until_due(struct history *history)
         pthread_cond_wait(&history->wake, &history->lock);
 }
 
+/* Returns whether the thread may end, as the stop may have been called off meanwhile. */
+static bool close_archive(struct history *history)
+{
+    pthread_mutex_unlock(&history->lock);
+    archive_close(&history->keeper.archive);
+    pthread_mutex_lock(&history->lock);
+    return history->stopping && history->write_ns == NS_NEVER && list_is_empty(&history->queries);
+}
+
 /* A round has one query and one step of tidying, so that neither holds up the entries. */
 static void *run(void *context)
 {
@@ -139,7 +164,7 @@ static void *run(void *context)
     struct keeper *keeper = &history->keeper;
 
     pthread_mutex_lock(&history->lock);
-    for (bool last = false; !last;) {
+    for (bool last = false; !last || !close_archive(history);) {
         struct query *query = LIST_FIRST(&history->queries, struct query, link);
 
         last = history->stopping && !query;
@@ -157,9 +182,8 @@ static void *run(void *context)
             tidy(history);
     }
     history->running = false;
-    pthread_cond_broadcast(&history->gave_way);
+    pthread_cond_broadcast(&history->done);
     pthread_mutex_unlock(&history->lock);
-    archive_close(&keeper->archive);
     return NULL;
 }
 
@@ -182,7 +206,7 @@ static int start(struct history *history)
 }
 
 int history_new(struct history **out, const char *directory, keeper_log_fn *log, uint64_t seed,
-                struct history_terms terms)
+                struct history_terms terms, int64_t next_block)
 {
     struct history *history = malloc(sizeof(*history));
 
@@ -190,7 +214,7 @@ int history_new(struct history **out, const char *directory, keeper_log_fn *log,
         return -ENOMEM;
     *history = (struct history){ .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .wake = PTHREAD_COND_INITIALIZER,
-                                 .gave_way = PTHREAD_COND_INITIALIZER,
+                                 .done = PTHREAD_COND_INITIALIZER,
                                  .terms = terms,
                                  .write_ns = NS_NEVER };
     backlog_init(&history->backlog, seed);
@@ -200,6 +224,7 @@ int history_new(struct history **out, const char *directory, keeper_log_fn *log,
         history_free(history);
         return r;
     }
+    history->keeper.archive.next_block = MAX(next_block, 1);
     history->used = archive_exists(&history->keeper.archive);
     history_resume(history);
     *out = history;
@@ -214,16 +239,41 @@ void history_resume(struct history *history)
     pthread_mutex_unlock(&history->lock);
 }
 
-void history_stop(struct history *history)
+void history_set_terms(struct history *history, struct history_terms terms)
 {
     pthread_mutex_lock(&history->lock);
-    const bool running = history->stopping = history->running;
+    history->terms = terms;
     pthread_mutex_unlock(&history->lock);
-    if (!running)
-        return;
     pthread_cond_signal(&history->wake);
-    pthread_join(history->thread, NULL);
-    history->stopping = false;
+}
+
+/* Called with the lock. Has the thread see to *@wish, and withdraws that after @patience_ns. */
+static void await_thread(struct history *history, bool *wish, int64_t patience_ns)
+{
+    const int64_t until_ns = ns_add(now_on(CLOCK_MONOTONIC), patience_ns);
+
+    *wish = true;
+    pthread_cond_signal(&history->wake);
+    while (history->running && *wish && now_on(CLOCK_MONOTONIC) < until_ns)
+        wait_until(history, &history->done, CLOCK_MONOTONIC, until_ns);
+    *wish = false;
+}
+
+bool history_stop(struct history *history, int64_t patience_ns)
+{
+    pthread_mutex_lock(&history->lock);
+    const bool was_running = history->running;
+    await_thread(history, &history->stopping, patience_ns);
+    const bool stopped = !history->running;
+    pthread_mutex_unlock(&history->lock);
+    if (was_running && stopped)
+        pthread_join(history->thread, NULL);
+    return stopped;
+}
+
+int64_t history_next_block(const struct history *history)
+{
+    return history->keeper.archive.next_block;
 }
 
 const struct total *history_next_gap(const struct history *history, const struct total *gap)
@@ -236,7 +286,7 @@ void history_free(struct history *history)
 {
     if (!history)
         return;
-    history_stop(history);
+    history_stop(history, NS_NEVER);
     backlog_deinit(&history->backlog);
     keeper_deinit(&history->keeper);
     free(history);
@@ -247,13 +297,12 @@ bool history_is_used(const struct history *history)
     return history->used;
 }
 
-void history_add(struct history *history, const struct entry *entry, struct history_terms terms)
+void history_add(struct history *history, const struct entry *entry)
 {
     pthread_mutex_lock(&history->lock);
     const bool is_first = history->write_ns == NS_NEVER;
     const bool was_small = history->backlog.bytes < GATHER_BYTES;
 
-    history->terms = terms;
     backlog_add(&history->backlog, entry);
     if (is_first) {
         history->write_ns = now_on(CLOCK_MONOTONIC) + GATHER_NS;
@@ -265,8 +314,8 @@ void history_add(struct history *history, const struct entry *entry, struct hist
         pthread_cond_signal(&history->wake);
 }
 
-int history_ask(struct history *history, const struct question *question,
-                struct history_terms terms, int done_fd, struct query **out)
+int history_ask(struct history *history, const struct question *question, int done_fd,
+                struct query **out)
 {
     struct query *query = malloc(sizeof(*query) + question->pattern.size + question->kind.size +
                                  question->tag.size + question->key.size);
@@ -285,7 +334,6 @@ int history_ask(struct history *history, const struct question *question,
     }
 
     pthread_mutex_lock(&history->lock);
-    history->terms = terms;
     history->done_fd = done_fd;
     const int r = start(history);
     if (r == 0)
@@ -320,15 +368,9 @@ void history_forget(struct history *history, struct query *query)
 
 bool history_give_way(struct history *history)
 {
-    const int64_t until_ns = now_on(CLOCK_MONOTONIC) + GIVE_WAY_NS;
-
     pthread_mutex_lock(&history->lock);
-    history->room_wanted = true;
     history->room_made = false;
-    pthread_cond_signal(&history->wake);
-    while (history->running && history->room_wanted && now_on(CLOCK_MONOTONIC) < until_ns)
-        wait_until(history, &history->gave_way, CLOCK_MONOTONIC, until_ns);
-    history->room_wanted = false;
+    await_thread(history, &history->room_wanted, GIVE_WAY_NS);
     const bool made = history->room_made;
     pthread_mutex_unlock(&history->lock);
     return made;

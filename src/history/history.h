@@ -1,6 +1,6 @@
 /* Traces, kept in a database of their own by a thread of their own. The thread starts with the
  * first entry, or at once if there is a file whose entries will expire. Nothing here waits for the
- * disk, but history_stop() and history_give_way(). */
+ * disk, but history_stop(), history_free() and history_give_way(). */
 #pragma once
 #include "history/keeper.h"
 
@@ -9,7 +9,6 @@
 
 struct history;
 
-/* The caller's side of things, as of an entry or a query. */
 struct history_terms {
     int64_t max_bytes;
     int64_t manual_ms; /* the time, if that is not the wall clock's; or else INT64_MIN */
@@ -31,13 +30,18 @@ struct query {
     char texts[];
 };
 
-/* Returns 0 or a negative errno. */
+/* Numbers its entries from @next_block on, or from where its file has got to if that is further.
+ * Returns 0 or a negative errno. */
 int history_new(struct history **out, const char *directory, keeper_log_fn *log, uint64_t seed,
-                struct history_terms terms);
+                struct history_terms terms, int64_t next_block);
+void history_set_terms(struct history *history, struct history_terms terms);
 /* Writes all that waits, answers all queries, closes the database and ends the thread, until
- * history_resume() or the next entry or query. */
-void history_stop(struct history *history);
+ * history_resume() or the next entry or query. Returns false, and goes on as before, if that takes
+ * longer than @patience_ns. */
+bool history_stop(struct history *history, int64_t patience_ns);
 void history_resume(struct history *history);
+/* While it is stopped: the @next_block for the history that follows it. */
+int64_t history_next_block(const struct history *history);
 /* While it is stopped: the gap after @gap, or the first, that could not be written; or NULL. */
 const struct total *history_next_gap(const struct history *history, const struct total *gap);
 /* Stops it first. Accepts NULL. */
@@ -46,12 +50,12 @@ void history_free(struct history *history);
 bool history_is_used(const struct history *history);
 
 /* It is on the disk in half a second, or counted in a gap. */
-void history_add(struct history *history, const struct entry *entry, struct history_terms terms);
+void history_add(struct history *history, const struct entry *entry);
 
 /* Copies @question, and writes to the eventfd @done_fd once it is answered, with all that was added
  * before. Returns 0 or a negative errno. */
-int history_ask(struct history *history, const struct question *question,
-                struct history_terms terms, int done_fd, struct query **out);
+int history_ask(struct history *history, const struct question *question, int done_fd,
+                struct query **out);
 bool history_has_answered(struct history *history, const struct query *query);
 /* Frees @query, now or once it is answered. */
 void history_forget(struct history *history, struct query *query);

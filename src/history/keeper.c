@@ -139,9 +139,12 @@ static int commit(struct keeper *keeper, const struct list *chunks, int64_t limi
         r = for_each_entry(keeper, chunks, add);
     if (r == 0)
         r = archive_trim(&keeper->archive, limit - slack_of(limit), WRITE_STEPS);
-    if (r > 0 || (r == 0 && keeper->archive.db.reserved_pages * SQL_PAGE_SIZE > limit))
+
+    const bool more = r > 0;
+    r = end(keeper, r);
+    if (r == 0 && (more || archive_size(&keeper->archive) > limit))
         tidy_by(keeper, keeper->now_ms);
-    return end(keeper, r);
+    return r;
 }
 
 size_t keeper_write(struct keeper *keeper, struct list *chunks)
@@ -178,6 +181,19 @@ static bool shrink_fully(struct db *db)
     return db_shrink(db);
 }
 
+/* Takes a step towards files that fit into @limit. Returns whether there is more to do. */
+static bool shrink_to(struct archive *archive, int64_t limit)
+{
+    struct db *db = &archive->db;
+
+    if (db->reserved_pages * SQL_PAGE_SIZE > limit - slack_of(limit) / 2 ? shrink_fully(db)
+                                                                         : db_shrink(db))
+        return true;
+    if (archive_size(archive) > limit)
+        archive_empty_log(archive);
+    return false;
+}
+
 /* Returns 1 if there is more to do now, or else 0 with the time of the next expiry. */
 static int delete_some(struct keeper *keeper, int64_t *next_ms)
 {
@@ -194,9 +210,7 @@ static int delete_some(struct keeper *keeper, int64_t *next_ms)
     const bool more = r > 0 || *next_ms == keeper->now_ms;
     if ((r = end(keeper, r)) < 0 || more)
         return r < 0 ? r : 1;
-    if (archive->db.reserved_pages * SQL_PAGE_SIZE > limit - slack_of(limit) / 2)
-        return shrink_fully(&archive->db);
-    return db_shrink(&archive->db);
+    return shrink_to(archive, limit);
 }
 
 void keeper_tidy(struct keeper *keeper)

@@ -103,21 +103,13 @@ static int check_log(struct db *db)
     return r;
 }
 
-static int read_pragma(struct db *db, const char *name, int64_t *out)
-{
-    CLEANUP(sql_finalizep) sqlite3_stmt *statement = NULL;
-
-    int r = sql_prepare(db, &statement, "PRAGMA %s", name);
-    return r < 0 ? r : sql_step(db, statement, out);
-}
-
 static int check_version(struct db *db)
 {
     int64_t application = 0, version = 0;
 
-    int r = read_pragma(db, "application_id", &application);
+    int r = sql_read(db, "PRAGMA application_id", &application);
     if (r == 0)
-        r = read_pragma(db, "user_version", &version);
+        r = sql_read(db, "PRAGMA user_version", &version);
     if (r < 0)
         return r;
     if (application != APPLICATION_ID || version < 1)

@@ -207,6 +207,19 @@ void db_checkpoint(struct db *db)
         sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
 
+/* The pages that it moves go through the log, which on a full disk may have room for only a few.
+ * Returns how many it has asked for, or a negative errno. */
+static int give_pages_back(struct db *db)
+{
+    for (int pages = SHRINK_STEP_PAGES;; pages /= 4) {
+        int r = db_begin(db);
+        r = db_end(db, r < 0 ? r : sql_run(db, "PRAGMA incremental_vacuum(%d)", pages));
+        if (r != -ENOSPC || pages == 1)
+            return r < 0 ? r : pages;
+        db_checkpoint(db);
+    }
+}
+
 bool db_shrink(struct db *db)
 {
     int64_t free_pages;
@@ -217,10 +230,9 @@ bool db_shrink(struct db *db)
     if (!db->shrinking && free_pages < MAX(FREE_PAGES_KEPT, db->reserved_pages / 4))
         return false;
 
-    int r = db_begin(db);
-    if (r == 0)
-        r = sql_run(db, "PRAGMA incremental_vacuum(%d)", SHRINK_STEP_PAGES);
-    db->shrinking = db_end(db, r) == 0 && free_pages > SHRINK_STEP_PAGES;
+    const int pages = give_pages_back(db);
+    db->has_deleted = pages < 0; /* to try again after the next commit */
+    db->shrinking = pages > 0 && free_pages > pages;
     if (!db->shrinking)
         db_checkpoint(db); /* only now does the file get shorter */
     return db->shrinking;

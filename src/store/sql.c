@@ -86,6 +86,14 @@ int sql_step(struct db *db, sqlite3_stmt *statement, int64_t *out)
     return r;
 }
 
+int sql_read(struct db *db, const char *query, int64_t *out)
+{
+    CLEANUP(sql_finalizep) sqlite3_stmt *statement = NULL;
+
+    int r = sql_prepare(db, &statement, "%s", query);
+    return r < 0 ? r : sql_step(db, statement, out);
+}
+
 int sql_prepare_common(struct db *db)
 {
     int r = sql_prepare(db, &db->begin, "BEGIN IMMEDIATE");

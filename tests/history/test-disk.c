@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "helpers.h"
+#include "history/history.h"
 #include "support/random.h"
 
 #define BOTH KEEPS_HISTORY "[looper quiet]\nhistory = 7d\n"
@@ -41,6 +42,9 @@ START_TEST(a_disk_that_hangs_leaves_a_gap_in_the_looper_that_floods)
     ENTRIES(peer, "'to':'q/t','key':'k','kind':'post'", "[{'kind':'gap'},{'key':'k'}]");
     ENTRIES(peer, "'to':'quiet'", "[{'kind':'post'},{'kind':'deliver'}]");
     ck_assert_int_eq(count_with_gaps(mqd), 2 * 10001 + 1);
+    daemon_await_log(
+        mqd, scratch_printf("it lacks %lld entries",
+                            store_query(history_path(mqd, ""), "SELECT sum(missed) FROM entries")));
 }
 END_TEST
 
@@ -109,6 +113,50 @@ START_TEST(a_locked_history_holds_up_no_durable_post)
     OK(peer, "{'op':'post','to':'main/t','durable':true}");
     REPLY(asker, "{'entries':[{'kind':'gap','missed':1},{'kind':'post'}]}");
     sqlite3_close(other);
+}
+END_TEST
+
+START_TEST(numbers_go_on_after_the_file_was_dropped_and_an_upgrade)
+{
+    struct daemon *mqd = rig_start(BOTH);
+    struct peer *peer = peer_connect(mqd);
+
+    OK(peer, "{'op':'post','to':'q/t'}");
+    const long long last = INT_OF(entries_of(peer, "'to':'q'")->child, "entry");
+    faults->room_bytes = 1;
+    REFUSED(peer, "store_failed", "full",
+            "{'op':'post','to':'main/t','durable':true,'body':'%0500000d'}", 0);
+    daemon_await_log(mqd, "dropped all of");
+    faults->room_bytes = 0;
+    OK(peer, "{'op':'upgrade'}");
+    OK(peer, "{'op':'post','to':'q/t','body':'after'}");
+    ck_assert_int_gt(INT_OF(ENTRIES(peer, "'to':'q'", "[{'body':'after'}]")->child, "entry"), last);
+}
+END_TEST
+
+static void log_nothing(UNUSED int level, UNUSED const char *format, ...)
+{
+}
+
+/* As when a slow disk fails an upgrade. */
+START_TEST(a_stop_that_takes_too_long_is_called_off_and_loses_nothing)
+{
+    const struct total one = { .looper = SPAN("q"), .count = 1, .expires_last = 1 };
+    const struct entry entry = total_as_gap(&one);
+    struct history *history;
+
+    ck_assert_int_eq(history_new(&history, scratch_path(""), log_nothing, 1,
+                                 (struct history_terms){ .max_bytes = MIB }, 0),
+                     0);
+    for (int i = 0; i < 50; i++) {
+        history_add(history, &entry);
+        ck_assert(!history_stop(history, 0));
+        history_add(history, &entry);
+        history_stop(history, i * 20000);
+    }
+    ck_assert(history_stop(history, NS_NEVER));
+    ck_assert_int_eq(store_query(scratch_path(HISTORY_FILE), "SELECT count(*) FROM entries"), 100);
+    history_free(history);
 }
 END_TEST
 
@@ -320,6 +368,8 @@ TEST_SUITE("history's disk", a_disk_that_hangs_leaves_a_gap_in_the_looper_that_f
            a_disk_that_refuses_leaves_a_gap_which_queries_show_at_once,
            a_disk_that_fails_at_first_is_used_once_it_works,
            a_locked_history_holds_up_no_durable_post,
+           numbers_go_on_after_the_file_was_dropped_and_an_upgrade,
+           a_stop_that_takes_too_long_is_called_off_and_loses_nothing,
            history_fills_no_disk_and_gives_way_to_durable_posts,
            history_gives_way_to_what_a_stop_saves, history_gives_way_to_a_start,
            a_file_that_is_no_database_is_set_aside, a_file_of_a_later_version_is_set_aside,

@@ -235,7 +235,6 @@ START_TEST(each_entry_lasts_for_its_own_time_and_leaves_the_file)
     ADVANCE(peer, 1);
     ENTRIES(peer, "'to':'q'", "[{'body':0},{'body':2}]");
     ADVANCE(peer, 10000);
-    await_history(peer);
     WAIT_UNTIL(store_query(history_path(mqd, ""), "SELECT count(*) FROM entries") == 2);
 
     const long long last = INT_OF(entries_of(peer, "'to':'q'")->child->next, "entry");
@@ -318,6 +317,7 @@ START_TEST(max_history_bounds_the_files_at_the_cost_of_the_largest_looper)
 
     daemon_configure(mqd, KEEPS_HISTORY "[daemon]\nmax_history = 2M\n");
     OK(peer, "{'op':'reload'}");
+    WAIT_UNTIL(history_size(mqd) <= (long long)(2 * MIB));
     post_passing(peer, "q", 1000, 2000);
     await_history(peer);
     WAIT_UNTIL(history_size(mqd) <= (long long)(2 * MIB));

@@ -110,6 +110,23 @@ START_TEST(a_disk_that_the_store_has_filled_is_emptied_by_taking_messages)
 }
 END_TEST
 
+START_TEST(a_full_disk_shrinks_through_a_log_that_holds_few_pages)
+{
+    struct daemon *mqd = rig_start(NULL);
+    struct peer *peer = peer_connect(mqd);
+
+    post_many(peer, 200, "'to':'q/t','durable':true,'body':'%010000d'");
+    post_many(peer, 50, "'to':'kept/t','durable':true,'body':'%010000d'");
+    await_disk(peer);
+    OK(peer = restart(mqd), "{'op':'post','to':'kept/t','durable':true,'body':'%0100000d'}", 0);
+    faults->room_bytes = 1;
+    CALL(peer, "{'op':'remove','to':'q','all':true}");
+    WAIT_UNTIL(file_size(store_path(mqd, "")) <= (long long)MIB);
+    faults->room_bytes = 0;
+    ck_assert_int_eq(count_of(crash(mqd), "kept", "pending"), 51);
+}
+END_TEST
+
 START_TEST(a_full_disk_is_emptied_of_messages_that_stay_remembered)
 {
     struct daemon *mqd = rig_start(NULL);
@@ -482,6 +499,7 @@ END_TEST
 TEST_SUITE("disk", a_failed_sync_is_no_success_and_the_change_is_written_later,
            a_full_disk_recovers_when_it_has_room,
            a_disk_that_the_store_has_filled_is_emptied_by_taking_messages,
+           a_full_disk_shrinks_through_a_log_that_holds_few_pages,
            a_full_disk_is_emptied_of_messages_that_stay_remembered,
            a_full_disk_is_emptied_however_its_keyed_messages_end,
            a_full_disk_never_ends_a_repeat_whose_next_occurrence_is_unwritten,

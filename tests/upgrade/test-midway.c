@@ -152,6 +152,41 @@ START_TEST(the_configuration_is_applied_as_by_a_reload)
 }
 END_TEST
 
+START_TEST(only_a_changed_socket_or_state_dir_is_warned_of)
+{
+    struct peer *peer = start_stored("[daemon]\nsocket = /a\nstate_dir = /b\n");
+
+    UPGRADE(peer);
+    ck_assert_ptr_null(strstr(daemon_log(peer->daemon), "takes effect"));
+    daemon_configure(peer->daemon, "[daemon]\nsocket = /c\n");
+    UPGRADE(peer);
+    ASSERT_CONTAINS(daemon_log(peer->daemon), "the new socket takes effect at the next start");
+    ASSERT_CONTAINS(daemon_log(peer->daemon), "the new state_dir takes effect at the next start");
+}
+END_TEST
+
+START_TEST(the_log_level_holds_from_the_first_line_of_each_program)
+{
+    struct daemon *mqd = DAEMON_START(.arguments = STRINGS("--log-level", "error"),
+                                      .config = "[looper q]\npost = no-such-user\n");
+
+    UPGRADE(peer_connect(mqd));
+    ck_assert_str_eq(daemon_log(mqd), "");
+}
+END_TEST
+
+static void close_standard_descriptors(UNUSED void *nothing)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+}
+
+START_TEST(a_daemon_without_standard_descriptors_serves_and_is_upgraded)
+{
+    UPGRADE(peer_connect(DAEMON_START(.process.prepare = close_standard_descriptors)));
+}
+END_TEST
+
 START_TEST(the_process_keeps_its_name_its_locks_and_no_more_descriptors)
 {
     struct daemon *mqd = DAEMON_START(.state = true);
@@ -246,6 +281,9 @@ TEST_SUITE("upgrades midway", a_zone_that_has_gone_stays_as_it_was_last_read,
            a_stalled_reader_learns_what_it_missed_and_gets_the_other_values,
            what_no_socket_has_taken_is_still_kept_by_a_stop,
            the_configuration_is_applied_as_by_a_reload,
+           only_a_changed_socket_or_state_dir_is_warned_of,
+           the_log_level_holds_from_the_first_line_of_each_program,
+           a_daemon_without_standard_descriptors_serves_and_is_upgraded,
            the_process_keeps_its_name_its_locks_and_no_more_descriptors,
            the_pause_counts_against_no_lease_and_loses_no_timer,
            the_watchdog_is_fed_on_both_sides_of_the_exec)

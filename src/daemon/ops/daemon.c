@@ -58,6 +58,7 @@ static int move_clock(struct call *call)
         service_step_wall(service, now_ns, request_number(call->request, FIELD_SET, 0) - now_ns);
     else
         broker_set_time(broker, now_ns);
+    service_update_history(service);
     call_sync(call);
     return 0;
 }

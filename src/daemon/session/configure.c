@@ -136,6 +136,7 @@ static void apply_limits(const struct configurer *configurer)
 
     broker_set_limits(configurer->service->broker, &limits,
                       config->barrier_warning_ns ? config->barrier_warning_ns : NS_NEVER);
+    service_update_history(configurer->service);
     log_set_level(configurer->log_level >= 0 ? configurer->log_level : config->log_level);
 }
 
@@ -161,6 +162,14 @@ int configure_start(struct configurer *configurer)
     return r;
 }
 
+static void warn_of_postponed(const struct config *old, const struct config *new)
+{
+    if (!span_equal(span_of(old->socket), span_of(new->socket)))
+        log_line(LOG_WARNING, "the new socket takes effect at the next start");
+    if (!span_equal(span_of(old->state_dir), span_of(new->state_dir)))
+        log_line(LOG_WARNING, "the new state_dir takes effect at the next start");
+}
+
 int configure_continue(struct configurer *configurer, const struct config *old)
 {
     struct service *service = configurer->service;
@@ -169,6 +178,7 @@ int configure_continue(struct configurer *configurer, const struct config *old)
     if (r < 0)
         log_line(LOG_ERR, "cannot give the socket its socket_group and socket_mode: %s",
                  strerror(-r));
+    warn_of_postponed(old, service->config);
     r = apply_first(configurer, old);
     access_revoke(service);
     return r;
@@ -223,12 +233,6 @@ void configure_restore(struct configurer *configurer)
                         &configurer->lost);
 }
 
-static void warn_if_changed(const char *setting, const char *old, const char *new)
-{
-    if (!span_equal(span_of(old), span_of(new)))
-        log_line(LOG_WARNING, "the new %s takes effect at the next start", setting);
-}
-
 static int apply(struct configurer *configurer, struct config **config,
                  char error[static CONFIG_ERROR_MAX])
 {
@@ -251,8 +255,7 @@ static int apply(struct configurer *configurer, struct config **config,
         return r;
     }
 
-    warn_if_changed("socket", old->socket, (*config)->socket);
-    warn_if_changed("state_dir", old->state_dir, (*config)->state_dir);
+    warn_of_postponed(old, *config);
     apply_settings(broker, *config, old);
     service->config = *config;
     *config = old;

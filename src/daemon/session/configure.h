@@ -14,7 +14,8 @@ struct configurer {
 /* Applies the service's configuration for the first time, on top of what the store held. Returns 0
  * or a negative errno. */
 int configure_start(struct configurer *configurer);
-/* The same after an upgrade, where it acts as a reload. @old has the loopers that were paused. */
+/* The same after an upgrade, where it acts as a reload. @old needs only its socket, its state_dir
+ * and the loopers that it had paused. */
 int configure_continue(struct configurer *configurer, const struct config *old);
 /* Rereads the file and applies it whole. Or else logs the error, copies it to @error, changes
  * nothing and returns a negative errno. */

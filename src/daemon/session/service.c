@@ -33,6 +33,22 @@ void service_init(struct service *service, const struct protocol *protocol, stru
     zones_init(&service->zones, &service->loop, on_zones_read);
 }
 
+struct history_terms service_history_terms(const struct service *service)
+{
+    const int64_t now_ns = broker_to_wall(service->broker, broker_now(service->broker));
+
+    return (struct history_terms){
+        .max_bytes = (int64_t)MIN(service->config->max_history, INT64_MAX),
+        .manual_ms = service->clock.manual ? ns_to_ms(now_ns) : INT64_MIN,
+    };
+}
+
+void service_update_history(const struct service *service)
+{
+    if (service->history)
+        history_set_terms(service->history, service_history_terms(service));
+}
+
 void service_step_wall(struct service *service, int64_t now_ns, int64_t wall_offset_ns)
 {
     if (service->persist)

@@ -9,6 +9,7 @@
 #include "daemon/session/output.h"
 #include "daemon/session/user.h"
 #include "daemon/session/zones.h"
+#include "history/history.h"
 
 /* The little that a session has to know of what its output says. */
 struct protocol {
@@ -23,13 +24,14 @@ struct service {
     struct broker *broker;
     struct config *config;
     struct persist *persist; /* NULL without a state directory */
+    struct history *history; /* the recorder's, or NULL */
     struct loop loop;
     struct clock clock;
     struct footprint footprint;
     struct supervisor supervisor;
     struct socket_file socket;
-    struct source
-        watches; /* an epoll of their own, keyed by id, so that a stale event finds nothing */
+    /* An epoll of their own, keyed by id, so that a stale event finds nothing. */
+    struct source watches;
     struct users users;
     struct zones zones;
 
@@ -51,5 +53,8 @@ struct service {
 void service_init(struct service *service, const struct protocol *protocol, struct config *config);
 /* Brings the core up to the present, unless the clock is manual. */
 void service_update_clock(struct service *service);
+struct history_terms service_history_terms(const struct service *service);
+/* Follows a change of the configuration, or of a manual clock. */
+void service_update_history(const struct service *service);
 /* In place of broker_step_wall(), as the store has to follow. */
 void service_step_wall(struct service *service, int64_t now_ns, int64_t wall_offset_ns);

@@ -20,8 +20,6 @@
 #define PRINTED_MAX (17 * MIB)
 #define QUOTED_MAX 1024
 
-#define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
-
 static void on_output(struct source *source, UNUSED uint32_t events)
 {
     struct probe *probe = CONTAINER_OF(source, struct probe, output);

@@ -9,6 +9,7 @@
 #include "proto/error.h"
 
 #define PROBE_OPTION "probe-handover"
+#define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
 
 /* All that return an int give 0, or -EINVAL with the cause in @error. */
 struct probe {

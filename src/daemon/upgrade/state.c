@@ -9,7 +9,7 @@
 #include "daemon/persist/handover.h"
 
 DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1016);
-DESCRIBED(sizeof(struct service), 1040);
+DESCRIBED(sizeof(struct service), 1048);
 DESCRIBED(sizeof(struct user), 112);
 DESCRIBED(sizeof(struct conn), 576);
 
@@ -220,7 +220,18 @@ static const struct config_looper *next_paused(const struct config *config, size
     return from < config->looper_count ? &config->loopers[from] : NULL;
 }
 
-/* All that a reload needs of the configuration before it is which loopers that had paused. */
+/* A reader's is to be freed. */
+static char *hand_path(struct handover *h, const char *name, const char *path)
+{
+    const struct span text = hand_text(h, name, span_of(path));
+    char *copy = NULL;
+
+    if (h->reading && text.data)
+        handover_made(h, copy = strndup(text.data, text.size));
+    return copy;
+}
+
+/* Just what configure_continue() needs of it. */
 static void hand_configuration(struct handover *h, struct configurer *configurer)
 {
     const struct config *config = configurer->service->config;
@@ -240,8 +251,12 @@ static void hand_configuration(struct handover *h, struct configurer *configurer
         if (handover_made(h, made->name))
             buffer_commit(&paused, (char *)(made + 1));
     }
+    char *socket = hand_path(h, "configured_socket", config->socket);
+    char *state_dir = hand_path(h, "configured_state_dir", config->state_dir);
     if (!old)
         return;
+    old->socket = socket;
+    old->state_dir = state_dir;
     old->loopers = (void *)paused.data;
     old->looper_count = buffer_size(&paused) / sizeof(*old->loopers);
     paused = (struct buffer){ 0 };
@@ -253,13 +268,18 @@ static void hand_configuration(struct handover *h, struct configurer *configurer
 static void hand_history(struct handover *h, struct state *state)
 {
     struct recorder *recorder = &state->wire->recorder;
-    const bool opens = h->reading && !h->error && state->wire->service.persist;
-    const int r = opens ? recorder_open(recorder, state->state_dir) : 0;
+    const struct history *resting = h->reading ? NULL : state->wire->service.history;
+    int64_t next_block = resting ? history_next_block(resting) : 0;
 
+    HAND(h, "history_next_block", next_block);
+    const bool opens =
+        h->reading && handover_expect(h, next_block <= BLOCKS_MAX) && state->wire->service.persist;
+    const int r = opens ? recorder_reopen(recorder, state->state_dir, next_block) : 0;
     if (r < 0)
         log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
     HAND_EACH(h, "history_gaps", true, const struct total *, owed,
-              recorder_next_gap(recorder, NULL), recorder_next_gap(recorder, owed)) {
+              resting ? history_next_gap(resting, NULL) : NULL,
+              resting ? history_next_gap(resting, owed) : NULL) {
         struct total gap = owed ? *owed : (struct total){ 0 };
         HAND(h, "missed", gap.count);
         HAND(h, "time_ms", gap.earliest);

@@ -15,8 +15,7 @@
 /* Has the number of the file's descriptor. */
 #define HANDOVER_VARIABLE "MQD_HANDOVER"
 #define PROCESS_NAME_SIZE 16
-
-#define FAIL(error, ...) wire_refuse(error, WIRE_UPGRADE_FAILED, __VA_ARGS__)
+#define HISTORY_PATIENCE_NS (5 * NS_PER_SEC)
 
 /* Links in it are left to be followed at the upgrade; but not one that stands for a descriptor,
  * whose number may be that of a client's file by then. */
@@ -195,7 +194,8 @@ static int prepare(struct upgrade *upgrade, struct wire_error *error)
         return -EINVAL;
     if (broker_finish_chores(service->broker) < 0)
         return FAIL(error, "the daemon is out of memory");
-    recorder_rest(&upgrade->wire->recorder);
+    if (service->history && !history_stop(service->history, HISTORY_PATIENCE_NS))
+        return FAIL(error, "writing the history takes too long");
     const int r = service->persist ? persist_rest(service->persist) : 0;
     return r < 0 ? FAIL(error, "cannot hand over the store: %s", strerror(-r)) : 0;
 }
@@ -203,15 +203,17 @@ static int prepare(struct upgrade *upgrade, struct wire_error *error)
 void upgrade_execute(struct upgrade *upgrade, int listener_fd)
 {
     struct state state = { upgrade->wire, .listener_fd = listener_fd, .asker = asker_of(upgrade) };
+    struct service *service = &upgrade->wire->service;
     struct wire_error error;
 
     if (prepare(upgrade, &error) == 0)
         write_and_execute(upgrade, &state, &error);
     fail(upgrade, &error);
-    if (upgrade->wire->service.persist)
-        persist_resume(upgrade->wire->service.persist);
-    recorder_resume(&upgrade->wire->recorder);
-    clock_paused(&upgrade->wire->service.clock);
+    if (service->persist)
+        persist_resume(service->persist);
+    if (service->history)
+        history_resume(service->history);
+    clock_paused(&service->clock);
 }
 
 bool upgrade_inherit(struct handover_file *file, struct span *config)

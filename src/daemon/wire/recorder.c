@@ -22,19 +22,6 @@ void recorder_init(struct recorder *recorder, struct service *service)
     list_init(&recorder->waiting);
 }
 
-static int64_t wall_now_ns(const struct broker *broker)
-{
-    return broker_to_wall(broker, broker_now(broker));
-}
-
-static struct history_terms terms_of(const struct service *service)
-{
-    return (struct history_terms){
-        .max_bytes = (int64_t)MIN(service->config->max_history, INT64_MAX),
-        .manual_ms = service->clock.manual ? ns_to_ms(wall_now_ns(service->broker)) : INT64_MIN,
-    };
-}
-
 /* Or else its memory would be taken from that of messages. */
 static void allow_for_memory(struct recorder *recorder)
 {
@@ -44,33 +31,22 @@ static void allow_for_memory(struct recorder *recorder)
     recorder->service->footprint.conn_bytes += HISTORY_MEMORY;
 }
 
-int recorder_open(struct recorder *recorder, const char *directory)
+int recorder_reopen(struct recorder *recorder, const char *directory, int64_t next_block)
 {
-    struct history *history = NULL;
+    struct service *service = recorder->service;
     const uint64_t seed = hash_mix((uint64_t)clock_boot_ns());
-    const int r = history_new(&history, directory, log_line, seed, terms_of(recorder->service));
+    const int r = history_new(&service->history, directory, log_line, seed,
+                              service_history_terms(service), next_block);
 
-    recorder->history = history;
+    recorder->history = service->history;
     if (r == 0)
         allow_for_memory(recorder);
     return r;
 }
 
-void recorder_rest(struct recorder *recorder)
+int recorder_open(struct recorder *recorder, const char *directory)
 {
-    if (recorder->history)
-        history_stop(recorder->history);
-}
-
-void recorder_resume(struct recorder *recorder)
-{
-    if (recorder->history)
-        history_resume(recorder->history);
-}
-
-const struct total *recorder_next_gap(const struct recorder *recorder, const struct total *gap)
-{
-    return recorder->history ? history_next_gap(recorder->history, gap) : NULL;
+    return recorder_reopen(recorder, directory, 0);
 }
 
 void recorder_add_gap(struct recorder *recorder, const struct total *gap)
@@ -79,14 +55,14 @@ void recorder_add_gap(struct recorder *recorder, const struct total *gap)
 
     if (!recorder->history)
         return;
-    history_add(recorder->history, &entry, terms_of(recorder->service));
+    history_add(recorder->history, &entry);
     allow_for_memory(recorder);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
     history_free(recorder->history);
-    recorder->history = NULL;
+    recorder->history = recorder->service->history = NULL;
     source_close(&recorder->answers);
     buffer_deinit(&recorder->other);
 }
@@ -156,7 +132,8 @@ void recorder_add(struct recorder *recorder, const struct trace *trace)
 
     if (!history)
         return;
-    const int64_t now_ns = wall_now_ns(recorder->service->broker);
+    const struct broker *broker = recorder->service->broker;
+    const int64_t now_ns = broker_to_wall(broker, broker_now(broker));
     entry.given = 0;
     entry_set_number(&entry, COLUMN_TIME, ns_to_ms(now_ns));
     entry_set_number(&entry, COLUMN_EXPIRES,
@@ -171,7 +148,7 @@ void recorder_add(struct recorder *recorder, const struct trace *trace)
     if (buffer_size(other) > strlen("{}") && !other->failed)
         entry_set_text(&entry, COLUMN_OTHER, buffer_span(other));
 
-    history_add(history, &entry, terms_of(recorder->service));
+    history_add(history, &entry);
     allow_for_memory(recorder);
 }
 
@@ -191,7 +168,7 @@ int recorder_ask(struct recorder *recorder, const struct question *question, str
             return r;
         }
     }
-    return history_ask(recorder->history, question, terms_of(service), answers->fd, out);
+    return history_ask(recorder->history, question, answers->fd, out);
 }
 
 bool recorder_make_room(struct recorder *recorder)

@@ -18,11 +18,9 @@ struct recorder {
 void recorder_init(struct recorder *recorder, struct service *service);
 /* The store has locked @directory. Returns 0 or a negative errno. */
 int recorder_open(struct recorder *recorder, const char *directory);
-/* For an upgrade: writes all that waits and closes the database; and goes on if that has failed. */
-void recorder_rest(struct recorder *recorder);
-void recorder_resume(struct recorder *recorder);
-/* The gaps that the disk has yet to take go from a recorder at rest to the next program's. */
-const struct total *recorder_next_gap(const struct recorder *recorder, const struct total *gap);
+/* The same after an upgrade; see history_new(). */
+int recorder_reopen(struct recorder *recorder, const char *directory, int64_t next_block);
+/* Adds a gap that the last program could not write. */
 void recorder_add_gap(struct recorder *recorder, const struct total *gap);
 /* Follows the store's end, which may need history's room; and comes before the broker's, whose
  * loopers have not really quit. */
