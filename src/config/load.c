@@ -192,6 +192,12 @@ static int read_setting(struct parser *parser, const struct config_line *line)
         return config_fail(&parser->place, "%s is already set on line %u", key->field.name,
                            *key_line);
     *key_line = parser->place.line;
+    if (key->field.kind == KIND_RATE && memchr(line->rest.data, '/', line->rest.size)) {
+        if (key_line[1]) /* the next key is the rate's time */
+            return config_fail(&parser->place, "%s has its time, but %s is already set on line %u",
+                               key->field.name, key[1].field.name, key_line[1]);
+        key_line[1] = *key_line;
+    }
 
     void *field = field_of(parser, section, key);
     struct looper_settings *settings = &section->looper.settings;
