@@ -79,9 +79,11 @@ struct post {
     uint64_t id;
     int64_t when_wall_ns; /* NS_NEVER if it has no time yet */
     bool existed;
-    bool repeats_durable;  /* it was discarded for `unique`, and the first is durable */
-    bool replaces_durable; /* it is due, and is to take the place of a durable value */
-    bool ended_repeat;     /* it replaced one, and is none */
+    union {
+        bool affects_durable; /* it has ended or changed a durable message, or rests on one */
+        bool repeats_durable, replaces_durable;
+    };
+    bool ended_repeat; /* it replaced one, and is none */
 
     /* The caller gives to, body, tag, key, what, the terms, and the flags _ASYNC, _VOLATILE and
      * _DURABLE, with the looper's defaults applied. post_submit() fills in the rest. */
@@ -97,8 +99,9 @@ static inline void post_init(struct post *post)
     memset(post, 0, offsetof(struct post, draft.terms.of));
 }
 
-/* Also returns -EPERM; see own_only. And -EBUSY for a durable post that would be merged into a
- * message that is tied to a client. */
+/* Also returns -EPERM, for own_only; -EBUSY for a durable post that would be merged into a message
+ * that is tied to a client; and -EAGAIN while the wills and ties of a client that has ended come
+ * first. The post is then to be made anew, from topic_find() on. */
 int post_submit(struct looper *looper, struct client *client, struct post *post);
 
 /* Handles. Each ends with its looper, and unless it is detached with its client. */
@@ -125,7 +128,9 @@ int monitor_new(struct handle **out, struct client *client, struct span pattern)
 struct handle *subscription_find(const struct client *client, uint64_t id);
 void subscription_cancel(struct handle *handle);
 
-/* Ends a HANDLE_WILLS without posting them. */
+/* Sets own_only for each of a HANDLE_WILLS. Without memory, one that is to get it is discarded. */
+void wills_restrict(struct handle *handle, bool own_only);
+/* Ends one without posting them. */
 void wills_discard(struct handle *handle);
 
 struct barrier_options {
@@ -232,7 +237,8 @@ struct select_result {
     bool durable;  /* it has ended a durable message, or a copy of one */
     bool more;     /* a list was cut */
     uint64_t next; /* if that was a list by id, the `from` to go on with */
-    int error;     /* -ENOMEM if some messages could not be moved */
+    /* Of SELECT_MOVE: -ENOMEM or -ENOBUFS if some had to stay, or -ESHUTDOWN if all had to. */
+    int error;
 };
 
 /* Copies @options. A looper that is missing has no messages. Returns NULL if there is no memory. */

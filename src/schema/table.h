@@ -47,7 +47,9 @@
     X(MEMO, "memo", KIND_CHOICE, .tag = 14, .choices = "|dead|acked|delivered|retained",           \
       .internal = true)                                                                            \
     /* Its delay is from a later boot than its id: the one that followed this id. */               \
-    X(DELAYED_AFTER, "delayed_after", KIND_INTEGER, .tag = 15, .internal = true)
+    X(DELAYED_AFTER, "delayed_after", KIND_INTEGER, .tag = 15, .internal = true)                   \
+    /* With `on_close: remove`, the id of the handle that it is tied to. */                        \
+    X(TIED_TO, "tied_to", KIND_INTEGER, .tag = 16, .internal = true)
 
 /* The choices of `on_close` and `when_full`. */
 enum {

@@ -1,4 +1,6 @@
 /* The order, limits and dependencies of jobs, by example. The simulation tries their mixtures. */
+#include <errno.h>
+
 #include "core/stage.h"
 
 #define KEY(text) .draft.key = SPAN(text)
@@ -210,7 +212,66 @@ START_TEST(a_rule_goes_on_from_where_an_occurrence_was_moved_to)
 }
 END_TEST
 
+START_TEST(a_message_that_waits_is_blocked_as_soon_as_its_tag_is_in_use)
+{
+    stage_begin();
+    POST("whole", TEXT_TERM(AFTER_TAG, "part"));
+    stage_barrier(B);
+    RUN("");
+    POST("part", TO("l/u"), TAG("part"), .time_ns = MS(5));
+    RUN("B reached");
+    ck_assert_uint_eq(looper_counts(stage.looper)->waiting, 0);
+    stage_end();
+}
+END_TEST
+
+static struct select_result reschedule(int64_t delay_ns)
+{
+    struct selection *selection =
+        stage_selection((struct select_options){ .action = SELECT_MOVE, .time_ns = delay_ns });
+    struct select_result result;
+
+    ck_assert(selection_run(selection, 10000, &result));
+    selection_free(selection);
+    return result;
+}
+
+START_TEST(rescheduling_keeps_within_the_limit_on_memory)
+{
+    struct limits limits = LIMITS_NONE;
+
+    stage_begin();
+    limits.max_memory = 64 * KIB;
+    broker_set_limits(stage.broker, &limits, NS_NEVER);
+    while (POST("m", .time_ns = MS(5)) > 0)
+        ;
+    ck_assert_uint_eq(reschedule(MS(9)).count, looper_counts(stage.looper)->messages);
+
+    const struct select_result result = reschedule(0); /* which makes an `at` of each */
+    ck_assert_int_eq(result.error, -ENOBUFS);
+    ck_assert_uint_gt(result.count, 0);
+    ck_assert_uint_le(broker_bytes(stage.broker), limits.max_memory);
+    stage_end();
+}
+END_TEST
+
+START_TEST(a_quitting_looper_lets_nothing_be_put_off)
+{
+    BEGIN(1, .backoff_ns = MS(10));
+    POST_NOW("one");
+    RUN("A one#1");
+    NACK("one", .kind = NACK_BACKOFF);
+    quit_safely(stage.looper);
+    ck_assert_int_eq(reschedule(1).error, -ESHUTDOWN);
+    ck_assert_uint_eq(reschedule(0).count, 1);
+    RUN("A one#2");
+    stage_end();
+}
+END_TEST
+
 TEST_SUITE("core jobs", topics_take_turns_and_a_retry_keeps_its_slot,
+           a_message_that_waits_is_blocked_as_soon_as_its_tag_is_in_use,
+           rescheduling_keeps_within_the_limit_on_memory, a_quitting_looper_lets_nothing_be_put_off,
            a_start_may_follow_exactly_per_after_the_rateth_before_it,
            priority_orders_front_jobs_too, an_exclusive_job_waits_for_no_other_user_or_key,
            a_dead_job_that_is_retried_does_not_run_beside_a_later_exclusive_one,

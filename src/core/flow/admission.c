@@ -14,7 +14,7 @@ static uint64_t growth(uint64_t new_amount, uint64_t old_amount)
 }
 
 /* Whether it will take the place of a value of its user's that is no smaller, and leave no copy. */
-static bool only_renews_value(const struct post *post, size_t bytes)
+static NOINLINE bool only_renews_value(const struct post *post, size_t bytes)
 {
     const struct draft *draft = &post->draft;
     const struct message *value = post->topic ? post->topic->value : NULL;
@@ -27,8 +27,8 @@ static bool only_renews_value(const struct post *post, size_t bytes)
            deliver_would_finish(post->topic, draft);
 }
 
-static int plan_room(struct looper *looper, const struct post *post, uint64_t more_bytes,
-                     const struct message *old, struct eviction *eviction)
+static NOINLINE int plan_room(struct looper *looper, const struct post *post, uint64_t more_bytes,
+                              const struct message *old, struct eviction *eviction)
 {
     if (looper->settings.when_full != WHEN_FULL_DROP_OLDEST)
         return -ENOBUFS;
@@ -45,39 +45,30 @@ static int plan_room(struct looper *looper, const struct post *post, uint64_t mo
     return eviction_plan(eviction);
 }
 
-static uint64_t own_bytes(const struct account *account, const struct message *old)
+static NOINLINE bool fits_allowance(const struct looper *looper, struct account *account,
+                                    const struct post *post, uint64_t more_bytes)
 {
-    return old && old->uid == account->uid ? message_bytes(old) : 0;
-}
-
-static NOINLINE int check_exceptions(struct looper *looper, struct account *account,
-                                     const struct post *post, size_t bytes,
-                                     const struct message *old, struct eviction *eviction)
-{
-    const uint64_t more_bytes = growth(bytes, old ? message_bytes(old) : 0);
-    uint64_t freed = own_bytes(account, old);
-
-    if (only_renews_value(post, bytes))
-        return 0;
-    if (looper_admit(looper, !old, more_bytes) < 0) {
-        int r = plan_room(looper, post, more_bytes, old, eviction);
-        if (r < 0)
-            return r;
-        freed += eviction->own_bytes;
-    }
-    if (account_admit_post(account, growth(bytes, freed)) == 0)
-        return 0;
-    const bool is_small =
-        post->draft.body.size <= SMALL_BODY && looper_memory(looper) < SMALL_LOOPER;
-    return is_small && account_allows_small(account, growth(bytes, freed)) ? 0 : -ENOBUFS;
+    return post->draft.body.size <= SMALL_BODY && looper_memory(looper) < SMALL_LOOPER &&
+           account_allows_small(account, more_bytes);
 }
 
 int admission_check(struct looper *looper, struct account *account, const struct post *post,
                     size_t bytes, const struct message *old, struct eviction *eviction)
 {
+    const uint64_t old_bytes = old ? message_bytes(old) : 0;
+    uint64_t to_pay = growth(bytes, old && old->uid == account->uid ? old_bytes : 0);
+
     eviction->messages = eviction->bytes = 0;
-    if (LIKELY(looper_admit(looper, !old, growth(bytes, old ? message_bytes(old) : 0)) == 0 &&
-               account_admit_post(account, growth(bytes, own_bytes(account, old))) == 0))
-        return 0;
-    return check_exceptions(looper, account, post, bytes, old, eviction);
+    if (looper_admit(looper, !old, growth(bytes, old_bytes)) < 0) {
+        if (only_renews_value(post, bytes))
+            return 0;
+        int r = plan_room(looper, post, growth(bytes, old_bytes), old, eviction);
+        if (r < 0)
+            return r;
+        to_pay = growth(to_pay, eviction->own_bytes);
+    }
+    return LIKELY(account_admit_post(account, to_pay) == 0) || only_renews_value(post, bytes) ||
+                   fits_allowance(looper, account, post, to_pay)
+               ? 0
+               : -ENOBUFS;
 }

@@ -68,6 +68,7 @@ void client_end_input(struct client *client)
 
 void client_leave(struct client *client)
 {
+    client->input_ended = true;
     route_let_go(client);
     LIST_FOR_EACH_SAFE(waiter, &client->waiters, struct waiter, by_client)
         waiter_free(waiter);

@@ -5,19 +5,11 @@
 #include "core/flow/post.h"
 #include "core/life/lifecycle.h"
 
-/* So many are dealt with before any other request, and the rest as a chore. */
-#define BEQUESTS_AT_ONCE 1024
-
-static int settle_next(struct timer *timer)
+static int settle(struct message *message)
 {
-    struct looper *looper = CONTAINER_OF(timer, struct looper, bequeathing);
-    struct message *message = FIRST_LINKED(&looper->bequests, tie);
-
-    if (!message) {
-        looper_disarm(looper, timer);
-    } else if (message->place != PLACE_WILL) {
+    if (message->place != PLACE_WILL) {
         list_unlink(&message_links(message)->tie);
-        if (!looper->exited)
+        if (!message_looper(message)->exited)
             message_remove(message, OUTCOME_REMOVED, false);
     } else if (post_will(message) == -ENOMEM) {
         return -ENOMEM;
@@ -27,25 +19,33 @@ static int settle_next(struct timer *timer)
     return 0;
 }
 
-void estates_settle(struct looper *looper, size_t most)
+static int settle_next(struct timer *timer)
 {
-    for (; most && tree_contains(&looper->timers, &looper->bequeathing.node); most--)
-        if (settle_next(&looper->bequeathing) < 0)
-            break;
+    return estates_settle(CONTAINER_OF(timer, struct looper, settling), 1);
+}
+
+int estates_settle(struct looper *looper, size_t most)
+{
+    int r = 0;
+
+    for (; most && r == 0 && !list_is_empty(&looper->bequests); most--)
+        r = settle(FIRST_LINKED(&looper->bequests, tie));
+    looper->bequeathing = !list_is_empty(&looper->bequests);
+    if (looper->bequeathing)
+        chore_add(looper, &looper->settling, settle_next);
+    else
+        looper_disarm(looper, &looper->settling);
+    return r;
 }
 
 static void estate_end(struct handle *handle)
 {
     struct looper *looper = handle->looper;
-    const bool any = !list_is_empty(&estate_of(handle)->messages);
 
     list_splice(&looper->bequests, &estate_of(handle)->messages);
     handle_free(handle);
-    if (any)
-        chore_add(looper, &looper->bequeathing, settle_next);
     /* A daemon that is stopping may give its loopers no more turns. */
-    if (any)
-        estates_settle(looper, looper->broker->stopping ? SIZE_MAX : BEQUESTS_AT_ONCE);
+    estates_settle(looper, looper->broker->stopping ? SIZE_MAX : BEQUESTS_AT_ONCE);
 }
 
 static const struct handle_type wills_type = { .kind = HANDLE_WILLS, .end = estate_end };
@@ -78,7 +78,31 @@ void estate_bequeath(struct message *will)
     struct looper *looper = message_looper(will);
 
     list_append(&looper->bequests, &message_links(will)->tie);
-    chore_add(looper, &looper->bequeathing, settle_next);
+    estates_settle(looper, 0);
+}
+
+bool estate_is_ending(const struct message *message)
+{
+    if (!message_has(message, TERM_ON_CLOSE))
+        return false;
+    const struct handle *ties = handle_find(message_broker(message), HANDLE_TIES,
+                                            (uint64_t)message_term(message, TERM_TIED_TO));
+    return !ties || ties->client->input_ended;
+}
+
+void wills_restrict(struct handle *handle, bool own_only)
+{
+    struct draft draft;
+
+    LIST_FOR_EACH_SAFE(links, &estate_of(handle)->messages, struct links_part, tie) {
+        struct message *will = links->message;
+        if (message_has(will, TERM_OWN_ONLY) == own_only)
+            continue;
+        message_draft(will, &draft);
+        terms_set(&draft.terms, TERM_OWN_ONLY, own_only);
+        if (message_swap_will(will, &draft) < 0 && own_only)
+            message_withdraw(will, OUTCOME_DROPPED);
+    }
 }
 
 void wills_discard(struct handle *handle)

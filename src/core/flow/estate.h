@@ -5,6 +5,9 @@
 #include "core/looper/handle.h"
 #include "core/routing/position.h"
 
+/* So many are dealt with in one piece. */
+#define BEQUESTS_AT_ONCE 1024
+
 struct estate {
     struct handle handle;
     struct list messages;
@@ -16,9 +19,10 @@ struct estate *estate_obtain(struct client *client, struct looper *looper, enum 
 void estate_tie(struct estate *estate, struct message *message);
 /* Has a will of an earlier run posted in its looper's next turn. */
 void estate_bequeath(struct message *will);
-/* Deals now with up to @most of the messages whose clients have ended, and leaves the rest to a
- * chore. */
-void estates_settle(struct looper *looper, size_t most);
+/* Deals now with up to @most bequests, and leaves the rest to a chore. Returns 0 or -ENOMEM. */
+int estates_settle(struct looper *looper, size_t most);
+/* Whether @message is tied to a client that has made its last request. */
+bool estate_is_ending(const struct message *message);
 
 static inline struct estate *estate_of(const struct handle *handle)
 {

@@ -28,6 +28,22 @@ static int admit(struct looper *looper, struct client *client, const struct post
     return 0;
 }
 
+static bool is_durable(const struct message *message)
+{
+    return message->flags & MESSAGE_DURABLE;
+}
+
+/* Drops what was planned to make room, and @old if there is one. */
+static void displace(struct post *post, struct eviction *eviction, struct message *old)
+{
+    if (eviction->messages || eviction->bytes)
+        post->affects_durable |= eviction_run(eviction);
+    if (old) {
+        post->affects_durable |= is_durable(old);
+        message_withdraw(old, OUTCOME_REPLACED);
+    }
+}
+
 static void schedule(struct post *post, struct broker *broker, const struct message *old)
 {
     struct draft *draft = &post->draft;
@@ -107,9 +123,7 @@ static NOINLINE FLATTEN int post_queued(struct looper *looper, struct client *cl
     }
 
     looper->broker->next_id += 1U + terms_have(&post->draft.terms, TERM_UNIQUE); /* for its memo */
-    eviction_run(eviction);
-    if (old)
-        message_withdraw(old, OUTCOME_REPLACED);
+    displace(post, eviction, old);
     message_admit(message);
     set_result(post, message);
     return 0;
@@ -163,12 +177,13 @@ static NOINLINE int post_declared(struct looper *looper, struct client *client, 
     terms_set(&draft->terms, TERM_MOVED, terms_number(&was.terms, TERM_MOVED));
     if (terms_number(&draft->terms, TERM_TTL) != terms_number(&was.terms, TERM_TTL))
         place.expiry_ns = 0;
+    post->affects_durable |= is_durable(old);
 
     int r = admit(looper, client, post, draft_bytes(draft), old, &eviction);
     if (r < 0 || (r = message_swap(&old, draft, &place)) < 0)
         return r;
     eviction.spared = old;
-    eviction_run(&eviction);
+    displace(post, &eviction, NULL);
     MONITOR_TRACE(looper, .kind = TRACE_POST, .message = old);
     set_result(post, old);
     return 0;
@@ -189,9 +204,8 @@ static void take_body(struct message *message, struct text body, uint32_t uid)
     account_charge(message_account(message), message_bytes(message) + progress->bytes);
 }
 
-/* Its copies exclude those of the user that it had, so it goes out to their groups afresh. Without
- * memory it stays as it is. */
-static void exclude_anew(struct message **message)
+/* Takes back its copies, so that it goes out afresh. Without memory it stays as it is. */
+static void requeue(struct message **message)
 {
     const struct progress_view place = message_progress(*message);
     struct draft draft;
@@ -205,7 +219,7 @@ static NOINLINE int post_merged(struct looper *looper, struct client *client, st
                                 struct message *old)
 {
     const bool update = post->if_pending == IF_PENDING_UPDATE;
-    const bool promoted = post->draft.flags & MESSAGE_DURABLE && !(old->flags & MESSAGE_DURABLE);
+    const bool promoted = post->draft.flags & MESSAGE_DURABLE && !is_durable(old);
     const bool changes_user = update && old->uid != post->draft.uid;
     CLEANUP(text_deinit) struct text body = { 0 };
     struct eviction eviction = { 0 };
@@ -223,7 +237,7 @@ static NOINLINE int post_merged(struct looper *looper, struct client *client, st
     if (post->notify && waiter_add(old, client) < 0)
         return -ENOMEM;
 
-    eviction_run(&eviction);
+    displace(post, &eviction, NULL);
     if (promoted) {
         old->flags |= MESSAGE_DURABLE;
         looper->counts.durable++;
@@ -237,10 +251,13 @@ static NOINLINE int post_merged(struct looper *looper, struct client *client, st
             victims_note(old);
         MONITOR_TRACE(looper, .kind = TRACE_POST, .message = old);
     }
-    if (update || promoted)
+    if (update || promoted) {
+        post->affects_durable |= is_durable(old);
         message_changed(old, CHANGE_MADE);
+    }
+    /* A copy's lock stands for the user that its message had when it went out. */
     if (changes_user && message_has(old, TERM_EXCLUSIVE) && old->place == PLACE_OUT)
-        exclude_anew(&old);
+        requeue(&old);
     set_result(post, old);
     return 0;
 }
@@ -249,9 +266,11 @@ static NOINLINE int post_merged(struct looper *looper, struct client *client, st
 static struct message *unless_doomed(struct post *post, struct message *pending)
 {
     struct broker *broker = message_broker(pending);
+    const bool durable = is_durable(pending);
 
     if (!message_drop_if_doomed(pending))
         return pending;
+    post->affects_durable |= durable;
     post->topic = topic_find(broker, post->draft.to);
     return NULL;
 }
@@ -282,7 +301,7 @@ static void answer_by_memo(struct client *client, struct post *post, const struc
     post->existed = true;
     post->id = memo_message_id(memo);
     post->when_wall_ns = memo->when_wall_ns;
-    post->repeats_durable = memo->durable;
+    post->affects_durable |= memo->durable;
     if (client && post->notify)
         client_notify(client, (struct notice){ .kind = NOTICE_DONE,
                                                .id = post->id,
@@ -301,7 +320,7 @@ static int post_unique(struct looper *looper, struct client *client, struct post
     struct message *first = memo ? message_find(looper, memo_message_id(memo)) : NULL;
     if (first && (!(first->state & MESSAGE_PENDING) || unless_doomed(post, first))) {
         post->existed = true;
-        post->repeats_durable = first->flags & MESSAGE_DURABLE;
+        post->affects_durable |= is_durable(first);
         return post_merged(looper, client, post, first);
     }
 
@@ -351,10 +370,8 @@ static int lodge_will(struct looper *looper, struct client *client, struct post 
     if (r < 0 || (r = message_make(&will, looper, post->topic, draft)) < 0)
         return r;
     broker->next_id++;
-    eviction_run(&eviction);
     post->existed = old;
-    if (old)
-        message_withdraw(old, OUTCOME_REPLACED);
+    displace(post, &eviction, old);
     message_lodge(will);
     post->id = will->id;
     post->when_wall_ns = NS_NEVER;
@@ -364,7 +381,8 @@ static int lodge_will(struct looper *looper, struct client *client, struct post 
 static int post_by_terms(struct looper *looper, struct client *client, struct post *post)
 {
     struct terms *terms = &post->draft.terms;
-    const struct message *value = post->topic ? post->topic->value : NULL;
+    const struct message *value =
+        post->topic && terms_have(terms, TERM_RETAIN) ? post->topic->value : NULL;
 
     if (terms_have(terms, TERM_RETAIN) && post->own_only) {
         if (value && value->uid != post->draft.uid)
@@ -373,9 +391,9 @@ static int post_by_terms(struct looper *looper, struct client *client, struct po
     }
     if (terms_number(terms, TERM_ON_CLOSE) == ON_CLOSE_POST)
         return lodge_will(looper, client, post);
-    post->replaces_durable = terms_have(terms, TERM_RETAIN) && value &&
-                             value->flags & MESSAGE_DURABLE && post->timing != TIMING_AT &&
-                             post->time_ns <= 0;
+    /* One that is due takes the value's place before its reply. */
+    post->affects_durable =
+        value && is_durable(value) && post->timing != TIMING_AT && post->time_ns <= 0;
     return terms_have(terms, TERM_UNIQUE) ? post_unique(looper, client, post)
                                           : post_by_key(looper, client, post);
 }
@@ -392,6 +410,8 @@ static NOINLINE int post_lasting(struct looper *looper, struct client *client, s
         client, looper, on_close == ON_CLOSE_POST ? HANDLE_WILLS : HANDLE_TIES, &made, &r);
     if (!estate)
         return r;
+    if (on_close == ON_CLOSE_REMOVE)
+        terms_set(&post->draft.terms, TERM_TIED_TO, (int64_t)estate->handle.id);
     r = post_by_terms(looper, client, post);
     if (r == 0 && post->id == post->draft.id) /* or else it was merged into another */
         estate_tie(estate, message_find(looper, post->id));
@@ -400,10 +420,17 @@ static NOINLINE int post_lasting(struct looper *looper, struct client *client, s
     return r;
 }
 
-FLATTEN int post_submit(struct looper *looper, struct client *client, struct post *post)
+static COLD int turn_away(struct looper *looper)
 {
     if (looper->quitting)
         return -ESHUTDOWN;
+    return estates_settle(looper, BEQUESTS_AT_ONCE) < 0 ? -ENOMEM : -EAGAIN;
+}
+
+FLATTEN int post_submit(struct looper *looper, struct client *client, struct post *post)
+{
+    if (looper->quitting || looper->bequeathing)
+        return turn_away(looper);
     post->draft.uid = client->account->uid;
     return post->draft.terms.given & LASTING_TERMS ? post_lasting(looper, client, post)
                                                    : post_by_key(looper, client, post);
@@ -432,5 +459,11 @@ int post_will(const struct message *will)
                             TERM_BIT(TERM_WILL_IF_PENDING) | TERM_BIT(TERM_OWN_ONLY));
     post.has_max_delay = draft->key.size && draft->limit_ns != NS_NEVER;
     post.max_delay_ns = ns_add(draft->limit_ns, -draft->since_ns);
+
+    /* Merged into a message that is about to be removed, it would be lost. */
+    const struct message *old =
+        draft->key.size ? catalog_find_pending(will->topic, draft->key) : NULL;
+    if (old && post.if_pending != IF_PENDING_DECLARE && estate_is_ending(old))
+        post.if_pending = IF_PENDING_REPLACE;
     return post_by_terms(message_looper(will), NULL, &post);
 }

@@ -19,7 +19,7 @@ DESCRIBED(sizeof(struct links_part), 64);
 DESCRIBED(sizeof(struct progress), 80);
 DESCRIBED(sizeof(struct waiter), 48);
 DESCRIBED(sizeof(struct topic), 216);
-DESCRIBED(sizeof(struct tally), 160);
+DESCRIBED(sizeof(struct tally), 200);
 DESCRIBED(sizeof(struct memo), 104);
 _Static_assert(MESSAGE_PENDING == 1 && MESSAGE_EXPIRED == 4 && MESSAGE_VALUE == 16 &&
                    PLACE_DUE == 2 && PLACE_OUT == 4 && PLACE_WILL == 6 && OUTCOME_REMOVED == 3 &&
@@ -105,13 +105,13 @@ static int enrol(struct message *message, struct standing standing)
         message_review(message, OUTCOME_DROPPED);
         return -ENOMEM;
     }
-    if (standing.place == PLACE_DUE) {
-        queue_push(due, message);
-    } else if (standing.place == PLACE_BLOCKED) {
-        message_set_unfinished(message, false);
-        tally_add_blocked(message);
-    }
     message->place = (uint8_t)standing.place;
+    if (standing.place == PLACE_DUE)
+        queue_push(due, message);
+    else if (standing.place == PLACE_BLOCKED)
+        message_set_unfinished(message, false);
+    if (standing.place != PLACE_WAITING)
+        tally_follow(message);
     return 0;
 }
 
@@ -324,8 +324,8 @@ static void hand_blocked(struct handover *h, struct looper *looper)
                 hand_message_ref(h, looper, MESSAGE_LINKS, links_message(links));
             if (!h->reading || !message || !handover_expect(h, message->place == PLACE_BLOCKED))
                 continue;
-            tally_remove_blocked(message);
-            tally_add_blocked(message);
+            tally_unfollow(message);
+            tally_follow(message);
         }
     }
 }

@@ -102,6 +102,24 @@ void message_end_pending(struct message *message)
     message->state &= (uint8_t)~MESSAGE_PENDING;
 }
 
+/* Where a message with links is listed beside its queue. Either list takes all of their room, so
+ * one that waits to be retained learns only at its turn that it is blocked. */
+static NOINLINE void list_by_place(struct message *message)
+{
+    if (message->place == PLACE_WAITING && message_has(message, TERM_RETAIN))
+        list_append(&message_looper(message)->values.waiting, &message_links(message)->queued);
+    else
+        tally_follow(message);
+}
+
+static NOINLINE void unlist(struct message *message)
+{
+    if (message->place == PLACE_WAITING && message_has(message, TERM_RETAIN))
+        list_unlink(&message_links(message)->queued);
+    else
+        tally_unfollow(message);
+}
+
 bool message_block(struct message *message)
 {
     if (!(message->flags & MESSAGE_LINKS) || !tally_blocks(message))
@@ -109,7 +127,7 @@ bool message_block(struct message *message)
     message_dequeue(message);
     message_set_unfinished(message, false);
     message->place = PLACE_BLOCKED;
-    tally_add_blocked(message);
+    tally_follow(message);
     return true;
 }
 
@@ -118,6 +136,8 @@ static void enter_due(struct message *message, int64_t expiry_ns)
 {
     struct looper *looper = message_looper(message);
 
+    if (message->flags & MESSAGE_LINKS)
+        list_by_place(message);
     if (message->place == PLACE_OUT || !message_block(message))
         message_set_unfinished(message, true);
     if (message->flags & MESSAGE_EXPIRY)
@@ -239,6 +259,31 @@ static void take_place(struct message *message, const struct message *old)
     cursors_swap(message_looper(message), old, message);
 }
 
+/* Enrols @new instead of @old, which is in no queue, and frees that. */
+static void succeed(struct message *new, struct message *old)
+{
+    enrol(new);
+    take_place(new, old);
+    unenrol(old);
+    if (old->progress)
+        progress_transfer(old, new);
+    if (message_has(old, TERM_ON_CLOSE) && message_has(new, TERM_ON_CLOSE))
+        list_append(&message_links(old)->tie, &message_links(new)->tie);
+    message_abandon(old);
+}
+
+int message_swap_will(struct message *will, const struct draft *draft)
+{
+    struct message *new = NULL;
+
+    if (message_make(&new, message_looper(will), will->topic, draft) < 0)
+        return -ENOMEM;
+    new->place = PLACE_WILL;
+    succeed(new, will);
+    message_changed(new, CHANGE_MADE);
+    return 0;
+}
+
 int message_swap(struct message **message, const struct draft *draft,
                  const struct progress_view *place)
 {
@@ -253,41 +298,54 @@ int message_swap(struct message **message, const struct draft *draft,
     message_end_pending(old);
 
     new->state |= MESSAGE_PENDING;
-    enrol(new);
-    take_place(new, old);
-    unenrol(old);
-    if (old->progress)
-        progress_transfer(old, new);
-    if (message_has(old, TERM_ON_CLOSE) && message_has(new, TERM_ON_CLOSE))
-        list_append(&message_links(old)->tie, &message_links(new)->tie);
-    message_abandon(old);
+    succeed(new, old);
     enqueue(new, place->placed ? place->expiry_ns : 0);
     message_changed(new, CHANGE_MADE);
     *message = new;
     return 0;
 }
 
-int message_move(struct message **message, enum timing timing, int64_t time_ns, bool keeps_expiry)
+/* Fills @draft for @old with another `when`, and returns its place. */
+static struct progress_view redraft(struct draft *draft, const struct message *old,
+                                    enum timing timing, int64_t time_ns)
 {
-    const struct message *old = *message;
     struct broker *broker = message_broker(old);
     const bool at = timing == TIMING_AT;
     const int64_t when_ns = at ? to_boot(broker, time_ns) : ns_add(broker->now_ns, time_ns);
-    struct progress_view place = { .placed = when_ns <= broker->now_ns,
-                                   .expiry_ns = keeps_expiry ? message_expiry(old) : 0 };
-    struct draft draft;
+    struct progress_view place = { .placed = when_ns <= broker->now_ns };
 
     /* One that is due at once goes behind all else of that time, which only an `at` can do. */
     if (place.placed)
         place.rank = (struct rank){ when_ns, broker->next_id++ };
-    message_draft(old, &draft);
-    draft.flags &= ~(unsigned)(MESSAGE_AT | MESSAGE_FRONT | MESSAGE_CARRIED);
-    draft.flags |= at || place.placed ? MESSAGE_AT : 0;
-    draft.due_ns = at ? time_ns : place.placed ? to_wall(broker, when_ns) : when_ns;
+    message_draft(old, draft);
+    draft->flags &= ~(unsigned)(MESSAGE_AT | MESSAGE_FRONT | MESSAGE_CARRIED);
+    draft->flags |= at || place.placed ? MESSAGE_AT : 0;
+    draft->due_ns = at ? time_ns : place.placed ? to_wall(broker, when_ns) : when_ns;
     if (message_repeats(old))
-        terms_set(&draft.terms, TERM_MOVED,
+        terms_set(&draft->terms, TERM_MOVED,
                   ns_add(message_term(old, TERM_MOVED), ns_add(when_ns, -message_boot_when(old))));
+    return place;
+}
+
+int message_move(struct message **message, enum timing timing, int64_t time_ns)
+{
+    struct draft draft;
+    const struct progress_view place = redraft(&draft, *message, timing, time_ns);
+    const size_t bytes = draft_bytes(&draft), old_bytes = message_bytes(*message);
+
+    /* It may use the reserve, as running messages now is a way to drain a full daemon. */
+    if (bytes > old_bytes && !account_has_room(message_account(*message), bytes - old_bytes, true))
+        return -ENOBUFS;
     return message_swap(message, &draft, &place);
+}
+
+int message_release(struct message *message)
+{
+    struct draft draft;
+    struct progress_view place = redraft(&draft, message, TIMING_DELAY, 0);
+
+    place.expiry_ns = message_expiry(message);
+    return message_swap(&message, &draft, &place);
 }
 
 int message_set_wall(struct message *message, int64_t wall_ns)
@@ -336,22 +394,19 @@ int message_wait(struct message *message, struct route *routes)
     message_dequeue(message);
     message->place = PLACE_WAITING;
     waiting_add(message);
-    if (message_has(message, TERM_RETAIN))
-        list_append(&message_looper(message)->values.waiting, &message_links(message)->queued);
+    if (message->flags & MESSAGE_LINKS)
+        list_by_place(message);
     return 0;
 }
 
 void message_dequeue(struct message *message)
 {
-    if (message->place == PLACE_WAITING) {
-        waiting_remove(message);
-        if (message_has(message, TERM_RETAIN))
-            list_unlink(&message_links(message)->queued);
-    } else if (message->place == PLACE_BLOCKED) {
-        tally_remove_blocked(message);
-    } else if (message->place != PLACE_OUT) {
+    if (message->flags & MESSAGE_LINKS)
+        unlist(message);
+    if (message->place < PLACE_WAITING)
         queue_remove(queue_of(message, message->place), message);
-    }
+    else if (message->place == PLACE_WAITING)
+        waiting_remove(message);
     message->place = PLACE_OUT;
 }
 

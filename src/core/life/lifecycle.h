@@ -31,9 +31,13 @@ void message_destroy(struct message *message);
  * expiry unless that is 0. Returns 0, or -ENOMEM with nothing changed. */
 int message_swap(struct message **message, const struct draft *draft,
                  const struct progress_view *place);
-/* Gives one that has not gone out another `when`: @time_ns is a delay or an `at`. Its ttl runs from
- * then, unless it @keeps_expiry. Returns 0 or -ENOMEM. */
-int message_move(struct message **message, enum timing timing, int64_t time_ns, bool keeps_expiry);
+/* The same for a will, which is freed. */
+int message_swap_will(struct message *will, const struct draft *draft);
+/* Gives one that has not gone out another `when`, from which its ttl runs: @time_ns is a delay or
+ * an `at`. That may make it a little larger. Returns 0, -ENOMEM or -ENOBUFS. */
+int message_move(struct message **message, enum timing timing, int64_t time_ns);
+/* Has a blocked one fall due now, with the expiry that it has. Returns 0 or -ENOMEM. */
+int message_release(struct message *message);
 /* Changes the `when` of an `at`, and its place if it has not fallen due. Returns 0 or -ENOMEM. */
 int message_set_wall(struct message *message, int64_t wall_ns);
 

@@ -109,6 +109,18 @@ NOINLINE int tallies_begin(struct looper *looper)
     return 0;
 }
 
+static bool is_in_use(const struct tally *tally)
+{
+    return tally->live || tally->dead;
+}
+
+/* The first of those that wait for it which is to be blocked, or else released; or NULL. */
+static struct message *first_misplaced(const struct tally *tally)
+{
+    return is_in_use(tally) ? links_message(TREE_FIRST(&tally->clear, struct links_part, value))
+                            : FIRST_LINKED(&tally->blocked, queued);
+}
+
 static int do_chore(struct timer *timer)
 {
     struct tally *tally = CONTAINER_OF(timer, struct tally, chore);
@@ -120,9 +132,8 @@ static int do_chore(struct timer *timer)
             message_withdraw(message, OUTCOME_DROPPED);
         return r;
     }
-    message = FIRST_LINKED(&tally->blocked, queued);
-    if (message && !tally->live && !tally->dead && !tally->looper->exited)
-        return message_move(&message, TIMING_DELAY, 0, true);
+    if (!tally->looper->exited && (message = first_misplaced(tally)))
+        return message_block(message) ? 0 : message_release(message);
     looper_disarm(tally->looper, timer);
     return 0;
 }
@@ -137,15 +148,13 @@ NOINLINE void tally_recount(struct message *message, unsigned as)
     message->state |= (uint8_t)as;
     tally->live += as == MESSAGE_TALLIED_LIVE;
     tally->dead += as == MESSAGE_TALLIED_DEAD;
-    if (!tally->live && !tally->dead && !list_is_empty(&tally->blocked))
+    if (first_misplaced(tally))
         chore_add(tally->looper, &tally->chore, do_chore);
 }
 
 NOINLINE bool tally_blocks(const struct message *message)
 {
-    const struct tally *tally =
-        message_has(message, TERM_AFTER_TAG) ? awaited_tally(message) : NULL;
-    return tally && (tally->live || tally->dead);
+    return message_has(message, TERM_AFTER_TAG) && is_in_use(awaited_tally(message));
 }
 
 bool tally_is_awaited(const struct message *message)
@@ -154,20 +163,42 @@ bool tally_is_awaited(const struct message *message)
            !list_is_empty(&own_tally(message)->blocked);
 }
 
-NOINLINE void tally_add_blocked(struct message *message)
+static struct tally *followed_tally(const struct message *message)
 {
-    struct tally *tally = awaited_tally(message);
+    return message_has(message, TERM_AFTER_TAG) && message_fell_due(message) &&
+                   message->place != PLACE_OUT
+               ? awaited_tally(message)
+               : NULL;
+}
 
-    list_append(&tally->blocked, &message_links(message)->queued);
+NOINLINE void tally_follow(struct message *message)
+{
+    struct tally *tally = followed_tally(message);
+    struct links_part *links = message_links(message);
+
+    if (!tally)
+        return;
+    if (message->place != PLACE_BLOCKED) {
+        links->value = (struct tree_node){ 0 };
+        tree_put(&tally->clear, &links->value, message_rank(message));
+        return;
+    }
+    list_append(&tally->blocked, &links->queued);
     list_ensure(&tally->looper->tallying.blocking, &tally->by_looper);
 }
 
-NOINLINE void tally_remove_blocked(struct message *message)
+NOINLINE void tally_unfollow(struct message *message)
 {
-    struct tally *tally = awaited_tally(message);
+    struct tally *tally = followed_tally(message);
 
+    if (!tally)
+        return;
+    if (message->place != PLACE_BLOCKED) {
+        tree_remove(&tally->clear, &message_links(message)->value);
+        return;
+    }
     list_unlink(&message_links(message)->queued);
-    if (list_is_empty(&tally->blocked) && (tally->live || tally->dead))
+    if (list_is_empty(&tally->blocked) && is_in_use(tally))
         victims_unblock(tally->looper);
     if (list_is_empty(&tally->blocked) && list_is_empty(&tally->doomed))
         list_unlink(&tally->by_looper);

@@ -11,8 +11,9 @@ struct tally {
     uint64_t live, dead; /* the unfinished ones, and the others that have a dead copy */
     struct list blocked; /* messages that wait for those to be gone */
     struct list doomed;  /* blocked ones that are to be dropped */
+    struct tree clear;   /* those that fell due while there were none, and have yet to go out */
     struct list by_looper;
-    struct timer chore; /* of releasing and dropping */
+    struct timer chore; /* of blocking, releasing and dropping */
     uint8_t tag_size;
     char tag[];
 };
@@ -22,8 +23,7 @@ int tallies_begin(struct looper *looper);
 /* Returns NULL if no message has @tag or waits for it. */
 struct tally *tally_find(const struct looper *looper, struct span tag);
 
-/* For each message of a looper that has begun. Joining returns 0, or -ENOMEM with nothing changed.
- */
+/* For each message of a looper that has begun. Returns 0, or -ENOMEM with nothing changed. */
 int tally_join(struct message *message);
 void tally_part(struct message *message);
 void tally_recount(struct message *message, unsigned as);
@@ -39,7 +39,8 @@ static inline void tally_count(struct message *message, unsigned as)
 bool tally_blocks(const struct message *message);
 /* Whether a blocked message waits for it. */
 bool tally_is_awaited(const struct message *message);
-void tally_add_blocked(struct message *message);
-void tally_remove_blocked(struct message *message);
+/* Lists it by its place, or no longer, if it has an `after_tag` and is due but not out. */
+void tally_follow(struct message *message);
+void tally_unfollow(struct message *message);
 /* Has the messages that are blocked by @message dropped. */
 void tally_doom_followers(const struct message *message);

@@ -218,8 +218,10 @@ int eviction_plan(struct eviction *eviction)
     return walk(eviction, false) ? 0 : -ENOBUFS;
 }
 
-void eviction_run(struct eviction *eviction)
+bool eviction_run(struct eviction *eviction)
 {
-    if (eviction->messages || eviction->bytes)
-        walk(eviction, true);
+    const uint64_t durable = eviction->looper->counts.durable;
+
+    walk(eviction, true);
+    return eviction->looper->counts.durable != durable;
 }

@@ -2,7 +2,8 @@
  *
  * Its due messages are spread over many queues, so once it has been full it keeps their ids in a
  * heap, by age. That is a cache: it is not told of what ends, and is made again when most of it is
- * stale. A message that may not be dropped leaves it, and comes back by victims_note(). */
+ * stale. A message that may not be dropped leaves it, and comes back by victims_note(). A queue or
+ * a tree would need room in every message of every looper, and work as each of them ends. */
 #pragma once
 #include "core/routing/position.h"
 
@@ -20,8 +21,8 @@ struct eviction {
 
 /* Returns 0 if enough can be dropped, -ENOBUFS or -ENOMEM. It drops nothing. */
 int eviction_plan(struct eviction *eviction);
-/* Drops what the plan found. */
-void eviction_run(struct eviction *eviction);
+/* Drops what the plan found. Returns whether any of it was durable. */
+bool eviction_run(struct eviction *eviction);
 
 void victims_add(const struct message *message);
 /* The messages with some tag no longer block another. */

@@ -55,6 +55,7 @@ struct looper {
     struct looper_settings settings; /* in force: `own_settings`, with the defaults applied */
     enum origin origin;
     bool quitting;
+    bool bequeathing;  /* it may have `bequests`. Beside `quitting`, a post tests both at once */
     bool withheld;     /* see restore_withhold() */
     bool exited;       /* it has lost its name, and is freeing its messages */
     bool idle_turn;    /* it has one to take */
@@ -76,7 +77,7 @@ struct looper {
     struct memos memos;
     struct list victims;  /* see life/victim.h */
     struct list bequests; /* these two are flow/estate.h's */
-    struct timer bequeathing;
+    struct timer settling;
     uint64_t prioritised, crons; /* messages */
 
     struct looper_counts counts;

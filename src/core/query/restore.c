@@ -98,13 +98,6 @@ void restore_withhold(struct broker *broker, bool withheld)
 void restore_ids(struct broker *broker, uint64_t next_id)
 {
     broker->next_id = next_id;
-
-    /* What blocks a message may have been restored after it. */
-    LIST_FOR_EACH(looper, &broker->all_loopers, struct looper, by_broker)
-        for (struct message *message = NULL;
-             looper->tallying.begun && (message = topics_next_message(looper, message));)
-            if (message->place == PLACE_DUE)
-                message_block(message);
 }
 
 void restore_clocks(struct broker *broker, int64_t now_ns, int64_t wall_offset_ns)

@@ -49,22 +49,28 @@ static bool move_copies(struct message *message, int64_t until_ns)
     return any;
 }
 
+static int64_t new_when(const struct selection *selection)
+{
+    const struct select_options *options = &selection->options;
+
+    return options->timing == TIMING_AT ? to_boot(selection->broker, options->time_ns)
+                                        : ns_add(selection->broker->now_ns, options->time_ns);
+}
+
 static void move_message(struct selection *selection, struct message *message)
 {
     const struct select_options *options = &selection->options;
-    const struct broker *broker = selection->broker;
+    int r;
 
     if (message_is_finished(message))
         return;
     if (message->place == PLACE_OUT) {
-        if (!move_copies(message, options->timing == TIMING_AT
-                                      ? to_boot(broker, options->time_ns)
-                                      : ns_add(broker->now_ns, options->time_ns)))
+        if (!move_copies(message, new_when(selection)))
             return;
-    } else if (message_move(&message, options->timing, options->time_ns, false) == 0) {
+    } else if ((r = message_move(&message, options->timing, options->time_ns)) == 0) {
         MONITOR_TRACE(message_looper(message), .kind = TRACE_RESCHEDULE, .message = message);
     } else {
-        selection->result.error = -ENOMEM;
+        selection->result.error = r;
         return;
     }
     selection->result.count++;
@@ -237,6 +243,12 @@ static bool is_done_at_once(struct selection *selection, struct looper *looper)
         list_values(selection, looper);
         return true;
     }
+    /* Its exit would drop what was put off. */
+    if (selection->options.action == SELECT_MOVE && looper->quitting &&
+        new_when(selection) > selection->broker->now_ns) {
+        selection->result.error = -ESHUTDOWN;
+        return true;
+    }
     if (selection->options.action == SELECT_SCAN)
         return list_by_trying(selection, looper);
     if (wants_dead(selection))
@@ -278,6 +290,7 @@ struct selection *selection_new(struct broker *broker, const struct select_optio
     selection->cursor.may_queue = action == SELECT_REMOVE || action == SELECT_MOVE;
     /* A newer one may be the successor of a repeat or a key that was there all along. */
     selection->cursor.sees_newer = action == SELECT_HAS;
+    selection->cursor.seeks_values = action == SELECT_HAS || action == SELECT_REMOVE;
     keep_texts(&selection->cursor.selector, selection->text);
 
     if (lists(action) && (shortlist_init(&selection->messages, options->limit) < 0 ||

@@ -159,7 +159,7 @@ void cursor_start(struct cursor *cursor, struct looper *looper)
     cursor->looper = looper;
     cursor->queued = true;
     cursor->indexing = false;
-    cursor->next = NULL;
+    cursor->next = cursor->passed = NULL;
     cursor->node = NULL;
     list_append(&looper->finding.cursors, &cursor->by_looper);
     cursor_begin(cursor);
@@ -180,9 +180,17 @@ void cursor_stop(struct cursor *cursor)
 
 void cursors_skip(struct looper *looper, const struct message *message, bool freed)
 {
-    LIST_FOR_EACH(cursor, &looper->finding.cursors, struct cursor, by_looper)
-        if (cursor->next == message && (freed || cursor->chain == CHAIN_KEY))
+    LIST_FOR_EACH(cursor, &looper->finding.cursors, struct cursor, by_looper) {
+        const bool moves = !freed && cursor->chain == CHAIN_KEY && cursor->next;
+
+        if (moves && cursor->seeks_values && cursor->next->topic->value == message &&
+            selector_matches(&cursor->selector, message, false))
+            cursor->passed = message->topic->value;
+        if (freed && cursor->passed == message)
+            cursor->passed = NULL;
+        if ((freed || moves) && cursor->next == message)
             cursor->next = chain_next(cursor, message);
+    }
 }
 
 void cursors_swap(struct looper *looper, const struct message *old, struct message *message)
@@ -228,13 +236,15 @@ static void next_node(struct cursor *cursor)
 
 struct message *cursor_step(struct cursor *cursor)
 {
-    struct message *message = cursor->next;
+    struct message *message = cursor->passed ? cursor->passed : cursor->next;
 
     if (!message) {
         next_node(cursor);
         return NULL;
     }
-    cursor->next = chain_next(cursor, message);
+    if (!cursor->passed)
+        cursor->next = chain_next(cursor, message);
+    cursor->passed = NULL;
     if (cursor->indexing)
         catalog_add_in_looper(message);
     return matches(cursor, message) ? message : NULL;

@@ -6,9 +6,10 @@
 struct cursor {
     /* Set by the caller. The selector's text must last as long as the cursor. */
     struct selector selector;
-    bool freezes;    /* nothing is to go out of the looper meanwhile */
-    bool may_queue;  /* see cursor_start() */
-    bool sees_newer; /* than its horizon */
+    bool freezes;      /* nothing is to go out of the looper meanwhile */
+    bool may_queue;    /* see cursor_start() */
+    bool sees_newer;   /* than its horizon */
+    bool seeks_values; /* it had better come to one twice than not at all */
 
     struct looper *looper; /* NULL once it has stopped, which the looper's exit also brings about */
     struct list by_looper;
@@ -22,10 +23,11 @@ struct cursor {
         CHAIN_TAG,
         CHAIN_KEY,
         CHAIN_KEY_IN_LOOPER,
-    } chain;              /* how one message leads to the next */
-    struct message *next; /* on that chain */
-    struct node *node;    /* held while there are more topics to walk */
-    bool indexing;        /* it walks the whole looper, to complete the index of keys */
+    } chain;                /* how one message leads to the next */
+    struct message *next;   /* on that chain */
+    struct message *passed; /* a value that has moved in the row of its key, and comes first */
+    struct node *node;      /* held while there are more topics to walk */
+    bool indexing;          /* it walks the whole looper, to complete the index of keys */
     struct trie_pattern walk;
 };
 
@@ -41,7 +43,7 @@ void cursor_stop(struct cursor *cursor);
 
 static inline bool cursor_is_at_end(const struct cursor *cursor)
 {
-    return !cursor->next && !cursor->node;
+    return !cursor->next && !cursor->passed && !cursor->node;
 }
 
 /* @message is about to be freed, or else only to move in the row of its key. */

@@ -205,7 +205,9 @@ static void message_at_rest(struct world *world, struct m_looper *looper,
                             const struct m_message *message)
 {
     REQUIRE(message->waiting || !ask_turn_has_come(looper, message));
-    REQUIRE(!message->doomed && (!message->blocked || tags_hold_back(looper, message)));
+    REQUIRE(!message->doomed);
+    if (!message->out && !(message->waiting && message->post.retain))
+        REQUIRE(message->blocked == (ask_due(looper, message) && tags_hold_back(looper, message)));
     if (ask_turn_has_come(looper, message) && ask_has_taker(looper, message, ROOM_READY))
         REQUIRE(!list_is_empty(&world->broker->ledger.short_accounts));
     if (!message->out)

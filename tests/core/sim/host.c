@@ -175,6 +175,7 @@ static void on_message_changed(struct broker *broker, const struct message *mess
                                enum change change)
 {
     REQUIRE(change == CHANGE_MADE || host_record(world_of(broker), message->id));
+    world_of(broker)->durable_changes++;
     store(world_of(broker), message->id, host_fingerprint(message), change);
 }
 

@@ -68,7 +68,7 @@ static void observe_backoff(struct world *world, struct m_copy *copy, const stru
     copy->backing_off &= core->state == COPY_BACKOFF;
 }
 
-/* The core looks at an `after_tag` when a message falls due, and again before it goes out. */
+/* The core looks at an `after_tag` when a message falls due, and follows its changes in steps. */
 void observe_blocking(struct world *world, struct m_looper *looper, struct m_message *message)
 {
     const struct message *core = message_find(looper->core, message->id);

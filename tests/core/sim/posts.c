@@ -34,7 +34,7 @@ static void check_reply(const struct actor *actor, const struct post *reply,
     REQUIRE(reply->id == (memo ? memo->id : survivor->id));
     if (memo)
         REQUIRE(reply->when_wall_ns == memo->when_wall_ns &&
-                reply->repeats_durable == memo->durable);
+                reply->affects_durable >= memo->durable);
     else
         REQUIRE(reply->when_wall_ns ==
                 (survivor->is_will ? NS_NEVER : ask_wall_when(actor->looper, survivor)));
@@ -84,8 +84,11 @@ static void submit(const struct actor *actor, const struct m_post *post, bool no
     actor->world->posted_body = post->body;
     /* Without memory an exclusive job that changes hands stays as it was in its groups. */
     fault.active = !(pending && pending->post.exclusive && post->if_pending == IF_PENDING_UPDATE);
+    const uint64_t changes = actor->world->durable_changes;
     const int r = post_submit(looper->core, actor->client->core, &core);
     fault.active = true;
+    REQUIRE(r < 0 || post->flags & MESSAGE_DURABLE || core.affects_durable ||
+            actor->world->durable_changes == changes);
 
     /* A post is never merged into a message that is as good as gone. */
     if (pending && post->on_close != ON_CLOSE_POST && posting_is_doomed(looper, pending) &&

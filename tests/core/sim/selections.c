@@ -105,7 +105,7 @@ static void move_message(struct m_selection *selection, struct m_message *messag
     int *error = &selection->core->result.error;
 
     if (*error) { /* it stays as it is */
-        REQUIRE(*error == -ENOMEM && fault.failed);
+        REQUIRE(*error == -ENOMEM ? fault.failed : selection->looper->model->tight);
         *error = 0;
     } else if (timing_reschedule(selection->looper, message, selection->options.timing,
                                  selection->options.time_ns)) {
@@ -159,14 +159,16 @@ static void forget(struct m_selection *selection)
     selection->used = false;
 }
 
-/* A selection by key need not find a message that has finished since it began. */
+/* A selection by key need not find a message that has finished since it began, unless it is a value
+ * to be removed. */
 static bool is_missed(const struct world *world, const struct m_selection *selection,
                       const struct m_message *message)
 {
     const struct selector *selector = &selection->options.selector;
 
     return message->unvisited & selection_bit(world, selection) && is_selected(selector, message) &&
-           !(selector->key.size && message->row > selection->start_seq);
+           (!selector->key.size || message->row <= selection->start_seq ||
+            (message->is_value && selection->options.action == SELECT_REMOVE));
 }
 
 static void conclude(struct world *world, struct m_selection *selection,
@@ -190,7 +192,8 @@ static void conclude(struct world *world, struct m_selection *selection,
 static void slice(struct world *world, struct m_selection *selection)
 {
     const unsigned bit = selection_bit(world, selection);
-    const struct message *next = selection->core->cursor.next;
+    const struct cursor *cursor = &selection->core->cursor;
+    const struct message *next = cursor->passed ? cursor->passed : cursor->next;
     struct m_message *message = next ? ask_message(selection->looper, next->id) : NULL;
     struct select_result result;
 
@@ -268,6 +271,13 @@ static void start(struct world *world, struct m_selection *selection)
     if ((action == SELECT_DUMP || action == SELECT_VALUES) && !cursor->looper) {
         conclude_survey(selection);
         world->tally->sights[SAW_SURVEY]++;
+        return;
+    }
+    if (action == SELECT_MOVE && looper->quitting &&
+        selection->options.time_ns >
+            (selection->options.timing == TIMING_AT ? wall_now(looper->model) : 0)) {
+        REQUIRE(!cursor->looper && selection->core->result.error == -ESHUTDOWN);
+        forget(selection);
         return;
     }
     if (cursor->queued) { /* the looper is owed its turn first */

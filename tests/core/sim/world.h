@@ -80,6 +80,7 @@ struct world {
     struct m_selection selections[SELECTIONS];
     struct record records[RECORDS_MAX];
     size_t record_count;
+    uint64_t durable_changes; /* to messages, so far */
 
     /* What the present call has told the host. */
     struct m_delivery deliveries[MODEL_TOPICS];

@@ -222,6 +222,9 @@ static void execute(struct m_looper *looper, struct m_post post)
 
     if (looper->quitting || (value && post.own_only && value->post.uid != post.uid))
         return;
+    if (pending && pending->post.on_close && post.if_pending != IF_PENDING_DECLARE &&
+        (!pending->post.owner || pending->post.owner->input_ended))
+        post.if_pending = IF_PENDING_REPLACE;
     if (posting_is_doomed(looper, pending))
         posting_bury(looper, pending);
     post.on_close = 0;
