@@ -28,6 +28,15 @@ static void ignore_handle(UNUSED struct broker *broker, UNUSED const struct hand
 {
 }
 
+static void ignore_notice(UNUSED struct client *client, UNUSED const struct notice *notice)
+{
+}
+
+static bool deny(UNUSED const struct client *client, UNUSED const struct looper *looper)
+{
+    return false;
+}
+
 static bool grant(UNUSED struct broker *broker, UNUSED uint64_t bytes,
                   UNUSED struct refusal *refusal)
 {
@@ -35,6 +44,8 @@ static bool grant(UNUSED struct broker *broker, UNUSED uint64_t bytes,
 }
 
 const struct host idle_host = {
+    .notify = ignore_notice,
+    .may_monitor = deny,
     .message_changed = ignore_message,
     .looper_changed = ignore_looper,
     .group_changed = ignore_group,

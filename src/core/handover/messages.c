@@ -95,8 +95,10 @@ static int enrol(struct message *message, struct standing standing)
     }
     if (message_fell_due(message))
         message->place = PLACE_OUT;
+    /* A timer that has fired is not handed over, but the store is still told its deadline. */
+    const int64_t expiry_ns = standing.state & MESSAGE_EXPIRED ? looper->broker->now_ns : NS_NEVER;
     if ((standing.place == PLACE_DUE && queue_reserve(due, message_rank(message)) < 0) ||
-        message_reinstate(message, NS_NEVER) < 0) {
+        message_reinstate(message, expiry_ns) < 0) {
         message_abandon(message);
         return -ENOMEM;
     }

@@ -1,4 +1,5 @@
 /* What must hold after every call, and what must once the core has nothing left to do. */
+#include "core/group/rate.h"
 #include "core/life/lifecycle.h"
 #include "core/sim/world.h"
 #include "faults/fault.h"
@@ -21,14 +22,17 @@ static void compare_fields(struct m_looper *looper, const struct m_message *mess
     REQUIRE(draft.what == message->post.what && draft.uid == message->post.uid);
     REQUIRE(terms_number(&draft.terms, TERM_PRIORITY) == message->post.priority);
     REQUIRE(span_equal(terms_text(&draft.terms, TERM_AFTER_TAG), span_of(message->post.after_tag)));
-    if (message->is_will)
+    if (message->is_will) {
+        REQUIRE(terms_have(&draft.terms, TERM_OWN_ONLY) == message->post.own_only);
         return;
-    REQUIRE(draft.flags == message->post.flags);
+    }
+    REQUIRE((draft.flags & ~(unsigned)MESSAGE_CARRIED) == message->post.flags);
     REQUIRE(terms_number(&draft.terms, TERM_MISSED) == message->times.missed);
     REQUIRE(terms_number(&draft.terms, TERM_WATCH) == (int64_t)message->post.watch_id);
     REQUIRE(terms_number(&draft.terms, TERM_WATCH_SEQ) == (int64_t)message->post.watch_seq);
     REQUIRE(message_when(core) == ask_wall_when(looper, message));
     REQUIRE(message_order(core).time == ask_order(looper, message).time);
+    REQUIRE(!message->expired || message_expiry(core) <= looper->model->now_ns);
 }
 
 static void compare_copy(struct m_looper *looper, const struct m_copy *copy,
@@ -66,8 +70,8 @@ static void compare_message(struct world *world, struct m_looper *looper,
         counts->copies[own->state]++;
     }
     if (message->post.flags & MESSAGE_DURABLE) {
-        const struct record *record = host_record(world, message->id);
-        REQUIRE(record && record->fingerprint == host_fingerprint(core));
+        const struct record *record = store_find(world, message->id);
+        REQUIRE(record && record->fingerprint == store_fingerprint(core));
         counts->durable++;
     }
     counts->messages++;
@@ -101,6 +105,16 @@ static bool are_equal(struct job_counts a, struct job_counts b)
     return a.acked == b.acked && a.failed == b.failed && a.died == b.died;
 }
 
+static void compare_group(const struct m_looper *looper, const struct m_group *group)
+{
+    const struct group *core = group_find(looper->core, span_of(group->name));
+    const int64_t now_ns = looper->model->now_ns, opens_ns = rate_opens_at(core);
+
+    REQUIRE(are_equal(core->jobs, group->jobs));
+    REQUIRE(opens_ns == lending_opens_at(group) ||
+            (opens_ns <= now_ns && lending_opens_at(group) <= now_ns));
+}
+
 /* Returns how many the store has. */
 static uint64_t compare_memos(struct world *world, struct m_looper *looper)
 {
@@ -108,7 +122,7 @@ static uint64_t compare_memos(struct world *world, struct m_looper *looper)
 
     EACH_MEMO(memo, looper) {
         if (memo->finished && memo->durable) {
-            REQUIRE(host_record(world, memo->id + 1));
+            REQUIRE(store_find(world, memo->id + 1));
             stored++;
         }
         count++;
@@ -132,8 +146,7 @@ static void compare_looper(struct world *world, struct m_looper *looper)
     REQUIRE(are_equal(core->counts.jobs, looper->jobs));
     EACH(group, looper->groups)
         if (!group->ended)
-            REQUIRE(
-                are_equal(group_view(group_find(core, span_of(group->name))).jobs, group->jobs));
+            compare_group(looper, group);
     REQUIRE(memcmp(core->counts.copies, counts.copies, sizeof(counts.copies)) == 0);
     REQUIRE(core->counts.posted == looper->posted && core->counts.delivered == looper->delivered);
     REQUIRE(core->counts.dropped == looper->dropped && core->idle_turn == looper->idle_turn);

@@ -27,13 +27,47 @@ static void pick_schedule(struct world *world, struct m_post *post)
         post->if_pending = IF_PENDING_DECLARE;
 }
 
-static void pick_key(struct world *world, struct m_post *post)
+/* By chance alone few posts would meet a memo. */
+static void repeat_a_remembered(const struct actor *actor, struct m_post *post)
 {
+    EACH_MEMO(memo, actor->looper) {
+        if (memo->uid == post->uid && sometimes(actor->world, memo->finished ? 2 : 16)) {
+            memcpy(post->to, memo->to, sizeof(post->to));
+            post->key = memo->key;
+            return;
+        }
+    }
+}
+
+/* Nor would many meet a job that runs, or declare a repeat again. */
+static void follow_another(const struct actor *actor, struct m_post *post)
+{
+    EACH_MESSAGE(other, actor->looper) {
+        const bool declares = post->if_pending == IF_PENDING_DECLARE && repeats(&other->post);
+
+        if (!other->post.key || !sometimes(actor->world, declares || other->out ? 2 : 32))
+            continue;
+        memcpy(post->to, other->post.to, sizeof(post->to));
+        post->key = other->post.key;
+        if (declares && !post->cron == !other->post.cron) {
+            post->every_ns = other->post.every_ns;
+            post->cron = other->post.cron;
+            post->tz = other->post.tz;
+        }
+        return;
+    }
+}
+
+static void pick_key(const struct actor *actor, struct m_post *post)
+{
+    struct world *world = actor->world;
+
     post->key = uses(world, FEATURE_WORK, 2) ? sim_keys[0] : PICK(world, sim_keys);
     post->exclusive = uses(world, FEATURE_EXCLUSIVE, 2);
     if (!post->on_close && uses(world, FEATURE_UNIQUE, 2)) {
         post->is_unique = true;
-        post->unique_ns = 5 * pick_duration(world);
+        post->unique_ns = (sometimes(world, 2) ? 100 : 5) * pick_duration(world);
+        repeat_a_remembered(actor, post);
         return;
     }
     post->if_pending = (enum if_pending)(roll(world, 4) % 3);
@@ -41,6 +75,7 @@ static void pick_key(struct world *world, struct m_post *post)
     post->max_delay_ns = pick_duration(world);
     if (post->timing != TIMING_FRONT && (sometimes(world, 4) || uses(world, FEATURE_SCHEDULES, 3)))
         pick_schedule(world, post);
+    follow_another(actor, post);
 }
 
 static void pick_terms(const struct actor *actor, struct m_post *post)
@@ -83,7 +118,7 @@ struct m_post pick_post(const struct actor *actor)
     post.flags |= sometimes(world, 3) ? MESSAGE_DURABLE : 0;
     pick_terms(actor, &post);
     if (sometimes(world, 3) || uses(world, FEATURE_WORK, 2))
-        pick_key(world, &post);
+        pick_key(actor, &post);
     return post;
 }
 

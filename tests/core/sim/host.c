@@ -133,61 +133,6 @@ static void on_trace(struct client *client, uint64_t sub, const struct trace *tr
     }
 }
 
-uint64_t host_fingerprint(const struct message *message)
-{
-    uint64_t sum = hash_bytes(message_body(message), message->uid);
-
-    sum = hash_mix(sum + (message->state & MESSAGE_PENDING) + (message->place == PLACE_OUT) +
-                   (message->state & MESSAGE_VALUE));
-    sum = hash_mix(sum + (uint64_t)message->due_ns);
-    if (message->progress) {
-        LIST_FOR_EACH(copy, &message->progress->copies, struct copy, by_message) {
-            unsigned marks =
-                (copy->state == COPY_DEAD) + 2U * copy_view(copy).removed + 4U * copy->retried;
-            sum = hash_mix(sum + (copy->group->handle.id << 32 | copy->attempts << 3 | marks));
-        }
-    }
-    return sum;
-}
-
-struct record *host_record(struct world *world, uint64_t id)
-{
-    for (size_t i = 0; i < world->record_count; i++)
-        if (world->records[i].id == id)
-            return &world->records[i];
-    return NULL;
-}
-
-static void store(struct world *world, uint64_t id, uint64_t fingerprint, enum change change)
-{
-    struct record *record = host_record(world, id);
-
-    if (!record)
-        record = &world->records[world->record_count++];
-    REQUIRE(world->record_count < RECORDS_MAX);
-    if (change == CHANGE_ENDED)
-        *record = world->records[--world->record_count];
-    else
-        *record = (struct record){ id, fingerprint };
-}
-
-static void on_message_changed(struct broker *broker, const struct message *message,
-                               enum change change)
-{
-    REQUIRE(change == CHANGE_MADE || host_record(world_of(broker), message->id));
-    world_of(broker)->durable_changes++;
-    store(world_of(broker), message->id, host_fingerprint(message), change);
-}
-
-static void on_memo_changed(struct broker *broker, UNUSED const struct looper *looper,
-                            const struct memo *memo, enum change change)
-{
-    struct draft draft;
-
-    memo_draft(memo, &draft);
-    store(world_of(broker), draft.id, 0, change);
-}
-
 static int64_t on_rule_next(UNUSED struct broker *broker, struct span rule, struct span zone,
                             int64_t after_ns)
 {
@@ -218,19 +163,21 @@ static void on_watch_ended(struct broker *broker, const struct handle *watch)
     known->released = true;
 }
 
-struct host host_callbacks(void)
+struct host host_callbacks(bool deaf)
 {
     struct host host = idle_host;
 
+    host.rule_next = on_rule_next;
+    host.rule_count = on_rule_count;
+    if (deaf)
+        return host;
     host.room = on_room;
     host.deliver = on_deliver;
     host.notify = on_notify;
     host.may_monitor = on_may_monitor;
     host.trace = on_trace;
-    host.rule_next = on_rule_next;
-    host.rule_count = on_rule_count;
-    host.message_changed = on_message_changed;
-    host.memo_changed = on_memo_changed;
+    host.message_changed = store_message;
+    host.memo_changed = store_memo;
     host.barrier_lingers = on_barrier_lingers;
     host.copy_died = on_copy_died;
     host.watch_ended = on_watch_ended;

@@ -84,7 +84,7 @@ void observe_blocking(struct world *world, struct m_looper *looper, struct m_mes
         message->blocked = true;
         message->waiting = false;
     } else if (!message->blocked && !message->fell_due) {
-        REQUIRE(message->was_will || !tags_hold_back(looper, message));
+        REQUIRE(message->was_will || message->may_block || !tags_hold_back(looper, message));
     }
     REQUIRE(ask_due(looper, message));
     message->may_block = message->was_will = false;

@@ -358,19 +358,24 @@ void op_resume(const struct actor *actor)
     looper->unannounced &= ~bit;
 }
 
-void op_configure(const struct actor *actor)
+void pick_settings(struct world *world, struct looper_settings *settings)
 {
-    struct looper_settings *settings = &actor->looper->settings;
-    struct world *world = actor->world;
-
     settings->max_in_flight = roll(world, 3);
     settings->when_full = uses(world, FEATURE_DROP_OLDEST, 1) && !sometimes(world, 4);
     settings->max_messages = settings->when_full || sometimes(world, 4) ? roll(world, 12) : 0;
     settings->ttl_ns = roll(world, 4) == 1 ? pick_duration(world) : 0;
     settings->is_volatile = roll(world, 4) == 1;
     settings->durable = roll(world, 4) == 1;
-    looper_configure(actor->looper->core, ORIGIN_CREATED, settings);
-    actor->looper->passing = false;
+}
+
+void op_configure(const struct actor *actor)
+{
+    struct m_looper *looper = actor->looper;
+
+    pick_settings(actor->world, &looper->own_settings);
+    model_configure(looper);
+    looper_configure(looper->core, ORIGIN_CREATED, &looper->own_settings);
+    looper->passing = false;
 }
 
 void op_exit(const struct actor *actor)

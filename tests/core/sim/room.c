@@ -62,7 +62,7 @@ bool room_refuses(struct m_looper *looper, const struct m_post *post,
 static struct rank age(const struct m_message *message)
 {
     const bool front = message->post.flags & MESSAGE_FRONT;
-    return (struct rank){ front ? message->times.when_ns : message->rank.time, message->born };
+    return (struct rank){ front ? message->placed_ns : message->rank.time, message->born };
 }
 
 static bool is_dropped(struct m_looper *looper, const struct m_message *message,

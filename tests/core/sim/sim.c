@@ -64,7 +64,7 @@ static void call_begin(struct world *world)
     world->bytes_before = world->broker->ledger.bytes;
 }
 
-static void call_end(struct world *world)
+void call_end(struct world *world)
 {
     observe(world);
     selections_sweep(world);
@@ -152,8 +152,24 @@ static void op_advance(const struct actor *actor)
         advance(world, pick_duration(world));
 }
 
+/* The daemon has not run for a while, which does not count against leases. */
+static void op_oversleep(const struct actor *actor)
+{
+    struct model *model = &actor->world->model;
+    const int64_t lost_ns = pick_duration(actor->world);
+
+    advance(actor->world, lost_ns);
+    broker_extend_leases(actor->world->broker, lost_ns);
+    EACH(looper, model->loopers)
+        EACH_MESSAGE(message, looper)
+            EACH(copy, message->copies)
+                if (copy->leased)
+                    copy->until_ns =
+                        MIN(copy->until_ns + lost_ns, model->now_ns + copy->member->lease_ns);
+}
+
 /* Mostly a small step; now and then one of hours, or into 1970 and back. */
-static int64_t pick_wall_offset(struct world *world)
+int64_t pick_wall_offset(struct world *world)
 {
     const int64_t offset_ns = world->model.wall_offset_ns, sign = roll(world, 2) ? 1 : -1;
 
@@ -214,16 +230,18 @@ static bool has_estate(const struct actor *actor)
 static void op_half_close(const struct actor *actor)
 {
     /* A will could change a message under a selection. And without memory it is posted late. */
+    const bool faults = fault.active;
+
     if (has_estate(actor)) {
         selections_finish(actor->world);
         fault.active = false;
     }
     client_end_input(actor->client->core);
-    fault.active = true;
+    fault.active = faults;
     model_end_input(&actor->world->model, actor->client);
 }
 
-static void op_close(const struct actor *actor)
+void op_close(const struct actor *actor)
 {
     if (has_estate(actor)) { /* the order of what ends together is the core's to choose */
         op_half_close(actor);
@@ -264,8 +282,8 @@ static const struct choice {
     operation *run;
     unsigned weight;
 } choices[] = {
-    OP(rest, 22),        OP(steps, 24),      OP(sync, 3),
-    OP(advance, 18),     OP(step_wall, 3),   OP(post, 46),
+    OP(rest, 20),        OP(steps, 21),      OP(sync, 3),
+    OP(advance, 17),     OP(step_wall, 3),   OP(post, 46),
     OP(burst, 1),        OP(watch, 2),       OP(watch_fire, 3),
     OP(watch_change, 3), OP(prepare, 5),     OP(subscribe, 6),
     OP(join, 7),         OP(monitor, 1),     OP(unsubscribe, 4),
@@ -276,7 +294,8 @@ static const struct choice {
     OP(select, 12),      OP(slice, 8),       OP(abandon_selection, 1),
     OP(survey, 2),       OP(fall_behind, 5), OP(catch_up, 7),
     OP(half_close, 1),   OP(close, 2),       OP(stop, 4),
-    OP(starve, 3),
+    OP(starve, 3),       OP(oversleep, 1),   OP(reload, 2),
+    OP(upgrade, 2),      OP(restart, 2),
 };
 
 static bool hinders_work(operation *run)
@@ -296,6 +315,36 @@ static const struct choice *pick_operation(struct world *world)
     for (unsigned at = roll(world, total); at >= choice->weight; choice++)
         at -= choice->weight;
     return choice;
+}
+
+static const struct choice *choice_of(operation *run)
+{
+    const struct choice *choice = choices;
+
+    while (choice->run != run)
+        choice++;
+    return choice;
+}
+
+/* By chance alone, a run would spend most of its time with no job running. */
+static const struct choice *steer(const struct actor *actor, const struct choice *choice)
+{
+    struct m_looper *looper = actor->looper;
+    struct world *world = actor->world;
+
+    if (!looper->used)
+        return choice;
+    if (looper->quitting && choice->run == op_post && sometimes(world, 4))
+        return choice_of(op_exit);
+    if (choice->run != op_answer)
+        return choice;
+    if (ask_leases(looper, NULL))
+        return !sometimes(world, 16) ? choice : choice_of(roll(world, 2) ? op_upgrade : op_restart);
+    if (!uses(world, FEATURE_WORK, 1))
+        return choice;
+    if (!pick_handle(actor, HANDLE_MEMBER))
+        return choice_of(op_join);
+    return choice_of(looper->core->counts.pending && roll(world, 2) ? op_rest : op_post);
 }
 
 static bool obtain_client(struct world *world, struct m_client *client)
@@ -329,31 +378,37 @@ static bool obtain_looper(const struct actor *actor)
     if (!call_accepted(world, r))
         return false;
     looper->id = looper->core->id;
-    looper->settings.quit_allowed = looper->passing = looper->used = true;
+    looper->passing = looper->used = true;
+    model_configure(looper);
     return true;
 }
 
-/* A new route may do its looper's chores, many in one call. Those of `after_tag`
- * can only be followed one at a time. */
+void do_chores(struct world *world, struct m_looper *looper)
+{
+    while (chores_are_left(looper->core)) {
+        looper_do_chores(looper->core, 1);
+        call_end(world);
+    }
+}
+
+/* A new route may do its looper's chores, many in one call. Those of `after_tag` can only be
+ * followed one at a time. */
 static void do_chores_before(const struct actor *actor, operation *run)
 {
     struct world *world = actor->world;
 
     if (uses(world, FEATURE_AFTER_TAG, 1) &&
         (run == op_subscribe || run == op_join || run == op_prepare || run == op_regroup))
-        while (chores_are_left(actor->looper->core)) {
-            looper_do_chores(actor->looper->core, 1);
-            call_end(world);
-        }
+        do_chores(world, actor->looper);
 }
 
 static void operate(struct world *world)
 {
     static const unsigned loopers[] = { 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 2 };
-    const struct choice *choice = pick_operation(world);
     struct actor actor = { world, &world->model.loopers[PICK(world, loopers)], NULL };
 
     actor.client = &PICK(world, world->model.clients);
+    const struct choice *choice = steer(&actor, pick_operation(world));
     if (world->plain && (choice->run == op_join || choice->run == op_monitor))
         return;
     if (hinders_work(choice->run) && uses(world, FEATURE_WORK, 1) && !sometimes(world, 4))
@@ -372,34 +427,22 @@ static void operate(struct world *world)
 static void begin(struct world *world)
 {
     struct model *model = &world->model;
-    struct handle *monitor = NULL;
 
     model->now_ns = 1000 * NS_PER_SEC;
     model->wall_offset_ns = INT64_C(1800000000) * NS_PER_SEC;
-    world->host = host_callbacks();
-    world->broker =
-        broker_new(&world->host, world, world->plan.seed, model->now_ns, model->wall_offset_ns);
-    REQUIRE(world->broker);
-    world->broker->barrier_warning_ns = MODEL_WARNING_NS;
+    model->defaults = looper_settings_initial();
     world->failed_rested = fault.failed;
-    world->auditor = client_new(world->broker, NULL, 0, 0);
-    REQUIRE(world->auditor);
     world->plain = roll(world, 4) == 1;
     if (!sometimes(world, 5))
         for (unsigned feature = 0; feature < FEATURES; feature++)
             world->features |= roll(world, 2) << feature;
+    world->features |= sometimes(world, 3) ? 1U << FEATURE_WORK : 0;
     world->audited = !world->plain && roll(world, 3);
-    REQUIRE(!world->audited || monitor_new(&monitor, world->auditor, SPAN("")) == 0);
     model->defers = roll(world, 2);
-    world->broker->leases_at_once = model->defers ? 0 : UINT64_MAX;
-    world->model.tight = roll(world, 5) == 1;
-    if (world->model.tight)
-        world->broker->ledger.limits = (struct limits){ .max_messages = UINT64_MAX,
-                                                        .max_bytes = 4 * KIB,
-                                                        .max_memory = 16 * KIB,
-                                                        .max_memory_per_user = 12 * KIB,
-                                                        .max_loopers = 2,
-                                                        .max_handles_per_user = 8 };
+    model->tight = roll(world, 5) == 1;
+    world->limits_scale = 2;
+    run_begin(world);
+    run_audit(world);
 }
 
 /* Every message has its outcome, and every count returns to zero. */

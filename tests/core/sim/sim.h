@@ -36,6 +36,11 @@ enum sight {
     SAW_VALUE_SENT,
     SAW_WILL_POSTED,
     SAW_OLDEST_DROPPED,
+    SAW_RIGHTS,
+    SAW_UPGRADE,
+    SAW_CLEAN_STOP,
+    SAW_CRASH,
+    SAW_REBOOT,
     SIGHTS,
 };
 

@@ -3,9 +3,11 @@
 #include "core/broker.h"
 #include "core/group/copy.h"
 #include "core/group/progress.h"
+#include "core/life/memo.h"
 #include "core/query/select.h"
 #include "core/sim/model/model.h"
 #include "core/sim/sim.h"
+#include "store/record.h"
 
 #define HISTORY 24
 #define SELECTIONS 2
@@ -31,13 +33,15 @@ enum feature {
     FEATURE_RETAIN,
     FEATURE_ON_CLOSE,
     FEATURE_DROP_OLDEST,
+    FEATURE_RESTARTS,
     FEATURE_WORK, /* mostly keyed jobs for groups, with little to stop them */
     FEATURES,
 };
 
-/* What a store would know of a durable message, or of its memo. */
+/* What the store has of a message, or of a memo. */
 struct record {
     uint64_t id, fingerprint;
+    struct packer draft, progress;
 };
 
 /* The entries that a shortlist should be cut from. */
@@ -67,6 +71,7 @@ struct world {
     struct sim_tally *tally;
     bool plain; /* no groups or monitors, and few terms: posts often go out during the call */
     unsigned features;
+    unsigned limits_scale; /* if the model is `tight` */
     int64_t set_offset_ns; /* while the wall clock is unset: what it will be set to */
     bool audited;          /* `auditor` has a monitor of everything */
     struct client *auditor;
@@ -98,10 +103,32 @@ extern struct history {
 } history;
 
 /* host.c */
-struct host host_callbacks(void);
+/* A host that is @deaf takes no notes. */
+struct host host_callbacks(bool deaf);
 enum room host_room(const struct m_client *client);
-uint64_t host_fingerprint(const struct message *message);
-struct record *host_record(struct world *world, uint64_t id);
+
+/* store.c */
+uint64_t store_fingerprint(const struct message *message);
+struct record *store_find(struct world *world, uint64_t id);
+void store_message(struct broker *broker, const struct message *message, enum change change);
+void store_memo(struct broker *broker, const struct looper *looper, const struct memo *memo,
+                enum change change);
+
+/* run.c */
+struct run {
+    struct broker *broker;
+    struct client *clients[MODEL_CLIENTS + 2]; /* the auditor first, and NULL at the end */
+};
+
+struct run run_of(struct world *world);
+/* Gives the world an empty broker, with the model's clients. */
+void run_begin(struct world *world);
+/* Gives that its limits and defaults, and finds the model's loopers in it. */
+void run_configure(struct world *world);
+/* The same for one that has yet to get the auditor's monitor. */
+void run_audit(struct world *world);
+/* Frees an earlier run, unseen by the model. */
+void run_end(struct world *world, const struct run *run);
 
 /* sim.c */
 /* Returns a number from 0 to @bound - 1, which is at most 255. */
@@ -112,6 +139,11 @@ bool sometimes(struct world *world, unsigned one_in);
 bool uses(struct world *world, enum feature feature, unsigned one_in);
 /* Whether the core returned 0. Anything else must have a cause. */
 bool call_accepted(struct world *world, int result);
+/* Has the model follow what the core has done since the last time, and compares the two. */
+void call_end(struct world *world);
+/* One at a time. */
+void do_chores(struct world *world, struct m_looper *looper);
+int64_t pick_wall_offset(struct world *world);
 
 /* observe.c: follows, in the model, what the core has done by itself, if it may. */
 void observe(struct world *world);
@@ -144,7 +176,7 @@ void room_observe(struct world *world, struct m_looper *looper, const struct m_p
 void compare(struct world *world);
 void compare_at_rest(struct world *world);
 
-/* The operations, in requests.c, posts.c and selections.c. */
+/* The operations. */
 struct actor {
     struct world *world;
     struct m_looper *looper;
@@ -160,6 +192,7 @@ int64_t pick_time(struct world *world, enum timing timing);
 void pick_address(const struct actor *actor, char out[static 16]);
 void pick_pattern(const struct actor *actor, char out[static 16]);
 int64_t pick_duration(struct world *world);
+void pick_settings(struct world *world, struct looper_settings *settings);
 struct m_handle *pick_handle(const struct actor *actor, enum handle_kind kind);
 /* Returns a handle to fill in, which counts once it is confirmed; or NULL if there are enough. */
 struct m_handle *handle_vacancy(const struct actor *actor, enum handle_kind kind);
@@ -172,6 +205,7 @@ operation op_prepare, op_subscribe, op_join, op_monitor, op_unsubscribe, op_regr
     op_answer;
 operation op_barrier, op_unbarrier, op_idle, op_unidle, op_pause, op_resume, op_configure, op_exit;
 operation op_select, op_slice, op_abandon_selection, op_survey, op_quit_safely;
+operation op_close, op_reload, op_upgrade, op_restart;
 
 /* Runs to its end each selection that keeps a looper from running. */
 void selections_unfreeze(struct world *world);

@@ -59,6 +59,17 @@ void model_end(struct m_handle *handle)
     handle->used = false;
 }
 
+void model_configure(struct m_looper *looper)
+{
+    struct looper_settings *own = &looper->own_settings;
+
+    own->paused = looper->settings.paused;
+    own->quit_allowed = true;
+    for (size_t row = 0; row < ARRAY_LEN(own->by_row); row++)
+        looper->settings.by_row[row] =
+            own->by_row[row] ? own->by_row[row] : looper->model->defaults.by_row[row];
+}
+
 void model_exit(struct m_looper *looper)
 {
     struct model *model = looper->model;

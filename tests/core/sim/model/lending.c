@@ -207,6 +207,7 @@ void lending_configure(struct m_looper *looper, struct m_group *group,
     if (settings->rate != group->settings.rate || settings->per_ns != group->settings.per_ns)
         group->start_count = 0;
     group->resorting |= settings->max_per_topic != group->settings.max_per_topic;
+    group->reordered |= group->resorting;
     looper->choosy |= settings->max_per_topic != 0;
     group->settings = *settings;
 }

@@ -59,6 +59,7 @@ struct m_group {
     int64_t starts_ns[MODEL_RATE_MAX]; /* the latest first */
     int64_t start_count;               /* since its rate was set */
     bool resorting;                    /* max_per_topic has changed, and the core has chores left */
+    bool reordered;                    /* it has changed at any time */
     struct m_wait waits[MODEL_TOPICS];
 };
 
@@ -131,7 +132,7 @@ struct m_message {
     struct m_post post;
     struct m_times times;
     unsigned topic; /* a number for its address */
-    int64_t expiry_ns;
+    int64_t placed_ns, expiry_ns;
     bool follows_wall;
     struct rank rank;
     uint64_t born; /* when it was posted */
@@ -141,7 +142,7 @@ struct m_message {
     bool pending, waiting, out, expired, finished;
     bool is_will, is_value; /* a will counts as out and finished */
     bool blocked, doomed;   /* by its after_tag; a doomed one is about to be dropped */
-    bool may_block;         /* it is a will whose after_tag was not met as it was posted */
+    bool may_block; /* its after_tag may have been unmet in the middle of the present call */
     bool was_will, unsynced;
     struct m_copy copies[MODEL_GROUPS];
     enum outcome outcome;
@@ -168,7 +169,7 @@ struct m_looper {
     struct looper *core;
     uint64_t id;
     char name[2];
-    struct looper_settings settings;
+    struct looper_settings settings, own_settings;
     bool passing, quitting, idle_turn;
     bool choosy; /* it has had a priority or a max_per_topic, so leases may follow later messages */
     unsigned frozen;
@@ -197,6 +198,7 @@ struct model {
     bool stepped; /* the wall clock has been set */
     bool tight; /* limits that the model does not follow may refuse a request, or room for copies */
     bool defers; /* the leases of a member that ends go in later steps */
+    struct looper_settings defaults;
     uint64_t traces[TRACE_KINDS];
     char topics[MODEL_TOPICS][16];
     struct m_client clients[MODEL_CLIENTS];
@@ -349,7 +351,7 @@ void posting_requeue(struct m_message *message);
 /* Returns the message that remains, or NULL. A new one gets @id. */
 struct m_message *posting_accept(struct m_looper *looper, const struct m_post *post,
                                  const struct m_verdict *verdict, uint64_t id);
-/* Posts the wills of @client, or removes what is tied to it. */
+/* Posts the wills of @client, or with NULL those of a crash; or removes what is tied to it. */
 void posting_execute_wills(struct m_looper *looper, const struct m_client *client);
 void posting_cut_ties(struct m_looper *looper, const struct m_client *client);
 
@@ -418,6 +420,12 @@ void model_dismiss(struct m_looper *looper, struct m_handle *member, bool fail);
 void model_lift(struct m_looper *looper, struct m_handle *barrier, const char *reason);
 /* Ends a handle of any other kind. */
 void model_end(struct m_handle *handle);
+/* Follows a change of its own settings, or of the defaults. */
+void model_configure(struct m_looper *looper);
 void model_exit(struct m_looper *looper);
 void model_end_input(struct model *model, struct m_client *client);
 void model_close(struct model *model, struct m_client *client);
+
+/* restart.c. Delays are @carried over a reboot if the wall clock was set. */
+
+void restart_model(struct model *model, bool crashed, bool carried);

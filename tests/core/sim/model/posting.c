@@ -243,7 +243,7 @@ void posting_execute_wills(struct m_looper *looper, const struct m_client *clien
         model_forget(looper, will);
         execute(looper, will->post);
     }
-    looper->testators &= ~client_bit(looper->model, client);
+    looper->testators &= client ? ~client_bit(looper->model, client) : 0;
 }
 
 void posting_cut_ties(struct m_looper *looper, const struct m_client *client)

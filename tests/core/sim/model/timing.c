@@ -108,6 +108,7 @@ static void fix_place(struct m_looper *looper, struct m_message *message, struct
 
 void timing_place(struct m_looper *looper, struct m_message *message)
 {
+    message->placed_ns = looper->model->now_ns;
     message->expiry_ns = NS_NEVER;
     message->rank = (struct rank){ ask_when(looper, message), message->born };
     if (message->post.flags & MESSAGE_FRONT)

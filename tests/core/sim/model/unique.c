@@ -26,6 +26,8 @@ void unique_remember(struct m_looper *looper, const struct m_message *message)
     struct m_memo *memo = named(looper, post);
     size_t slot = 0;
 
+    if (memo && memo->id > message->id) /* at a restart */
+        return;
     if (memo)
         memo->used = false;
     while (slot < looper->memos_end && looper->memos[slot].used)
@@ -36,7 +38,7 @@ void unique_remember(struct m_looper *looper, const struct m_message *message)
                                            .key = post->key,
                                            .uid = post->uid,
                                            .id = message->id,
-                                           .until_ns = looper->model->now_ns + post->unique_ns };
+                                           .until_ns = message->times.since_ns + post->unique_ns };
     memcpy(looper->memos[slot].to, post->to, sizeof(post->to));
 }
 
