@@ -168,8 +168,9 @@ static int64_t count_of(const struct mqd_event *request)
     return MAX(count, 0);
 }
 
-/* A connection has one hold on a looper, however often it asks. Of posts, no event tells when they
- * end, so one claim has to stand for many. */
+/* Names the claims that take each other's place. A connection has one hold on a looper, however
+ * often it asks. No event tells when a will or a tied message ends, so their claims would pile up:
+ * instead one stands for each address and key, or for all the ties in a looper. */
 static void claim_name(struct claim *claim, const struct mqd_event *request)
 {
     const enum claim_kind kind = claim->op->claim;

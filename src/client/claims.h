@@ -24,7 +24,7 @@ struct claim {
     bool muted;        /* only the library asked for its events */
     bool cancelled;    /* an `unsubscribe` is on its way */
     struct buffer looper, group;
-    struct buffer name; /* if it has one, it takes the place of any of its kind with the same */
+    struct buffer name; /* or empty; it replaces any claim of the same kind and name */
     struct buffer text; /* its request, not closed, less what claim_write() adds */
 };
 

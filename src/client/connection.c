@@ -50,24 +50,6 @@ static int connection_new(struct mqd **out, int fd, const char *path, unsigned f
     return 0;
 }
 
-static int open_for_later(struct mqd **out, const char *path)
-{
-    const int fd = channel_connect(path, 0);
-
-    if (fd < 0 && (!*path || (fd != -ENOENT && fd != -ECONNREFUSED && fd != -EAGAIN)))
-        return fd;
-    int r = connection_new(out, MAX(fd, -1), path, MQD_CONNECT_LATER);
-    if (r < 0) {
-        if (fd >= 0)
-            close(fd);
-        return r;
-    }
-    (*out)->connect_error = MIN(fd, 0);
-    (*out)->retry_ns = connection_now_ns();
-    (*out)->dialog.state = fd < 0 ? DIALOG_OFFLINE : DIALOG_RESUMING;
-    return 0;
-}
-
 int mqd_open(struct mqd **out, const char *path, unsigned flags)
 {
     *out = NULL;
@@ -75,15 +57,20 @@ int mqd_open(struct mqd **out, const char *path, unsigned flags)
         return -EINVAL;
     if (!path)
         path = mqd_default_socket();
-    if (flags & MQD_CONNECT_LATER)
-        return open_for_later(out, path);
 
-    int fd = channel_connect(path, TIMEOUT_DEFAULT_S);
-    if (fd < 0)
+    const bool later = flags & MQD_CONNECT_LATER;
+    const int fd = channel_connect(path, later ? 0 : TIMEOUT_DEFAULT_S);
+    const bool may_come = *path && (fd == -ENOENT || fd == -ECONNREFUSED || fd == -EAGAIN);
+    if (fd < 0 && !(later && may_come))
         return fd;
-    int r = connection_new(out, fd, path, flags);
-    if (r < 0)
+    int r = connection_new(out, MAX(fd, -1), path, flags);
+    if (r < 0 && fd >= 0)
         close(fd);
+    if (r == 0 && later) {
+        (*out)->connect_error = MIN(fd, 0);
+        (*out)->retry_ns = connection_now_ns();
+        (*out)->dialog.state = fd < 0 ? DIALOG_OFFLINE : DIALOG_RESUMING;
+    }
     return r;
 }
 

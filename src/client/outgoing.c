@@ -11,7 +11,7 @@
 #include "proto/encode.h"
 
 static const struct outgoing_op ordinary_op = { 0 };
-/* A post becomes the second with its `on_close`, which claims.c then looks at. */
+/* A post starts as post_op. Given an `on_close` it becomes will_op, so that claims.c follows it. */
 static const struct outgoing_op post_op = { 0 }, will_op = { "post", .claim = CLAIM_WILL };
 
 static const struct outgoing_op *find_op(const char *name)

@@ -95,6 +95,19 @@ START_TEST(a_bad_file_is_refused_with_its_place_and_cause)
 }
 END_TEST
 
+START_TEST(every_bad_line_is_named_up_to_a_limit)
+{
+    struct process *run = check("0 25 * * * a\n@daily b\nCRON_TZ=No\nA='c\nCRON_TZ=Nor\n@daily", 2);
+
+    for (int line = 1; line <= 6; line++)
+        ck_assert_int_eq(!strstr(process_errors(run), scratch_printf("tab:%d: ", line)), line == 2);
+    ck_assert_str_eq(process_output(run), "");
+    run = check(scratch_repeat("bad\n", 21), 2);
+    ASSERT_CONTAINS(process_errors(run), "tab:20: ");
+    ck_assert_ptr_null(strstr(process_errors(run), "tab:21: "));
+}
+END_TEST
+
 START_TEST(a_command_gets_the_settings_above_it_and_its_input)
 {
     struct peer *peer = start_in_march(false);
@@ -314,7 +327,7 @@ START_TEST(schedules_finds_one_behind_many_other_messages)
 END_TEST
 
 TEST_SUITE("cron", a_check_shows_times_in_the_zone_of_each_line,
-           a_bad_file_is_refused_with_its_place_and_cause,
+           a_bad_file_is_refused_with_its_place_and_cause, every_bad_line_is_named_up_to_a_limit,
            a_command_gets_the_settings_above_it_and_its_input,
            lines_run_side_by_side_but_none_beside_itself,
            a_line_waits_for_a_run_that_lost_its_lease, an_address_tells_the_command_but_no_secret,

@@ -34,7 +34,7 @@ struct command {
     const struct field_set *rows; /* of schema/table.h, each of which is an option too */
     const char *prefix_option;    /* with this option, its only operand is an optional PREFIX */
     int (*run)(const struct args *args); /* returns the exit status */
-    const char *prints;                  /* the field of the reply that run_request() prints */
+    const char *prints; /* for one that is a single request: the count in the reply to print */
 };
 
 /* A line of the overview. A NULL `command` ends the list of them. */

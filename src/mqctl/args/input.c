@@ -28,14 +28,27 @@ bool input_read_stdin(struct buffer *buffer)
     return size != 0;
 }
 
-static struct span read_all(struct buffer *input)
+int input_read_all(int fd, struct buffer *buffer, size_t max)
 {
-    do {
-        if (buffer_size(input) > BODY_MAX)
-            die(STATUS_USAGE, "the body is larger than %zu MiB", BODY_MAX / MIB);
-        /* Whoever shares the descriptor may have made it non-blocking. */
-        poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1);
-    } while (input_read_stdin(input));
+    for (ssize_t size; (size = input_read(fd, buffer));) {
+        if (buffer_size(buffer) > max)
+            return -EFBIG;
+        if (size == -EAGAIN) /* whoever shares the descriptor has made it non-blocking */
+            poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1);
+        else if (size < 0 && size != -EINTR)
+            return (int)size;
+    }
+    return 0;
+}
+
+static struct span read_body(struct buffer *input)
+{
+    const int r = input_read_all(STDIN_FILENO, input, BODY_MAX);
+
+    if (r == -EFBIG)
+        die(STATUS_USAGE, "the body is larger than %zu MiB", BODY_MAX / MIB);
+    if (r < 0)
+        die(STATUS_NO, "cannot read standard input: %s", strerror(-r));
     return body_trim(buffer_span(input));
 }
 
@@ -47,7 +60,7 @@ void input_body(const struct args *args, struct buffer *json)
     if (args->operand_count < 2)
         return;
     const char *operand = args->operands[1];
-    struct span text = strcmp(operand, "-") == 0 ? read_all(&input) : span_of(operand);
+    struct span text = strcmp(operand, "-") == 0 ? read_body(&input) : span_of(operand);
     bool valid = body_encode(json, text, (enum body_form)args_number(args, "as", 0), &problem);
     buffer_deinit(&input);
     if (!valid)

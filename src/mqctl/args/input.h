@@ -16,6 +16,9 @@
 ssize_t input_read(int fd, struct buffer *buffer);
 /* The same for standard input, whose failure ends the program. Returns false at its end. */
 bool input_read_stdin(struct buffer *buffer);
+/* Reads to the end. Returns 0, -EFBIG if that is more than @max bytes, or another negative errno.
+ */
+int input_read_all(int fd, struct buffer *buffer, size_t max);
 
 /* Puts the BODY operand into @json, which stays empty if there is none, or ends the program. */
 void input_body(const struct args *args, struct buffer *json);

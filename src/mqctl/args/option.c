@@ -5,13 +5,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <time.h>
 
 #include "base/duration.h"
 #include "base/macros.h"
 #include "base/size.h"
 #include "base/utf8.h"
+#include "calendar/scan.h"
 #include "mqctl/text/times.h"
 
 static void copy_name(char room[static OPTION_NAME_MAX + 1], const char *name, char from, char to)
@@ -88,7 +88,7 @@ static bool parse_choice(const struct option *option, const char *text, int64_t 
     struct span choice;
 
     for (*position = 1; (choice = option_choice(option, *position)).data; ++*position)
-        if (strlen(text) == choice.size && strncasecmp(text, choice.data, choice.size) == 0)
+        if (scan_is_name(choice, text))
             return true;
     return false;
 }

@@ -1,13 +1,13 @@
 /* An option is one row in the table of its command, or is made from a row of schema/table.h. Its
- * parsing, help and completion follow from that, and so does the field that it adds to the request.
- */
+ * parsing, help and completion follow from that, and so does its field in the request. */
 #pragma once
 #include <stdint.h>
 
 #include "schema/field.h"
 
 #define ID_MAX ((INT64_C(1) << 53) - 1)
-#define LIMIT_MAX 10000
+#define LIMIT_MAX 10000 /* of the entries in one reply */
+#define LIMIT_PAGE 1000 /* for long listings, whose entries may have bodies */
 #define OPTION_NAME_MAX 31
 
 enum value_kind {

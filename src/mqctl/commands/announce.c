@@ -2,7 +2,8 @@
  * follows however mqctl ends. */
 #include "mqctl/daemon/wrapper.h"
 
-/* With one key, "up" replaces a "down" that is still delayed, and a successor's will ours. */
+/* All share one key. So "up" replaces a "down" that is still delayed, and the will of the next
+ * announcer of the address replaces that of this one. */
 static void begin_post(struct connection *conn, const char *body)
 {
     connection_begin(conn, "post");
@@ -32,8 +33,7 @@ static void on_event(void *context, const struct mqd_event *event)
     if (mqd_event_kind(event) == MQD_RECONNECTED) {
         begin_will(conn);
         announcer->will = connection_send(conn);
-    } else if (mqd_event_kind(event) != MQD_REPLY ||
-               strcmp(event_text(event, "error"), "disconnected") == 0) {
+    } else if (mqd_event_kind(event) != MQD_REPLY || event_is_cut_off(event)) {
         return;
     } else if (!mqd_get_bool(event, "ok")) {
         say("cannot announce it again: %s", event_text(event, "detail"));

@@ -5,8 +5,7 @@
 #include <stdio.h>
 
 #include "mqctl/commands/all.h"
-#include "mqctl/daemon/connection.h"
-#include "mqctl/text/record.h"
+#include "mqctl/daemon/query.h"
 
 /* A stuck daemon must not hang the user's shell. */
 #define PATIENCE_MS 1000
@@ -50,20 +49,18 @@ static void offer_live(const struct args *args, const char *typed, const char *l
 {
     CLEANUP(freep) char *path = connection_socket(args);
     const struct mqd_event *reply;
-    struct record item;
     struct mqd *mq;
 
     if (!path || mqd_open(&mq, path, 0) < 0)
         return;
     mqd_set_timeout(mq, PATIENCE_MS);
     if (looper)
-        request_groups(mq, span_of(looper));
+        query_begin_groups(mq, looper);
     else
         mqd_begin(mq, "stats");
     if (mqd_call(mq, &reply) == 0)
-        for (struct json_reader list = event_list(reply, looper ? "groups" : "loopers");
-             record_next(&list, &item);)
-            offer(typed, NULL, "%s%s", record_text(&item, looper ? "group" : "looper"), suffix);
+        RECORD_FOR_EACH(item, event_list(reply, looper ? "groups" : "loopers"))
+            offer(typed, NULL, "%s%s", record_text(item, looper ? "group" : "looper"), suffix);
     mqd_close(mq);
 }
 
@@ -108,7 +105,7 @@ void complete_print(char **words, size_t count)
         if (args.valueless->kind == VALUE_CHOICE)
             offer_choices(args.valueless, typed);
         else if (strcmp(args.valueless->name, "group") == 0 && args.operand_count)
-            offer_live(&args, typed, strtok(args.operands[0], "/"), "");
+            offer_live(&args, typed, args.operands[0], "");
     } else if (typed[0] == '-') {
         offer_options(&args, typed);
     } else if (args.command) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <search.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 
 #define FILE_MAX (4 * MIB)
 #define LABEL_MAX 32
+#define ERRORS_MAX 20 /* the text is parsed again after each */
 
 /* Addresses are stored, so what follows must name a line alike in every release. */
 
@@ -117,46 +119,28 @@ static char *address_of(const struct crontab_entry *entry, const char *prefix)
     return take_string(&out);
 }
 
-static int compare_lines(const void *a, const void *b)
+static int compare_lines(const void *left, const void *right)
 {
-    const struct cron_line *const *left = a, *const *right = b;
-    const int order = strcmp((*left)->address, (*right)->address);
-
-    return order ? order : (*left > *right) - (*left < *right);
+    const struct cron_line *a = left, *b = right;
+    return strcmp(a->address, b->address);
 }
 
-static void name_lines(struct cron_file *file, const char *prefix)
+static void name_line(struct cron_file *file, struct cron_line *line, const char *prefix)
 {
-    const size_t count = file->crontab->entry_count;
-    struct cron_line **sorted = file->by_address;
+    line->address = address_of(line->entry, prefix);
 
-    for (size_t i = 0; i < count; i++) {
-        sorted[i] = &file->lines[i];
-        sorted[i]->address = address_of(sorted[i]->entry, prefix);
-    }
-    qsort(sorted, count, sizeof(struct cron_line *), compare_lines);
-    for (size_t first = 0, i = 1; i < count; i++) {
-        if (strcmp(sorted[i]->address, sorted[first]->address) != 0) {
-            first = i;
-            continue;
-        }
-        struct buffer numbered = { 0 };
-        buffer_printf(&numbered, "%s.%zu", sorted[i]->address, i - first + 1);
-        free(sorted[i]->address);
-        sorted[i]->address = take_string(&numbered);
-    }
-    qsort(sorted, count, sizeof(struct cron_line *), compare_lines);
-}
-
-static int compare_address(const void *address, const void *line)
-{
-    return strcmp(address, (*(const struct cron_line *const *)line)->address);
+    struct cron_line **first = must(tsearch(line, &file->by_address, compare_lines));
+    if (*first == line)
+        return;
+    free(line->address);
+    line->address = must_printf("%s.%zu", (*first)->address, ++(*first)->repeats + 1);
+    must(tsearch(line, &file->by_address, compare_lines));
 }
 
 const struct cron_line *cron_file_find(const struct cron_file *file, const char *address)
 {
-    struct cron_line **found = bsearch(address, file->by_address, file->crontab->entry_count,
-                                       sizeof(struct cron_line *), compare_address);
+    const struct cron_line key = { .address = (char *)address };
+    struct cron_line **found = tfind(&key, &file->by_address, compare_lines);
 
     return found && !(*found)->is_off ? *found : NULL;
 }
@@ -165,15 +149,12 @@ const struct cron_line *cron_file_find(const struct cron_file *file, const char 
 static const char *read_all(int fd, struct buffer *text, bool may_be_pipe)
 {
     struct stat status;
-    ssize_t size;
 
     /* Read again at a SIGHUP, a pipe would be empty, and that removes every schedule. */
     if (!may_be_pipe && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
         return "it is not a regular file";
-    while ((size = input_read(fd, text)) > 0)
-        if (buffer_size(text) > FILE_MAX)
-            return "it is larger than 4 MiB";
-    return size < 0 ? strerror((int)-size) : NULL;
+    const int r = input_read_all(fd, text, FILE_MAX);
+    return r == -EFBIG ? "it is larger than 4 MiB" : r < 0 ? strerror(-r) : NULL;
 }
 
 static bool is_user(const char *name)
@@ -181,27 +162,44 @@ static bool is_user(const char *name)
     return getpwnam(name);
 }
 
-static bool read_crontab(struct cron_file *file, bool may_be_pipe)
+static bool read_text(const char *path, struct buffer *text, bool may_be_pipe)
 {
-    CLEANUP(buffer_deinit) struct buffer text = { 0 };
-    const int fd = may_be_pipe && strcmp(file->path, "-") == 0
+    const int fd = may_be_pipe && strcmp(path, "-") == 0
                        ? dup(STDIN_FILENO)
-                       : open(file->path, O_RDONLY | O_CLOEXEC | (may_be_pipe ? 0 : O_NONBLOCK));
-    const char *problem = fd < 0 ? strerror(errno) : read_all(fd, &text, may_be_pipe);
-    struct crontab_error error;
+                       : open(path, O_RDONLY | O_CLOEXEC | (may_be_pipe ? 0 : O_NONBLOCK));
+    const char *problem = fd < 0 ? strerror(errno) : read_all(fd, text, may_be_pipe);
 
     if (fd >= 0)
         close(fd);
     if (problem)
-        say("cannot read %s: %s", file->path, problem);
-    else if (crontab_parse(&file->crontab, must_span(&text), is_user, &error) < 0)
+        say("cannot read %s: %s", path, problem);
+    return !problem;
+}
+
+static void blank_line(struct buffer *text, size_t number)
+{
+    struct span rest = buffer_span(text), line = { 0 };
+
+    while (number-- > 0)
+        line = span_split(&rest, '\n');
+    if (line.size)
+        memset((char *)line.data, ' ', line.size);
+}
+
+/* Names each bad line, and parses the rest without it. Returns whether there was none. The file is
+ * left with no crontab if there were too many. */
+static bool parse(struct cron_file *file, struct buffer *text)
+{
+    struct crontab_error error;
+    size_t errors = 0;
+
+    while (errors < ERRORS_MAX &&
+           crontab_parse(&file->crontab, must_span(text), is_user, &error) < 0) {
         say("%s:%zu: %s", file->path, error.line, error.cause);
-    else if (file->crontab->entry_count > CRON_LINES_MAX)
-        say("%s:%zu: a crontab has at most %d commands", file->path,
-            file->crontab->entries[CRON_LINES_MAX].line, CRON_LINES_MAX);
-    else
-        return true;
-    return false;
+        blank_line(text, error.line);
+        errors++;
+    }
+    return errors == 0;
 }
 
 static void find_times(const struct cron_file *file, struct cron_line *line,
@@ -221,35 +219,49 @@ static void find_times(const struct cron_file *file, struct cron_line *line,
             file->path, line->entry->line);
 }
 
-/* Looks up each CRON_TZ, and the times of the lines below it. */
-static bool follow_zones(struct cron_file *file, bool needs_default)
+/* Names each CRON_TZ that is no zone, and returns whether there was none. */
+static bool check_zones(const struct cron_file *file)
 {
-    const struct crontab *crontab = file->crontab;
-    CLEANUP(freep) struct zone *own = NULL;
-    CLEANUP(freep) struct zone *named = NULL;
-    char cause[CAUSE_MAX], own_cause[CAUSE_MAX];
-    size_t zones_seen = 0;
+    bool good = true;
 
-    zone_load_default(&own, own_cause);
-    for (size_t i = 0; i <= crontab->entry_count; i++) {
-        const struct crontab_entry *entry = i < crontab->entry_count ? &crontab->entries[i] : NULL;
-        for (; zones_seen < crontab->zone_count; zones_seen++) {
-            const struct crontab_note *note = &crontab->zones[zones_seen];
-            if (entry && note->line > entry->line)
-                break;
-            free(named);
-            named = NULL;
-            if (zone_load(&named, span_of(note->text), cause) < 0) {
-                say("%s:%zu: CRON_TZ: %s", file->path, note->line, cause);
-                return false;
-            }
+    for (size_t i = 0; i < file->crontab->zone_count; i++) {
+        const struct crontab_note *note = &file->crontab->zones[i];
+        CLEANUP(freep) struct zone *zone = NULL;
+        char cause[CAUSE_MAX];
+
+        if (zone_load(&zone, span_of(note->text), cause) < 0) {
+            say("%s:%zu: CRON_TZ: %s", file->path, note->line, cause);
+            good = false;
         }
-        if (!entry || entry->kind != CRONTAB_TIMED)
+    }
+    return good;
+}
+
+/* Unless it @needs_default, a line with no CRON_TZ can do without: the daemon has its own zone. */
+static bool find_all_times(struct cron_file *file, bool needs_default)
+{
+    CLEANUP(freep) struct zone *zone = NULL;
+    const char *loaded = NULL;
+    char cause[CAUSE_MAX];
+
+    for (size_t i = 0; i < file->crontab->entry_count; i++) {
+        const struct crontab_entry *entry = file->lines[i].entry;
+
+        if (entry->kind != CRONTAB_TIMED)
             continue;
-        if (entry->zone || own) {
-            find_times(file, &file->lines[i], entry->zone ? named : own);
+        if (!zone || entry->zone != loaded) {
+            free(zone);
+            zone = NULL;
+            loaded = entry->zone;
+            if (loaded)
+                zone_load(&zone, span_of(loaded), cause);
+            else
+                zone_load_default(&zone, cause);
+        }
+        if (zone) {
+            find_times(file, &file->lines[i], zone);
         } else if (needs_default) {
-            say("%s:%zu: the default time zone: %s", file->path, entry->line, own_cause);
+            say("%s:%zu: the default time zone: %s", file->path, entry->line, cause);
             return false;
         }
     }
@@ -258,20 +270,28 @@ static bool follow_zones(struct cron_file *file, bool needs_default)
 
 static bool load(struct cron_file *file, const char *prefix, bool only_checked)
 {
-    if (!read_crontab(file, only_checked))
-        return false;
+    CLEANUP(buffer_deinit) struct buffer text = { 0 };
+    const bool parsed = read_text(file->path, &text, only_checked) && parse(file, &text);
     const struct crontab *crontab = file->crontab;
+
+    if (!crontab || !check_zones(file) || !parsed)
+        return false;
+    if (crontab->entry_count > CRON_LINES_MAX) {
+        say("%s:%zu: a crontab has at most %d commands", file->path,
+            crontab->entries[CRON_LINES_MAX].line, CRON_LINES_MAX);
+        return false;
+    }
     file->lines = must(calloc(crontab->entry_count + 1, sizeof(*file->lines)));
-    file->by_address = must(calloc(crontab->entry_count + 1, sizeof(struct cron_line *)));
-    for (size_t i = 0; i < crontab->entry_count; i++)
+    for (size_t i = 0; i < crontab->entry_count; i++) {
         file->lines[i] = (struct cron_line){ &crontab->entries[i],
                                              .is_off = crontab->entries[i].kind == CRONTAB_OFF };
-    if (!follow_zones(file, only_checked))
+        name_line(file, &file->lines[i], prefix);
+    }
+    if (!find_all_times(file, only_checked))
         return false;
     for (size_t i = 0; i < crontab->warning_count; i++)
         say("%s:%zu: warning: %s", file->path, crontab->warnings[i].line,
             crontab->warnings[i].text);
-    name_lines(file, prefix);
     return true;
 }
 
@@ -286,14 +306,17 @@ struct cron_file *cron_file_load(const char *path, const char *prefix, bool only
     return NULL;
 }
 
+static void free_address(void *line)
+{
+    free(((struct cron_line *)line)->address);
+}
+
 void cron_file_free(struct cron_file *file)
 {
     if (!file)
         return;
-    for (size_t i = 0; file->lines && i < file->crontab->entry_count; i++)
-        free(file->lines[i].address);
+    tdestroy(file->by_address, free_address);
     free(file->lines);
-    free(file->by_address);
     crontab_free(file->crontab);
     free(file);
 }

@@ -9,6 +9,7 @@
 struct cron_line {
     const struct crontab_entry *entry;
     char *address;
+    size_t repeats; /* how many later lines have its command */
     /* In its zone as this program finds that; none if the line is not timed, or is off. */
     struct cron_time {
         int64_t unix_seconds, offset_seconds;
@@ -22,13 +23,13 @@ struct cron_file {
     const char *path; /* as it was typed */
     struct crontab *crontab;
     struct cron_line *lines; /* one for each entry */
-    struct cron_line **by_address;
+    void *by_address;        /* a search.h tree of them */
 };
 
 /* Returns what the addresses of this user's file at @path begin with, for the caller to free. */
 char *cron_file_prefix(const char *looper, const char *path);
 
-/* Says its warnings. Returns NULL, having said why, if it cannot be read or has an error. A file
+/* Says its warnings. Returns NULL, having said why, if it cannot be read or has errors. A file
  * that is @only_checked may be a pipe, and needs this program's own zone. @path must outlive it. */
 struct cron_file *cron_file_load(const char *path, const char *prefix, bool only_checked);
 /* Accepts NULL. */

@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/address.h"
+#include "mqctl/daemon/query.h"
 
 #define DAY_NS (86400 * NS_PER_SEC)
 #define HISTORY_NS (7 * DAY_NS)
 #define LONGEST_BOOT_NS (3650 * DAY_NS)
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
-/* A schedule's is its name, by which history finds it quickly. */
+/* A timed line's key is the end of its address, since history finds a key quickly. */
 static const char *key_of(const struct cron_sync *sync, const struct cron_line *line)
 {
     return line->entry->kind == CRONTAB_REBOOT ? sync->boot_id : strrchr(line->address, '/') + 1;
@@ -49,16 +49,15 @@ void cron_sync_forget_failures(const struct cron_sync *sync, const struct record
     send_for_schedule(sync, "purge", message);
 }
 
-/* Those of deleted lines, and what an earlier boot left of a @reboot. */
+/* Removes the schedules of deleted lines, and what an earlier boot left of a @reboot. */
 static void remove_stale(const struct cron_sync *sync, struct json_reader list)
 {
-    struct record message;
     const char *why;
 
-    while (record_next(&list, &message))
-        if (record_int(&message, "uid") == geteuid() && !cron_sync_line_of(sync, &message, &why)) {
-            send_for_schedule(sync, "remove", &message);
-            cron_sync_forget_failures(sync, &message);
+    RECORD_FOR_EACH(message, list)
+        if (record_int(message, "uid") == geteuid() && !cron_sync_line_of(sync, message, &why)) {
+            send_for_schedule(sync, "remove", message);
+            cron_sync_forget_failures(sync, message);
         }
 }
 
@@ -96,7 +95,6 @@ static bool read_boot_id(struct cron_sync *sync, const struct cron_line *line)
 
 void cron_sync_begin(struct cron_sync *sync)
 {
-    const struct span looper = address_looper(span_of(sync->pattern));
     struct mqd *mq = sync->conn->mq;
 
     sync->accepted = sync->refused = 0;
@@ -107,8 +105,7 @@ void cron_sync_begin(struct cron_sync *sync)
             line->is_off = !read_boot_id(sync, line);
     }
 
-    mqd_begin(mq, "status");
-    mqd_add_text_n(mq, "looper", looper.data, looper.size);
+    query_begin(mq, "status", sync->pattern);
     sync->status = connection_send(sync->conn);
     mqd_begin(mq, "dump");
     mqd_add_text(mq, "to", sync->pattern);
@@ -116,13 +113,11 @@ void cron_sync_begin(struct cron_sync *sync)
     sync->dump = connection_send(sync->conn);
 }
 
-/* It is refused with no state directory, for a configured looper and without the right. */
+/* The reply is ignored: it is a refusal if there is no state directory, if the looper is a
+ * configured one, or if this user lacks the right. */
 static void ask_for_history(const struct cron_sync *sync)
 {
-    const struct span looper = address_looper(span_of(sync->pattern));
-
-    mqd_begin(sync->conn->mq, "create");
-    mqd_add_text_n(sync->conn->mq, "looper", looper.data, looper.size);
+    query_begin(sync->conn->mq, "create", sync->pattern);
     mqd_add_ns(sync->conn->mq, "history", HISTORY_NS);
     connection_send(sync->conn);
 }
@@ -162,7 +157,7 @@ void cron_sync_continue(struct cron_sync *sync, const struct mqd_event *event)
     const char *error = event_text(event, "error");
 
     /* The next connection gets a round of its own. */
-    if (mqd_event_kind(event) != MQD_REPLY || !request || strcmp(error, "disconnected") == 0)
+    if (mqd_event_kind(event) != MQD_REPLY || !request || event_is_cut_off(event))
         return;
     if (request == sync->status && !mqd_get_int(event, "history"))
         ask_for_history(sync);

@@ -1,5 +1,4 @@
-/* Makes the daemon's schedules match a crontab. It waits for no reply, so jobs keep their leases.
- */
+/* Makes the daemon's schedules match a crontab. It never waits, so jobs keep their leases. */
 #pragma once
 #include "mqctl/commands/cron-file.h"
 #include "mqctl/daemon/connection.h"
@@ -16,7 +15,7 @@ struct cron_sync {
     char boot_id[BOOT_ID_SIZE + 1];
     int64_t status, dump; /* the requests that await their replies */
     bool has_no_store;
-    size_t accepted, refused; /* requests of this round that matter */
+    size_t accepted, refused; /* this round's posts, and a refused `dump` */
 };
 
 /* Begins a round, in place of any that is under way. */

@@ -6,26 +6,20 @@
 #include <unistd.h>
 
 #include "base/address.h"
-#include "base/utf8.h"
 #include "mqctl/commands/cron-sync.h"
 #include "mqctl/daemon/worker.h"
 #include "mqctl/print/table.h"
 #include "mqctl/text/times.h"
 
 #define JOBS_MAX 1000
-#define LEASE_TIME_NS (30 * NS_PER_SEC)
 #define START_PATIENCE_MS 30000
 
 struct cron {
-    struct connection conn;
     struct cron_sync sync;
-    const char *prefix;
-    char *home;
+    const char *prefix, *home;
 
     /* Of the job that is about to start. */
     const char *program[4];
-    struct buffer names;
-    const char **environment;
     char problem[CAUSE_MAX];
 };
 
@@ -73,27 +67,6 @@ static const char *setting(const struct cron *cron, const struct crontab_entry *
     return value && *value ? value : otherwise;
 }
 
-static void set_environment(struct cron *cron, const struct crontab_entry *entry,
-                            struct worker_task *task)
-{
-    const char *const *variables = cron->sync.file->crontab->variables;
-    const char *const last[] = { "SHELL", cron->program[0], "HOME", task->directory, NULL };
-    const size_t count = entry->variable_count;
-
-    buffer_truncate(&cron->names, 0);
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(&cron->names, "%.*s%c", (int)strcspn(variables[i], "="), variables[i], '\0');
-    const char **pair = cron->environment =
-        must(reallocarray(cron->environment, 2 * count + ARRAY_LEN(last), sizeof(*pair)));
-    const char *name = must_span(&cron->names).data;
-    for (size_t i = 0; i < count; i++, name += strlen(name) + 1) {
-        *pair++ = name;
-        *pair++ = variables[i] + strlen(name) + 1;
-    }
-    memcpy(pair, last, sizeof(last));
-    task->environment = cron->environment;
-}
-
 /* Returns NULL, or why it will not do. */
 static const char *check_path(struct cron *cron, const char *name, const char *path)
 {
@@ -104,7 +77,7 @@ static const char *check_path(struct cron *cron, const char *name, const char *p
     return cron->problem;
 }
 
-static const char *choose(void *context, const struct record *message, struct worker_task *task)
+static const char *choose(void *context, const struct record *message, struct job_plan *job)
 {
     struct cron *cron = context;
     const char *why;
@@ -114,15 +87,22 @@ static const char *choose(void *context, const struct record *message, struct wo
         return why;
     /* Or a line that fails every minute would fill its looper. */
     cron_sync_forget_failures(&cron->sync, message);
-    cron->program[0] = setting(cron, line->entry, "SHELL", "/bin/sh");
+
+    const char *shell = setting(cron, line->entry, "SHELL", "/bin/sh");
+    const char *home = setting(cron, line->entry, "HOME", cron->home);
+    cron->program[0] = shell;
     cron->program[1] = "-c";
     cron->program[2] = line->entry->command;
-    task->program = (char *const *)cron->program;
-    task->directory = setting(cron, line->entry, "HOME", cron->home);
-    task->input = span_of(line->entry->input);
-    set_environment(cron, line->entry, task);
-    why = *cron->program[0] == '/' ? check_path(cron, "SHELL", cron->program[0]) : NULL;
-    return why ? why : check_path(cron, "HOME", task->directory);
+    job->command.argv = (char *const *)cron->program;
+    job->command.directory = home;
+    job->input = span_of(line->entry->input);
+    for (size_t i = 0; i < line->entry->variable_count; i++)
+        buffer_printf(&job->command.variables, "%s%c", cron->sync.file->crontab->variables[i],
+                      '\0');
+    child_set_variable(&job->command, "SHELL", shell);
+    child_set_variable(&job->command, "HOME", home);
+    why = *shell == '/' ? check_path(cron, "SHELL", shell) : NULL;
+    return why ? why : check_path(cron, "HOME", home);
 }
 
 static void on_hangup(void *context)
@@ -150,15 +130,16 @@ static void on_event(void *context, const struct mqd_event *event)
 }
 
 /* The schedules come first, so that no run of a deleted line is lent. */
-static int64_t join(struct connection *conn)
+static int64_t join(void *cron)
 {
-    struct cron_sync *sync = &CONTAINER_OF(conn, struct cron, conn)->sync;
+    struct cron_sync *sync = &((struct cron *)cron)->sync;
+    struct connection *conn = sync->conn;
     const struct mqd_event *event;
 
     cron_sync_begin(sync);
     while (mqd_unanswered(conn->mq)) {
         int r = mqd_next(conn->mq, START_PATIENCE_MS, &event);
-        if (r > 0 && strcmp(event_text(event, "error"), "disconnected") == 0)
+        if (r > 0 && event_is_cut_off(event))
             connection_fail(conn, event);
         if (r > 0)
             cron_sync_continue(sync, event);
@@ -174,7 +155,7 @@ static int64_t join(struct connection *conn)
     mqd_add_int(conn->mq, "window", JOBS_MAX);
     mqd_add_int(conn->mq, "max_attempts", 1);
     mqd_add_int(conn->mq, "max_per_topic", 1);
-    mqd_add_ns(conn->mq, "lease_time", LEASE_TIME_NS);
+    mqd_add_ns(conn->mq, "lease_time", WORKER_LEASE_NS);
     return mqd_event_request(connection_call(conn));
 }
 
@@ -189,21 +170,18 @@ static char *find_home(void)
 /* Takes @file. */
 static int run_file(const struct args *args, struct cron_file *file, const char *prefix)
 {
-    CLEANUP(freep) char *pattern = NULL;
+    CONNECTION conn = connection_open(args, MQD_RECONNECT);
+    CLEANUP(freep) char *pattern = must_printf("%s**", prefix), *home = find_home();
     struct cron cron = {
-        .conn = connection_open(args, MQD_RECONNECT),
-        .sync = { .conn = &cron.conn,
-                  .file = file,
-                  .pattern = must(asprintf(&pattern, "%s**", prefix) < 0 ? NULL : pattern),
-                  .zone = time_own_zone() },
+        .sync = { &conn, file, pattern, .zone = time_own_zone() },
         .prefix = prefix,
-        .home = find_home(),
+        .home = home,
     };
     const struct worker_plan plan = {
         .join = join,
         .max_jobs = JOBS_MAX,
         .count = INT64_MAX,
-        .lease_ns = LEASE_TIME_NS,
+        .lease_ns = WORKER_LEASE_NS,
         .job_timeout_ns = NS_NEVER,
         .keeps_stderr = true,
         .context = &cron,
@@ -211,22 +189,16 @@ static int run_file(const struct args *args, struct cron_file *file, const char 
         .on_hangup = on_hangup,
         .on_event = on_event,
     };
-    const int status = worker_run(&cron.conn, &plan);
+    const int status = worker_run(&conn, &plan);
 
-    connection_close(&cron.conn);
     cron_file_free(cron.sync.file);
-    buffer_deinit(&cron.names);
-    free(cron.environment);
-    free(cron.home);
     return status;
 }
 
 static int run_cron(const struct args *args)
 {
     const char *looper = args_has(args, "looper") ? args_text(args, "looper") : "cron";
-    const char *problem = utf8_valid_size(span_of(looper)) < strlen(looper)
-                              ? "it is not UTF-8"
-                              : address_check(span_of(looper), ADDRESS_LOOPER);
+    const char *problem = address_check(span_of(looper), ADDRESS_LOOPER);
 
     if (problem)
         usage_error(args, "--looper '%.300s': %s", looper, problem);

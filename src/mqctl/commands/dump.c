@@ -1,22 +1,13 @@
 /* `mqctl dump`: says what holds each message up, and who is listening. */
 #include <inttypes.h>
-#include <search.h>
 #include <stdio.h>
 
-#include "base/address.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/print/describe.h"
-
-/* What explains why a group's copies wait. */
-struct group {
-    char name[GROUP_NAME_MAX + 1];
-    int64_t members, max_per_topic, rate, per_ms;
-    int64_t top_priority; /* among the listed copies that wait only for a worker */
-};
+#include "mqctl/print/pile.h"
 
 struct dump {
     struct connection *conn;
-    void *groups; /* a search.h tree, by name */
     struct record reply;
     const char *looper;
     int64_t now_ms;
@@ -25,11 +16,6 @@ struct dump {
     bool has_more;  /* than the limit */
     bool has_dead;  /* that are only counted */
 };
-
-static struct words relative(const struct dump *dump, const struct record *item, const char *name)
-{
-    return words_relative(record_int(item, name), dump->now_ms);
-}
 
 static bool has_items(const struct dump *dump, const char *name)
 {
@@ -46,8 +32,6 @@ static void print_section(struct table *table)
 
 static void print_headline(const struct dump *dump)
 {
-    struct record hold;
-
     if (record_flag(&dump->reply, "quitting"))
         output_sentence(STYLE_WARNING,
                         "%s is quitting: it finishes what is due, and refuses posts.",
@@ -57,30 +41,26 @@ static void print_headline(const struct dump *dump)
     if (dump->paused && !has_items(dump, "holds"))
         output_sentence(STYLE_WARNING, "%s is paused: nothing goes out until 'mqctl resume %s'.",
                         dump->looper, dump->looper);
-    for (struct json_reader list = record_list(&dump->reply, "holds"); record_next(&list, &hold);) {
-        CLEANUP(buffer_deinit) struct buffer owner = { 0 };
-        phrase_add_owner(&owner, &hold);
-        output_sentence(STYLE_WARNING, "%s is paused for as long as %.*s holds it.", dump->looper,
-                        SPAN_ARGS(must_span(&owner)));
-    }
+    RECORD_FOR_EACH(hold, record_list(&dump->reply, "holds"))
+        output_sentence(STYLE_WARNING, "%s is paused for as long as %s holds it.", dump->looper,
+                        describe_owner(hold).text);
 }
 
 static void print_barrier(const struct dump *dump, const struct record *barrier)
 {
-    CLEANUP(buffer_deinit) struct buffer owner = { 0 }, ends = { 0 };
+    CLEANUP(buffer_deinit) struct buffer ends = { 0 };
     int64_t token = record_int(barrier, "barrier");
     const char *label = record_text(barrier, "label");
 
-    phrase_add_owner(&owner, barrier);
     if (record_flag(barrier, "detach"))
         phrase_add(&ends, "'mqctl unbarrier %" PRId64 "' lifts it", token);
     else
         phrase_add(&ends, "It ends with that process's connection");
     if (record_has(barrier, "until"))
-        phrase_add(&ends, "or it times out %s", relative(dump, barrier, "until").text);
-    output_sentence(STYLE_WARNING, "Barrier %" PRId64 "%s%s%s was put up %s by %.*s. %.*s.", token,
+        phrase_add(&ends, "or it times out %s", describe_time(barrier, "until", dump->now_ms).text);
+    output_sentence(STYLE_WARNING, "Barrier %" PRId64 "%s%s%s was put up %s by %s. %.*s.", token,
                     *label ? " \"" : "", label, *label ? "\"" : "",
-                    relative(dump, barrier, "when").text, SPAN_ARGS(must_span(&owner)),
+                    describe_time(barrier, "when", dump->now_ms).text, describe_owner(barrier).text,
                     SPAN_ARGS(must_span(&ends)));
 }
 
@@ -123,91 +103,65 @@ static enum style explain_message(const struct record *message, struct buffer *w
 
 static void add_message(struct table *table, const struct dump *dump, const struct record *message)
 {
-    table_number(table, record_int(message, "msg"));
-    table_text(table, record_text(message, "to"));
-    table_text(table, record_has(message, "when") ? relative(dump, message, "when").text : "-");
+    TABLE_FIELDS(table, message, "msg", "to");
+    table_text(table, describe_time(message, "when", dump->now_ms).text);
 }
 
 static void print_queue(struct dump *dump)
 {
     struct table table = { .headings = ">MSG|TO|DUE|WHY IT HAS NOT GONE OUT|POSTED WITH|BODY" };
-    struct record item;
 
-    for (struct json_reader list = record_list(&dump->reply, "queue"); record_next(&list, &item);) {
+    RECORD_FOR_EACH(item, record_list(&dump->reply, "queue")) {
         struct buffer why = { 0 };
-        if (!record_has(&item, "msg")) {
-            print_barrier(dump, &item);
+        if (!record_has(item, "msg")) {
+            print_barrier(dump, item);
             continue;
         }
-        add_message(&table, dump, &item);
-        table_phrase(&table, explain_message(&item, &why), &why);
-        table_traits(&table, &item);
-        table_body(&table, &item);
+        add_message(&table, dump, item);
+        table_phrase(&table, explain_message(item, &why), &why);
+        table_traits(&table, item);
+        table_body(&table, item);
     }
     dump->has_shown |= !table_is_empty(&table);
     print_section(&table);
 }
 
-static int compare_names(const void *a, const void *b)
+/* Returns the highest priority among each of @groups' listed copies that wait only for a worker. */
+static int64_t *find_top_priorities(const struct dump *dump, const struct pile *groups)
 {
-    return strcmp(a, b);
-}
+    int64_t *tops = must(calloc(groups->count + 1, sizeof(*tops)));
 
-/* Returns NULL if the group was cut from the list. */
-static struct group *group_of(const struct dump *dump, const struct record *copy)
-{
-    struct group **found = tfind(record_text(copy, "group"), &dump->groups, compare_names);
-    return found ? *found : NULL;
-}
+    for (size_t i = 0; i < groups->count; i++)
+        tops[i] = INT64_MIN;
+    RECORD_FOR_EACH(copy, record_list(&dump->reply, "copies")) {
+        int64_t *top = &tops[pile_find(groups, record_text(copy, "group"))];
 
-static void index_groups(struct dump *dump)
-{
-    struct record item;
-
-    for (struct json_reader list = record_list(&dump->reply, "groups");
-         record_next(&list, &item);) {
-        struct group *group = must(malloc(sizeof(*group)));
-
-        *group = (struct group){
-            .members = record_int(&item, "members"),
-            .max_per_topic = record_int(&item, "max_per_topic"),
-            .rate = record_int(&item, "rate"),
-            .per_ms = record_int(&item, "per"),
-            .top_priority = INT64_MIN,
-        };
-        snprintf(group->name, sizeof(group->name), "%s", record_text(&item, "group"));
-        must(tsearch(group, &dump->groups, compare_names));
+        if (record_is(copy, "state", "ready") && !record_has(copy, "limited_by"))
+            *top = MAX(*top, record_int(copy, "priority"));
     }
-    for (struct json_reader list = record_list(&dump->reply, "copies");
-         record_next(&list, &item);) {
-        struct group *group = group_of(dump, &item);
-
-        if (group && record_is(&item, "state", "ready") && !record_has(&item, "limited_by"))
-            group->top_priority = MAX(group->top_priority, record_int(&item, "priority"));
-    }
+    return tops;
 }
 
-static void explain_limit(const struct record *copy, const struct group *group, struct buffer *why)
+static void explain_limit(const struct record *copy, const struct record *group, struct buffer *why)
 {
     if (record_is(copy, "limited_by", "exclusive"))
         phrase_add(why, "ready, but exclusive, and an earlier job with its key is running");
     else if (group && record_is(copy, "limited_by", "max_per_topic"))
         phrase_add(why, "ready, but its address may have only %s under way",
-                   words_count(group->max_per_topic, "job", "jobs").text);
+                   words_count(record_int(group, "max_per_topic"), "job", "jobs").text);
     else if (group && record_is(copy, "limited_by", "rate"))
-        phrase_add(why, "ready, but the group may start only %" PRId64 " in %s", group->rate,
-                   words_duration(group->per_ms).text);
+        phrase_add(why, "ready, but the group may start only %" PRId64 " in %s",
+                   record_int(group, "rate"), words_duration(record_int(group, "per")).text);
     else if (record_is(copy, "limited_by", "max_in_flight"))
         phrase_add(why, "ready, but the group runs as many jobs as max_in_flight allows");
     else
         phrase_add(why, "ready, but limited by %s", record_text(copy, "limited_by"));
 }
 
+/* @group is NULL if that was cut from the list. */
 static enum style explain_copy(const struct dump *dump, const struct record *copy,
-                               struct buffer *why)
+                               const struct record *group, int64_t top_priority, struct buffer *why)
 {
-    const struct group *group = group_of(dump, copy);
-
     if (record_is(copy, "state", "leased")) {
         phrase_add(why, "being worked on by %s", words_process(record_int(copy, "pid")).text);
         return STYLE_GOOD;
@@ -216,16 +170,15 @@ static enum style explain_copy(const struct dump *dump, const struct record *cop
         phrase_add(why, "%s %s",
                    record_int(copy, "attempts") ? "failed, and is tried again"
                                                 : "rescheduled, and is tried",
-                   relative(dump, copy, "until").text);
+                   describe_time(copy, "until", dump->now_ms).text);
     else if (dump->paused)
         phrase_add(why, "ready, but the looper is paused");
-    else if (group && group->members == 0)
+    else if (group && record_int(group, "members") == 0)
         phrase_add(why, "ready, but the group has no worker");
     else if (record_has(copy, "limited_by"))
         explain_limit(copy, group, why);
-    else if (group && record_int(copy, "priority") < group->top_priority &&
-             !record_flag(copy, "front"))
-        phrase_add(why, "ready, but behind jobs of priority %" PRId64, group->top_priority);
+    else if (group && record_int(copy, "priority") < top_priority && !record_flag(copy, "front"))
+        phrase_add(why, "ready, but behind jobs of priority %" PRId64, top_priority);
     else
         phrase_add(why, "ready, and waits for a worker to be free");
     return STYLE_WARNING;
@@ -236,18 +189,22 @@ static void print_copies(const struct dump *dump)
     struct table table = {
         .headings = ">MSG|TO|DUE|GROUP|WHY IT IS NOT FINISHED|>TRIES|LAST FAILURE|POSTED WITH|BODY"
     };
-    struct record copy;
+    PILE groups = pile_of(record_list(&dump->reply, "groups"), "group");
+    CLEANUP(freep) int64_t *tops = find_top_priorities(dump, &groups);
+    struct record room;
 
-    for (struct json_reader list = record_list(&dump->reply, "copies");
-         record_next(&list, &copy);) {
+    RECORD_FOR_EACH(copy, record_list(&dump->reply, "copies")) {
+        const size_t at = pile_find(&groups, record_text(copy, "group"));
+        const struct record *group = pile_read(&groups, at, &room) ? &room : NULL;
         struct buffer why = { 0 };
-        add_message(&table, dump, &copy);
-        table_text(&table, record_text(&copy, "group"));
-        table_phrase(&table, explain_copy(dump, &copy, &why), &why);
-        table_number(&table, record_int(&copy, "attempts"));
-        table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
-        table_traits(&table, &copy);
-        table_body(&table, &copy);
+
+        add_message(&table, dump, copy);
+        table_text(&table, record_text(copy, "group"));
+        table_phrase(&table, explain_copy(dump, copy, group, tops[at], &why), &why);
+        table_number(&table, record_int(copy, "attempts"));
+        table_span(&table, STYLE_BAD, span_of(record_text(copy, "reason")));
+        table_traits(&table, copy);
+        table_body(&table, copy);
     }
     print_section(&table);
     print_details(record_list(&dump->reply, "copies"));
@@ -256,14 +213,12 @@ static void print_copies(const struct dump *dump)
 static void print_wills(const struct dump *dump)
 {
     struct table table = { .headings = ">WILL|TO|POSTED WHEN THIS DISCONNECTS|POSTED WITH|BODY" };
-    struct record will;
 
-    for (struct json_reader list = record_list(&dump->reply, "wills"); record_next(&list, &will);) {
-        table_number(&table, record_int(&will, "msg"));
-        table_text(&table, record_text(&will, "to"));
-        table_owner(&table, &will);
-        table_traits(&table, &will);
-        table_body(&table, &will);
+    RECORD_FOR_EACH(will, record_list(&dump->reply, "wills")) {
+        TABLE_FIELDS(&table, will, "msg", "to");
+        table_text(&table, describe_owner(will).text);
+        table_traits(&table, will);
+        table_body(&table, will);
     }
     print_section(&table);
 }
@@ -276,13 +231,11 @@ static bool is_selective(const struct args *args)
 
 static void count_dead(struct dump *dump)
 {
-    struct record group;
-
-    for (struct json_reader list = record_list(&dump->reply, "groups"); record_next(&list, &group);)
-        if (record_int(&group, "dead")) {
+    RECORD_FOR_EACH(group, record_list(&dump->reply, "groups"))
+        if (record_int(group, "dead")) {
             output_sentence(STYLE_BAD, "The group '%s' gave up on %s; 'mqctl dead %s' says why.",
-                            record_text(&group, "group"),
-                            words_count(record_int(&group, "dead"), "message", "messages").text,
+                            record_text(group, "group"),
+                            words_count(record_int(group, "dead"), "message", "messages").text,
                             dump->looper);
             dump->has_dead = true;
         }
@@ -315,7 +268,6 @@ static void print_dead(struct dump *dump)
 static void print_values(struct dump *dump)
 {
     struct table table = { .headings = ">MSG|CURRENT VALUE OF|SET|POSTED WITH|BODY" };
-    struct record value;
 
     mqd_begin(dump->conn->mq, "get");
     mqd_add_text(dump->conn->mq, "to", dump->conn->args->operands[0]);
@@ -323,11 +275,11 @@ static void print_values(struct dump *dump)
     const struct mqd_event *reply = connection_call_unless(dump->conn, "unknown_op");
     if (!reply)
         return;
-    for (struct json_reader list = event_list(reply, "values"); record_next(&list, &value);) {
-        add_message(&table, dump, &value);
-        table_traits(&table, &value);
+    RECORD_FOR_EACH(value, event_list(reply, "values")) {
+        add_message(&table, dump, value);
+        table_traits(&table, value);
         if (args_has(dump->conn->args, "bodies"))
-            table_body(&table, &value);
+            table_body(&table, value);
         else
             table_text(&table, "");
         dump->has_shown = true;
@@ -384,14 +336,13 @@ static void print_owned(const struct dump *dump, const char *name, const char *i
                         void (*explain)(const struct record *, struct buffer *))
 {
     struct table table = { .headings = headings };
-    struct record item;
 
-    for (struct json_reader list = record_list(&dump->reply, name); record_next(&list, &item);) {
+    RECORD_FOR_EACH(item, record_list(&dump->reply, name)) {
         struct buffer state = { 0 };
-        table_number(&table, record_int(&item, id));
-        table_text(&table, record_text(&item, "to"));
-        table_owner(&table, &item);
-        explain(&item, &state);
+        table_number(&table, record_int(item, id));
+        table_text(&table, record_text(item, "to"));
+        table_text(&table, describe_owner(item).text);
+        explain(item, &state);
         table_phrase(&table, STYLE_PLAIN, &state);
     }
     print_section(&table);
@@ -408,7 +359,8 @@ static int run_dump(const struct args *args)
     const struct mqd_event *reply = connection_call(&conn);
     if (connection_echo(&conn, reply))
         return STATUS_DONE;
-    CLEANUP(freep) char *line = must(strndup(event_line(reply).data, event_line(reply).size));
+    /* The reply would not outlast the requests that follow. */
+    CLEANUP(freep) char *line = must(strdup(mqd_event_line(reply, NULL)));
     record_parse(&dump.reply, span_of(line));
     dump.looper = record_text(&dump.reply, "looper");
     dump.now_ms = record_int(&dump.reply, "now");
@@ -420,9 +372,7 @@ static int run_dump(const struct args *args)
     if (!is_selective(args))
         count_dead(&dump);
     print_queue(&dump);
-    index_groups(&dump);
     print_copies(&dump);
-    tdestroy(dump.groups, free);
     if (is_selective(args))
         print_dead(&dump);
     else

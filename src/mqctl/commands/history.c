@@ -2,12 +2,11 @@
 #include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/address.h"
 #include "base/duration.h"
-#include "base/nanos.h"
-#include "mqctl/daemon/loopers.h"
+#include "calendar/scan.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/print/describe.h"
 #include "mqctl/print/trace.h"
 #include "mqctl/text/body.h"
@@ -20,19 +19,12 @@
 /* A message's deliveries to other groups may lie between an attempt's start and its end. */
 #define DELIVERIES_ASKED 64
 
-struct found {
-    /* Its time, or if the clock was set back that of a later entry: loopers are merged by it. */
-    int64_t order_ms;
-    int64_t number;
-    size_t start, size; /* in story.texts */
-};
-
 struct story {
     struct connection *conn;
     int64_t since_ns, until_ns; /* NS_NEVER if not given */
     size_t limit;
-    struct buffer found, texts;
-    void *attempts; /* a tree of those that have begun */
+    struct pile entries;
+    void *attempts; /* a search.h tree of those that have begun */
 };
 
 struct attempt {
@@ -52,11 +44,6 @@ static const char *parse_past(struct span text, int64_t now_ns, int64_t *ns)
     return problem;
 }
 
-static bool is_word(struct span text, const char *word)
-{
-    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
-}
-
 /* Writes out `today` and `yesterday` as dates, and a whole day as its start or its @end. */
 static struct span write_out_day(struct span text, int64_t now_ms, bool end, struct words *room)
 {
@@ -64,16 +51,17 @@ static struct span write_out_day(struct span text, int64_t now_ms, bool end, str
     struct span time = text, day = span_split(&time, ' ');
     struct words date;
 
-    if (is_word(day, "today") || is_word(day, "yesterday")) {
-        /* Around its noon, as a day need not have 24 hours. */
-        date = words_time(now_ms - (is_word(day, "today") ? 0 : (hour + 12) * (DAY_MS / 24)), "%F");
-        day = span_of(date.text);
-    } else if (time.data || day.size != strlen("2026-12-25") || day.data[4] != '-') {
+    if (scan_is_name(day, "today"))
+        date = words_time(now_ms, "%F");
+    else if (scan_is_name(day, "yesterday")) /* from its noon, as a day need not have 24 hours */
+        date = words_time(now_ms - (hour + 12) * (DAY_MS / 24), "%F");
+    else if (!time.data && day.size == strlen("2026-12-25") && day.data[4] == '-')
+        date = words("%.*s", SPAN_ARGS(day));
+    else
         return text;
-    }
     if (!time.data)
         time = span_of(end ? "23:59:59.999" : "00:00");
-    snprintf(room->text, sizeof(room->text), "%.*s %.*s", SPAN_ARGS(day), SPAN_ARGS(time));
+    *room = words("%s %.*s", date.text, SPAN_ARGS(time));
     return span_of(room->text);
 }
 
@@ -107,11 +95,6 @@ static int64_t read_time(const struct args *args, const char *name, int64_t now_
 
 /* Gathering */
 
-static size_t count_found(const struct story *story)
-{
-    return must_span(&story->found).size / sizeof(struct found);
-}
-
 /* Returns NULL if the looper is closed to this user, and was not asked for by name. */
 static const struct mqd_event *ask_page(struct story *story, const char *pattern, int64_t before,
                                         size_t limit)
@@ -137,15 +120,12 @@ static void gather(struct story *story, const char *pattern)
     const struct mqd_event *reply;
     int64_t before = 0, order_ms = INT64_MAX;
     size_t wanted = story->limit + 1;
-    struct record entry;
 
     while (wanted && (reply = ask_page(story, pattern, before, wanted))) {
-        for (struct json_reader list = event_list(reply, "entries"); record_next(&list, &entry);) {
-            order_ms = MIN(order_ms, record_int(&entry, "time"));
-            const struct found found = { order_ms, record_int(&entry, "entry"),
-                                         buffer_size(&story->texts), entry.json.size };
-            buffer_append(&story->texts, entry.json);
-            buffer_append(&story->found, (struct span){ (const char *)&found, sizeof(found) });
+        RECORD_FOR_EACH(entry, event_list(reply, "entries")) {
+            /* Loopers are merged by time, but each keeps its order where the clock was set back. */
+            order_ms = MIN(order_ms, record_int(entry, "time"));
+            pile_add(&story->entries, entry, "", order_ms, record_int(entry, "entry"));
             wanted--;
         }
         if (!(before = mqd_get_int(reply, "before")))
@@ -157,13 +137,13 @@ static void gather(struct story *story, const char *pattern)
  * absence would read as if nothing had happened there. */
 static bool gather_all(struct story *story)
 {
-    LOOPERS loopers = loopers_ask(story->conn);
+    PILE loopers = query_loopers(story->conn);
     CLEANUP(buffer_deinit) struct buffer names = { 0 };
     struct record status;
     size_t unrecorded = 0;
     bool keeping = false;
 
-    while (loopers_next(&loopers, &status)) {
+    for (size_t i = 0; pile_read(&loopers, i, &status); i++) {
         gather(story, record_text(&status, "looper"));
         if (record_int(&status, "history"))
             keeping = true;
@@ -180,27 +160,11 @@ static bool gather_all(struct story *story)
 /* Returns whether the looper of @pattern has or keeps a history. */
 static bool gather_named(struct story *story, const char *pattern)
 {
-    const struct span looper = address_looper(span_of(pattern));
-
     gather(story, pattern);
-    if (count_found(story))
-        return true;
-    mqd_begin(story->conn->mq, "status");
-    mqd_add_text_n(story->conn->mq, "looper", looper.data, looper.size);
-    const struct mqd_event *status = connection_call_unless(story->conn, "not_found");
-    return status && mqd_get_int(status, "history");
+    return story->entries.count || query_has_history(story->conn, pattern);
 }
 
 /* Telling */
-
-static int compare_found(const void *left, const void *right)
-{
-    const struct found *a = left, *b = right;
-
-    if (a->order_ms != b->order_ms)
-        return a->order_ms < b->order_ms ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
 
 static int compare_attempts(const void *left, const void *right)
 {
@@ -212,7 +176,6 @@ static int compare_attempts(const void *left, const void *right)
 static int64_t ask_when_begun(struct story *story, const struct record *end)
 {
     struct mqd *mq = story->conn->mq;
-    struct record start;
 
     mqd_begin(mq, "history");
     mqd_add_text(mq, "to", record_text(end, "to"));
@@ -220,10 +183,12 @@ static int64_t ask_when_begun(struct story *story, const struct record *end)
     mqd_add_text(mq, "kind", "deliver");
     mqd_add_int(mq, "before", record_int(end, "entry"));
     mqd_add_int(mq, "limit", DELIVERIES_ASKED);
-    struct json_reader list = event_list(connection_call(story->conn), "entries");
-    while (record_next(&list, &start) && !record_is(&start, "kind", "gap"))
-        if (record_is(&start, "group", record_text(end, "group")))
-            return record_int(&start, "time");
+    RECORD_FOR_EACH(start, event_list(connection_call(story->conn), "entries")) {
+        if (record_is(start, "kind", "gap"))
+            break;
+        if (record_is(start, "group", record_text(end, "group")))
+            return record_int(start, "time");
+    }
     return -1;
 }
 
@@ -257,23 +222,16 @@ static int64_t time_attempt(struct story *story, const struct record *entry)
 
 static void tell(struct story *story)
 {
-    const size_t count = count_found(story);
-    const char *texts = must_span(&story->texts).data;
-    struct found *all = (void *)story->found.data;
+    const size_t count = story->entries.count;
     int64_t nacked = 0; /* the message of the line before, if that was a nack */
     struct record entry;
 
-    if (!all)
-        return;
-    qsort(all, count, sizeof(*all), compare_found);
-    for (size_t i = count - MIN(count, story->limit); i < count; i++) {
-        const struct span json = { texts + all[i].start, all[i].size };
-
+    pile_sort(&story->entries);
+    for (size_t i = count - MIN(count, story->limit); pile_read(&story->entries, i, &entry); i++) {
         if (story->conn->json) {
-            output_line(json, '\n');
+            output_line(entry.json, '\n');
             continue;
         }
-        record_parse(&entry, json);
         if (record_is(&entry, "kind", "gap")) { /* attempts may have ended and begun in it */
             tdestroy(story->attempts, free);
             story->attempts = NULL;
@@ -285,7 +243,6 @@ static void tell(struct story *story)
         nacked = record_is(&entry, "kind", "nack") ? record_int(&entry, "msg") : 0;
     }
     tdestroy(story->attempts, free);
-    output_flush();
     if (count > story->limit && !args_has(story->conn->args, "limit"))
         say("these are the newest %zu: for more, give --since or --limit", story->limit);
 }
@@ -319,10 +276,9 @@ static int run_history(const struct args *args)
     const char *pattern = args->operand_count ? args->operands[0] : NULL;
     const bool keeping = pattern ? gather_named(&story, pattern) : gather_all(&story);
     tell(&story);
-    if (!count_found(&story) && (!pattern || !loopers_say_if_absent(&conn, pattern)))
+    if (!story.entries.count && (!pattern || !query_say_if_absent(&conn, pattern)))
         explain_none(args, keeping);
-    buffer_deinit(&story.found);
-    buffer_deinit(&story.texts);
+    pile_deinit(&story.entries);
     return STATUS_DONE;
 }
 

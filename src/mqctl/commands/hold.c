@@ -20,8 +20,7 @@ static const char *loss_of(const struct mqd_event *event)
 {
     switch (mqd_event_kind(event)) {
     case MQD_LIFTED:
-        return strcmp(event_text(event, "reason"), "quit") == 0 ? "the looper quit"
-                                                                : "somebody lifted it";
+        return event_is(event, "reason", "quit") ? "the looper quit" : "somebody lifted it";
     case MQD_QUIT:
         return "the looper quit";
     case MQD_SHUTDOWN:

@@ -2,49 +2,26 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "mqctl/daemon/loopers.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/print/describe.h"
 #include "mqctl/print/prometheus.h"
 
-/* Adds a row for each looper in the reply @stats. */
-static void add_loopers(struct table *table, const struct mqd_event *stats,
-                        void (*add_row)(struct table *, const struct record *, int64_t now_ms))
+static void add_next(struct table *table, const struct record *status, int64_t now_ms)
 {
-    const int64_t now_ms = mqd_get_int(stats, "now");
-    LOOPERS loopers = loopers_of(stats);
-    struct record status;
-
-    while (loopers_next(&loopers, &status)) {
-        table_text(table, record_text(&status, "looper"));
-        add_row(table, &status, now_ms);
-    }
+    table_span(table, record_has(status, "next") ? STYLE_PLAIN : STYLE_DIM,
+               span_of(describe_time(status, "next", now_ms).text));
 }
 
-static void add_state(struct table *table, const struct record *status)
+static void add_looper(struct table *table, const struct record *status, int64_t now_ms)
 {
+    struct buffer unstaffed = { 0 };
     enum style style;
     const char *state = describe_state(status, &style);
 
+    table_text(table, record_text(status, "looper"));
     table_span(table, style, span_of(state));
-}
-
-static void add_next(struct table *table, const struct record *status, int64_t now_ms)
-{
-    if (record_has(status, "next"))
-        table_text(table, words_relative(record_int(status, "next"), now_ms).text);
-    else
-        table_span(table, STYLE_DIM, SPAN("-"));
-}
-
-static void add_counts(struct table *table, const struct record *status, int64_t now_ms)
-{
-    static const char *const counts[] = { "pending", "waiting",  "queued",     "leased",
-                                          "dead",    "barriers", "subscribers" };
-    struct buffer unstaffed = { 0 };
-
-    add_state(table, status);
-    for (size_t i = 0; i < ARRAY_LEN(counts); i++)
-        table_number(table, record_int(status, counts[i]));
+    TABLE_FIELDS(table, status, "pending", "waiting", "queued", "leased", "dead", "barriers",
+                 "subscribers");
     add_next(table, status, now_ms);
     phrase_add_unstaffed(&unstaffed, status);
     table_phrase(table, STYLE_WARNING, &unstaffed);
@@ -62,10 +39,14 @@ static int run_list(const struct args *args)
         .headings = "LOOPER|STATE|>PENDING|>WAITING|>QUEUED|>LEASED|>DEAD|>BARRIERS|>SUBS|NEXT|"
                     "GROUPS WITH NO WORKER|>AGE|>VALUES"
     };
-    const struct mqd_event *reply = connection_figures(&conn);
+    const struct mqd_event *reply = query_figures(&conn);
+    PILE loopers = pile_of(event_list(reply, "loopers"), "looper");
+    struct record status;
 
-    if (!connection_echo(&conn, reply))
-        add_loopers(&table, reply, add_counts);
+    if (connection_echo(&conn, reply))
+        return STATUS_DONE;
+    for (size_t i = 0; pile_read(&loopers, i, &status); i++)
+        add_looper(&table, &status, mqd_get_int(reply, "now"));
     table_print(&table);
     return STATUS_DONE;
 }
@@ -92,9 +73,10 @@ static int run_status(const struct args *args)
     CONNECTION conn = connection_open(args, 0);
     int64_t now_ms = connection_clock(&conn);
     struct table table = { .headings = "|" };
+    const struct mqd_event *reply = connection_ask(&conn, "status");
     struct record status;
 
-    if (!connection_ask_record(&conn, "status", &status))
+    if (!reply || !record_parse(&status, event_line(reply)))
         return STATUS_DONE;
     add_pair(&table, "looper", record_text(&status, "looper"));
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
@@ -112,27 +94,28 @@ static int run_status(const struct args *args)
     return STATUS_DONE;
 }
 
-static void add_totals(struct table *table, const struct record *status, UNUSED int64_t now_ms)
+static void print_totals(const struct record *stats)
 {
-    static const char *const traffic[] = { "posted", "delivered", "dropped", "pending" };
-    static const char *const outcomes[] = { "refused", "acked", "failed", "died" };
+    struct table table = {
+        .headings =
+            "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE|>REFUSED|>ACKED|>FAILED|>DIED"
+    };
+    PILE loopers = pile_of(record_list(stats, "loopers"), "looper");
+    struct record status;
 
-    for (size_t i = 0; i < ARRAY_LEN(traffic); i++)
-        table_number(table, record_int(status, traffic[i]));
-    table_text(table, words_size(record_int(status, "bytes")).text);
-    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++)
-        table_number(table, record_int(status, outcomes[i]));
+    for (size_t i = 0; pile_read(&loopers, i, &status); i++) {
+        TABLE_FIELDS(&table, &status, "looper", "posted", "delivered", "dropped", "pending");
+        table_text(&table, words_size(record_int(&status, "bytes")).text);
+        TABLE_FIELDS(&table, &status, "refused", "acked", "failed", "died");
+    }
+    table_print(&table);
 }
 
 static int run_stats(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
     struct table daemon = { .headings = "|" };
-    struct table loopers = {
-        .headings =
-            "LOOPER|>POSTED|>DELIVERED|>DROPPED|>PENDING|>SIZE|>REFUSED|>ACKED|>FAILED|>DIED"
-    };
-    const struct mqd_event *reply = connection_figures(&conn);
+    const struct mqd_event *reply = query_figures(&conn);
     struct record stats;
 
     if (connection_echo(&conn, reply))
@@ -155,8 +138,7 @@ static int run_stats(const struct args *args)
         output_sentence(STYLE_BAD, "A damaged store was set aside in %s.",
                         record_text(&stats, "set_aside"));
     putchar('\n');
-    add_loopers(&loopers, reply, add_totals);
-    table_print(&loopers);
+    print_totals(&stats);
     return STATUS_DONE;
 }
 
@@ -164,7 +146,7 @@ static int run_groups(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
 
-    request_groups(conn.mq, span_of(args->operands[0]));
+    query_begin_groups(conn.mq, args->operands[0]);
     const struct mqd_event *reply = connection_call(&conn);
     if (connection_echo(&conn, reply))
         return STATUS_DONE;
@@ -175,7 +157,7 @@ static int run_groups(const struct args *args)
     return STATUS_DONE;
 }
 
-/* Returns whether the @reply to `dead` has any. Only the first table follows no empty line. */
+/* Prints the @reply to `dead`, after an empty line unless it @is_first. Returns whether it did. */
 static bool show_dead(struct connection *conn, const struct mqd_event *reply, int64_t now_ms,
                       bool is_first)
 {
@@ -195,11 +177,11 @@ static bool show_dead(struct connection *conn, const struct mqd_event *reply, in
 
 static bool show_all_dead(struct connection *conn, int64_t now_ms)
 {
-    LOOPERS loopers = loopers_ask(conn);
+    PILE loopers = query_loopers(conn);
     struct record status;
     bool found = false;
 
-    while (loopers_next(&loopers, &status)) {
+    for (size_t i = 0; pile_read(&loopers, i, &status); i++) {
         if (!record_int(&status, "dead"))
             continue;
         connection_begin(conn, "dead");
@@ -217,7 +199,7 @@ static int run_dead(const struct args *args)
     if (args->operand_count) {
         connection_begin(&conn, "dead");
         if (show_dead(&conn, connection_call(&conn), now_ms, true) ||
-            loopers_say_if_absent(&conn, args->operands[0]))
+            query_say_if_absent(&conn, args->operands[0]))
             return STATUS_DONE;
     } else if (show_all_dead(&conn, now_ms)) {
         return STATUS_DONE;
@@ -230,15 +212,17 @@ static int run_dead(const struct args *args)
 static int run_scan(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    struct json_value message;
+    int64_t from = 0;
 
-    for (struct page page = { "scan", .wants_bodies = true }; connection_ask_page(&conn, &page);) {
-        struct json_reader list = event_list(page.reply, "messages");
+    do {
+        connection_begin(&conn, "scan");
+        mqd_add_bool(conn.mq, "bodies", true);
+        const struct mqd_event *page = query_page(&conn, LIMIT_PAGE, &from, NULL);
 
-        if (!connection_echo(&conn, page.reply))
-            while (json_read_element(&list, &message) > 0)
-                output_line(message.text, '\n');
-    }
+        if (!connection_echo(&conn, page))
+            RECORD_FOR_EACH(message, event_list(page, "messages"))
+                output_line(message->json, '\n');
+    } while (from);
     return STATUS_DONE;
 }
 

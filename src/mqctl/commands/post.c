@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "base/utf8.h"
+#include "calendar/scan.h"
 #include "mqctl/args/input.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/daemon/outcomes.h"
@@ -119,13 +120,6 @@ static bool take_line(struct poster *poster, struct span *line)
     return true;
 }
 
-static bool is_blank(struct span line)
-{
-    while (line.size && (*line.data == ' ' || *line.data == '\t'))
-        line = span_skip(line, 1);
-    return line.size == 0;
-}
-
 /* Takes the address off @line, whose rest is absent if it has no body. Returns NULL, or what is
  * wrong with the address. */
 static const char *take_address(struct poster *poster, struct span *line)
@@ -153,7 +147,7 @@ static void post_line(struct poster *poster, struct span line)
     struct body_problem problem;
 
     const bool addressed = args_has(conn->args, "addressed");
-    if (addressed && is_blank(line))
+    if (addressed && scan_while(&(struct span){ line.data, line.size }, " \t").size == line.size)
         return;
     const char *fault = addressed ? take_address(poster, &line) : NULL;
     if (fault) {
@@ -200,7 +194,7 @@ static void on_reply(struct poster *poster, const struct mqd_event *reply)
     struct connection *conn = poster->conn;
     const char *error = event_text(reply, "error");
 
-    if (strcmp(error, "disconnected") == 0)
+    if (event_is_cut_off(reply))
         return;
     uint64_t line = poster->lines[poster->answered++ % WINDOW];
     warn_of_ended_repeat(conn->args, reply);

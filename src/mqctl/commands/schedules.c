@@ -1,75 +1,53 @@
 /* `mqctl schedules`: each repeat, with its next time and how its last run went. */
-#include "base/address.h"
-#include "mqctl/daemon/loopers.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/print/describe.h"
 
 /* An occurrence has a few entries of history, and a few more for each group. */
 #define ENTRIES_ASKED 32
 
-/* A message of a repeat: the pending one, or an earlier one that is unfinished or dead. */
-struct occurrence {
-    char *to, *key, *json;
-    int64_t msg;
-};
-
 struct listing {
     struct connection *conn;
     struct table table;
     int64_t now_ms;
-    struct buffer occurrences; /* of one looper */
-    bool has_history;
+    bool has_history; /* the looper that is being listed */
 };
 
-static void collect(struct listing *listing, const char *pattern, const char *excused)
+/* Returns the occurrences of repeats: the pending ones, and earlier ones that are unfinished or
+ * dead. Those of one repeat have one name, and the newest is first. */
+static struct pile collect(struct connection *conn, const char *pattern, const char *excused)
 {
-    struct mqd *mq = listing->conn->mq;
-    struct record message;
+    struct pile occurrences = { 0 };
     int64_t from = 0;
 
     do {
-        mqd_begin(mq, "scan");
-        mqd_add_text(mq, "to", pattern);
-        mqd_add_int(mq, "limit", LIMIT_MAX);
-        if (from)
-            mqd_add_int(mq, "from", from);
-        const struct mqd_event *reply = connection_call_unless(listing->conn, excused);
-        if (!reply)
-            return;
-        for (struct json_reader list = event_list(reply, "messages"); record_next(&list, &message);)
-            if (record_has(&message, "cron") || record_has(&message, "every")) {
-                const struct occurrence found = {
-                    must(strdup(record_text(&message, "to"))),
-                    must(strdup(record_text(&message, "key"))),
-                    must(strndup(message.json.data, message.json.size)),
-                    record_int(&message, "msg"),
-                };
-                buffer_append(&listing->occurrences,
-                              (struct span){ (const char *)&found, sizeof(found) });
-            }
-        from = mqd_get_int(reply, "next");
+        mqd_begin(conn->mq, "scan");
+        mqd_add_text(conn->mq, "to", pattern);
+        const struct mqd_event *page = query_page(conn, LIMIT_MAX, &from, excused);
+        if (!page)
+            break;
+        RECORD_FOR_EACH(message, event_list(page, "messages")) {
+            if (!describe_is_repeat(message))
+                continue;
+            CLEANUP(freep)
+            char *name =
+                must_printf("%s %s", record_text(message, "to"), record_text(message, "key"));
+            pile_add(&occurrences, message, name, -record_int(message, "msg"), 0);
+        }
     } while (from);
+    pile_sort(&occurrences);
+    return occurrences;
 }
 
-static int compare_repeats(const struct occurrence *a, const struct occurrence *b)
+static bool is_same_repeat(const struct pile *occurrences, size_t a, size_t b)
 {
-    const int order = strcmp(a->to, b->to);
-    return order ? order : strcmp(a->key, b->key);
-}
-
-/* Within a repeat, the newest first. */
-static int compare_occurrences(const void *left, const void *right)
-{
-    const struct occurrence *a = left, *b = right;
-    const int order = compare_repeats(a, b);
-    return order ? order : (a->msg < b->msg) - (a->msg > b->msg);
+    return b < occurrences->count &&
+           strcmp(occurrences->items[a].name, occurrences->items[b].name) == 0;
 }
 
 static bool is_pending(const struct record *message)
 {
-    struct record copy;
-
-    for (struct json_reader list = record_list(message, "copies"); record_next(&list, &copy);)
-        if (record_is(&copy, "state", "leased") || record_int(&copy, "attempts"))
+    RECORD_FOR_EACH(copy, record_list(message, "copies"))
+        if (record_is(copy, "state", "leased") || record_int(copy, "attempts"))
             return false;
     return true;
 }
@@ -96,41 +74,39 @@ static void add_next(struct listing *listing, const struct record *message)
         table_span(&listing->table, STYLE_WARNING, SPAN("waits for the clock or its zone"));
 }
 
-/* What the newest occurrence that is due, unfinished or dead is at. */
-static void add_state(struct listing *listing, const struct occurrence *first, size_t count)
+/* Adds the state of the newest occurrence that is due, unfinished or dead. */
+static void add_state(struct table *table, const struct pile *occurrences, size_t newest)
 {
-    struct record message, copy;
+    struct record message;
     const char *waits = "";
 
-    for (size_t i = 0; i < count; i++) {
-        record_parse(&message, span_of(first[i].json));
+    for (size_t i = newest; is_same_repeat(occurrences, newest, i); i++) {
+        pile_read(occurrences, i, &message);
         if (record_has(&message, "state") && !record_is(&message, "state", "future"))
             waits = record_is(&message, "state", "paused") ? "paused" : "waiting";
-        for (struct json_reader list = record_list(&message, "copies");
-             record_next(&list, &copy);) {
-            if (record_is(&copy, "state", "leased")) {
-                table_span(&listing->table, STYLE_GOOD, SPAN("running"));
+        RECORD_FOR_EACH(copy, record_list(&message, "copies")) {
+            if (record_is(copy, "state", "leased")) {
+                table_span(table, STYLE_GOOD, SPAN("running"));
                 return;
             }
-            if (record_is(&copy, "state", "ready")) {
+            if (record_is(copy, "state", "ready")) {
                 waits = "waiting";
             } else if (!*waits) {
-                table_styled(&listing->table, STYLE_BAD, "%s: %s",
-                             record_is(&copy, "state", "dead") ? "dead" : "to be retried",
-                             record_text(&copy, "reason"));
+                table_styled(table, STYLE_BAD, "%s: %s",
+                             record_is(copy, "state", "dead") ? "dead" : "to be retried",
+                             record_text(copy, "reason"));
                 return;
             }
         }
     }
-    table_span(&listing->table, STYLE_WARNING, span_of(waits));
+    table_span(table, STYLE_WARNING, span_of(waits));
 }
 
 /* Returns NULL for an entry of history that ends no run. */
 static const char *outcome_of(const struct record *entry, enum style *style)
 {
     *style = STYLE_BAD;
-    if (record_is(entry, "kind", "dead") ||
-        (record_is(entry, "kind", "nack") && !record_flag(entry, "release")))
+    if (describe_is_failure(entry))
         return "failed";
     if (record_is(entry, "kind", "expire"))
         return "expired";
@@ -142,87 +118,67 @@ static const char *outcome_of(const struct record *entry, enum style *style)
     return record_is(entry, "kind", "ack") ? "succeeded" : NULL;
 }
 
-static void add_last(struct listing *listing, const struct occurrence *occurrence)
+/* Adds how the last run went, if the history says. */
+static bool add_last(struct listing *listing, const char *to, const char *key)
 {
     struct mqd *mq = listing->conn->mq;
-    struct json_reader entries = json_reader(SPAN("[]"), 1);
-    struct record entry;
     enum style style;
 
-    if (listing->has_history) {
-        mqd_begin(mq, "history");
-        mqd_add_text(mq, "to", occurrence->to);
-        mqd_add_text(mq, "key", occurrence->key);
-        mqd_add_int(mq, "limit", ENTRIES_ASKED);
-        entries = event_list(connection_call(listing->conn), "entries");
-    }
-    while (record_next(&entries, &entry)) {
-        const char *outcome = outcome_of(&entry, &style), *reason = record_text(&entry, "reason");
+    mqd_begin(mq, "history");
+    mqd_add_text(mq, "to", to);
+    mqd_add_text(mq, "key", key);
+    mqd_add_int(mq, "limit", ENTRIES_ASKED);
+    RECORD_FOR_EACH(entry, event_list(connection_call(listing->conn), "entries")) {
+        const char *outcome = outcome_of(entry, &style), *reason = record_text(entry, "reason");
         if (outcome) {
             table_styled(&listing->table, style, "%s %s%s%s", outcome,
-                         words_relative(record_int(&entry, "time"), listing->now_ms).text,
-                         *reason ? ": " : "", reason);
-            return;
+                         describe_time(entry, "time", listing->now_ms).text, *reason ? ": " : "",
+                         reason);
+            return true;
         }
     }
-    table_text(&listing->table, "");
+    return false;
 }
 
-static void add_repeat(struct listing *listing, const struct occurrence *newest, size_t count)
+static void add_repeat(struct listing *listing, const struct pile *occurrences, size_t newest)
 {
+    struct table *table = &listing->table;
     struct record message;
 
-    record_parse(&message, span_of(newest->json));
+    pile_read(occurrences, newest, &message);
     if (!is_pending(&message)) /* it has been removed, and this is what it left */
         return;
     if (listing->conn->json) {
         output_line(message.json, '\n');
         return;
     }
-    table_text(&listing->table, newest->to);
+    const char *to = record_text(&message, "to"), *key = record_text(&message, "key");
+    table_text(table, to);
     /* A crontab's keys would only say the end of the address again. */
-    table_text(&listing->table,
-               strcmp(strrchr(newest->to, '/') + 1, newest->key) == 0 ? "" : newest->key);
-    add_rule(&listing->table, &message);
+    table_text(table, strcmp(strrchr(to, '/') + 1, key) == 0 ? "" : key);
+    add_rule(table, &message);
     add_next(listing, &message);
-    add_state(listing, newest, count);
-    add_last(listing, newest);
+    add_state(table, occurrences, newest);
+    if (!listing->has_history || !add_last(listing, to, key))
+        table_text(table, "");
 }
 
 static void add_looper(struct listing *listing, const char *pattern, const char *excused)
 {
-    const struct span looper = address_looper(span_of(pattern));
+    PILE occurrences = collect(listing->conn, pattern, excused);
 
-    collect(listing, pattern, excused);
-    const size_t count = must_span(&listing->occurrences).size / sizeof(struct occurrence);
-    struct occurrence *all = (void *)listing->occurrences.data;
-    if (!all)
-        return;
-    mqd_begin(listing->conn->mq, "status");
-    mqd_add_text_n(listing->conn->mq, "looper", looper.data, looper.size);
-    const struct mqd_event *status = connection_call_unless(listing->conn, "not_found");
-    listing->has_history = status && mqd_get_int(status, "history");
-
-    qsort(all, count, sizeof(*all), compare_occurrences);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && compare_repeats(&all[first], &all[end]) == 0)
-            end++;
-        add_repeat(listing, &all[first], end - first);
-    }
-    for (size_t i = 0; i < count; i++) {
-        free(all[i].to);
-        free(all[i].key);
-        free(all[i].json);
-    }
-    buffer_deinit(&listing->occurrences);
+    listing->has_history = occurrences.count && query_has_history(listing->conn, pattern);
+    for (size_t i = 0; i < occurrences.count; i++)
+        if (i == 0 || !is_same_repeat(&occurrences, i - 1, i))
+            add_repeat(listing, &occurrences, i);
 }
 
 static void add_all_loopers(struct listing *listing)
 {
-    LOOPERS loopers = loopers_ask(listing->conn);
+    PILE loopers = query_loopers(listing->conn);
     struct record status;
 
-    while (loopers_next(&loopers, &status))
+    for (size_t i = 0; pile_read(&loopers, i, &status); i++)
         if (record_int(&status, "pending"))
             add_looper(listing, record_text(&status, "looper"), "denied");
 }

@@ -7,7 +7,7 @@
 
 #include "base/compat.h"
 #include "mqctl/args/input.h"
-#include "mqctl/daemon/loopers.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/text/words.h"
 #include "schema/settings.h"
 
@@ -19,42 +19,18 @@ static void print_field(const struct mqd_event *event, const char *name)
 static int run_request(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    const struct mqd_event *reply = connection_ask(&conn, args->command->name);
+    const struct command *command = args->command;
+    const struct mqd_event *reply = connection_ask(&conn, command->name);
 
-    if (reply && args->command->prints)
-        print_field(reply, args->command->prints);
-    return STATUS_DONE;
-}
-
-/* Prints how many messages the request has changed. */
-static int run_counted(const struct args *args)
-{
-    CONNECTION conn = connection_open(args, 0);
-    const struct mqd_event *reply = connection_ask(&conn, args->command->name);
-
-    if (!reply)
+    if (!reply || !command->prints)
         return STATUS_DONE;
-    print_field(reply, args->command->prints);
-    if (!mqd_get_int(reply, args->command->prints))
-        loopers_say_if_absent(&conn, args->operands[0]);
-    return STATUS_DONE;
-}
-
-static int run_remove(const struct args *args)
-{
-    CONNECTION conn = connection_open(args, 0);
-    const struct mqd_event *reply = connection_ask(&conn, "remove");
-
-    if (!reply)
-        return STATUS_DONE;
-    print_field(reply, "removed");
-    int64_t leased = mqd_get_int(reply, "leased");
-    if (leased)
+    print_field(reply, command->prints);
+    if (mqd_get_int(reply, "leased")) /* after a `remove` */
         say("%s being %s, and will not be retried",
-            words_count(leased, "copy is", "copies are").text,
+            words_count(mqd_get_int(reply, "leased"), "copy is", "copies are").text,
             args_has(args, "interrupt") ? "interrupted" : "worked on");
-    else if (!mqd_get_int(reply, "removed"))
-        loopers_say_if_absent(&conn, args->operands[0]);
+    else if ((command->flags & COMMAND_SELECTS) && !mqd_get_int(reply, command->prints))
+        query_say_if_absent(&conn, args->operands[0]);
     return STATUS_DONE;
 }
 
@@ -62,7 +38,7 @@ static int run_reschedule(const struct args *args)
 {
     if (!args_has(args, "delay") && !args_has(args, "at"))
         usage_error(args, "say when they are due: --delay D or --at TIME");
-    return run_counted(args);
+    return run_request(args);
 }
 
 static int run_upgrade(const struct args *args)
@@ -193,7 +169,8 @@ const struct command command_remove = {
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS | COMMAND_MUST_SELECT,
     .options = remove_options,
-    .run = run_remove,
+    .run = run_request,
+    .prints = "removed",
 };
 
 static const struct option reschedule_options[] = {
@@ -250,7 +227,7 @@ const struct command command_watch = {
     .run = run_watch,
 };
 
-static const struct option retry_options[] = {
+static const struct option dead_options[] = {
     { "group", VALUE_TEXT, .help = "only this group's copies", .value = "NAME" },
     { 0 },
 };
@@ -264,14 +241,9 @@ const struct command command_retry = {
                 "mqctl retry mail --msg 42",
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS,
-    .options = retry_options,
-    .run = run_counted,
+    .options = dead_options,
+    .run = run_request,
     .prints = "retried",
-};
-
-static const struct option purge_options[] = {
-    { "group", VALUE_TEXT, .help = "only this group's copies", .value = "NAME" },
-    { 0 },
 };
 
 const struct command command_purge = {
@@ -282,8 +254,8 @@ const struct command command_purge = {
     .examples = "mqctl purge mail --all",
     .operands = { OPERAND_PATTERN },
     .flags = COMMAND_SELECTS | COMMAND_MUST_SELECT,
-    .options = purge_options,
-    .run = run_counted,
+    .options = dead_options,
+    .run = run_request,
     .prints = "purged",
 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/address.h"
-#include "mqctl/daemon/loopers.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/run/signals.h"
 #include "mqctl/text/body.h"
 #include "mqctl/text/words.h"
@@ -66,8 +66,7 @@ static void on_event(struct subscriber *subscriber, const struct mqd_event *even
         on_message(subscriber, event);
         return;
     }
-    const char *error = event_text(event, "error");
-    bool refused = *error && strcmp(error, "disconnected") != 0 && !subscriber->status;
+    bool refused = *event_text(event, "error") && !event_is_cut_off(event) && !subscriber->status;
     if (kind != MQD_REPLY || refused)
         connection_echo(subscriber->conn, event);
     if (refused) {
@@ -157,19 +156,22 @@ static void print_value(const struct args *args, const struct record *value)
 static int run_get(const struct args *args)
 {
     CONNECTION conn = connection_open(args, 0);
-    struct record value;
     int status = STATUS_NO;
+    int64_t from = 0;
 
-    for (struct page page = { .op = "get" }; connection_ask_page(&conn, &page);) {
-        const bool echoed = connection_echo(&conn, page.reply);
+    do {
+        connection_begin(&conn, "get");
+        const struct mqd_event *page = query_page(&conn, LIMIT_PAGE, &from, NULL);
 
-        for (struct json_reader list = event_list(page.reply, "values"); record_next(&list, &value);
-             status = STATUS_DONE)
-            if (!echoed)
-                print_value(args, &value);
-    }
+        connection_echo(&conn, page);
+        RECORD_FOR_EACH(value, event_list(page, "values")) {
+            status = STATUS_DONE;
+            if (!conn.json)
+                print_value(args, value);
+        }
+    } while (from);
     if (status == STATUS_NO && output_is_terminal() &&
-        !loopers_say_if_absent(&conn, args->operands[0]))
+        !query_say_if_absent(&conn, args->operands[0]))
         say("no current value matches; only a post with --retain leaves one");
     return status;
 }

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "mqctl/daemon/connection.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/print/screen.h"
 #include "mqctl/run/signals.h"
 
@@ -92,7 +92,7 @@ static void ask_if_due(struct top *top)
         return;
     }
     ask_for_closeup(top);
-    request_figures(top->conn);
+    query_begin_figures(top->conn);
     top->stats = connection_send(top->conn);
     top->asked_ns = top->stats ? now : 0;
 }
@@ -138,7 +138,7 @@ static int run_top(const struct args *args)
 
     if (!conn.json && !(output_is_terminal() && isatty(STDIN_FILENO)))
         usage_error(args, "top needs a terminal; use 'mqctl list', or --json");
-    on_stats(&top, connection_figures(&conn));
+    on_stats(&top, query_figures(&conn));
     top.next_ns = now_ns() + top.interval_ns;
     if (!conn.json) {
         conn.silent = true;

@@ -1,29 +1,27 @@
 /* `mqctl work`: joins a group, and runs one command for each of its messages. */
 #include "base/address.h"
+#include "mqctl/daemon/query.h"
 #include "mqctl/daemon/worker.h"
-#include "mqctl/run/child.h"
 #include "schema/settings.h"
-
-#define LEASE_TIME_NS (30 * NS_PER_SEC)
 
 static void warn_of_overlaps(struct connection *conn, const char *group, struct span pattern)
 {
     const struct mqd_event *reply;
-    struct record other;
 
-    request_groups(conn->mq, address_looper(pattern));
+    query_begin_groups(conn->mq, conn->args->operands[0]);
     if (mqd_call(conn->mq, &reply) < 0)
         return;
-    for (struct json_reader list = event_list(reply, "groups"); record_next(&list, &other);)
-        if (!record_is(&other, "group", group) &&
-            patterns_overlap(pattern, span_of(record_text(&other, "to"))))
+    RECORD_FOR_EACH(other, event_list(reply, "groups"))
+        if (!record_is(other, "group", group) &&
+            patterns_overlap(pattern, span_of(record_text(other, "to"))))
             say("warning: the new group '%s' overlaps the group '%s', so a message that matches "
                 "both is worked on twice; 'mqctl ungroup' removes a group",
-                group, record_text(&other, "group"));
+                group, record_text(other, "group"));
 }
 
-static int64_t join_group(struct connection *conn)
+static int64_t join_group(void *context)
 {
+    struct connection *conn = context;
     char scratch[PATTERN_MAX];
     struct span pattern = pattern_expand(span_of(conn->args->operands[0]), scratch);
     CLEANUP(freep) char *unnamed = must(strndup(pattern.data, pattern.size));
@@ -64,7 +62,7 @@ static int run_work(const struct args *args)
         .program = args->program,
         .max_jobs = (size_t)args_number(args, "jobs", 1),
         .count = args_number(args, "count", INT64_MAX),
-        .lease_ns = args_number(args, "lease-time", LEASE_TIME_NS),
+        .lease_ns = args_number(args, "lease-time", WORKER_LEASE_NS),
         .job_timeout_ns = args_number(args, "job-timeout", NS_NEVER),
         .replies = args_has(args, "reply"),
         .keeps_stderr = args_number(args, "keep-stderr", false),
@@ -81,6 +79,7 @@ static int run_work(const struct args *args)
         return STATUS_USAGE;
     }
     CONNECTION conn = connection_open(args, MQD_RECONNECT);
+    plan.context = &conn;
     return worker_run(&conn, &plan);
 }
 
@@ -98,7 +97,7 @@ static const struct option work_options[] = {
     { "dead-on", VALUE_TEXT, .help = "give a message up at once if CMD exits with one of these",
       .value = "STATUS,...", .local = true },
     { "lease-time", VALUE_DURATION, .help = "lose a job if mqctl freezes for this long",
-      .min = NS_PER_MS, .initial = LEASE_TIME_NS },
+      .min = NS_PER_MS, .initial = WORKER_LEASE_NS },
     { "ordered", VALUE_FLAG, .help = "finish each address's jobs in order: --max-per-topic 1",
       .excludes = "max-per-topic", .local = true },
     { 0 },

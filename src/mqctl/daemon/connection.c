@@ -9,10 +9,10 @@
 #include "mqctl/daemon/unreachable.h"
 #include "mqctl/run/signals.h"
 #include "mqctl/text/times.h"
+#include "mqctl/text/words.h"
 
 /* So that a flood of events can't starve signals, deadlines and the output. */
 #define EVENTS_PER_TURN 1024
-#define PAGE_ENTRIES 1000
 
 int64_t now_ns(void)
 {
@@ -22,28 +22,24 @@ int64_t now_ns(void)
 char *connection_socket(const struct args *args)
 {
     const char *directory = getenv("XDG_RUNTIME_DIR");
-    char *path;
 
     if (args_text(args, "socket"))
         return must(strdup(args_text(args, "socket")));
     if (!args_has(args, "user"))
         return must(strdup(mqd_default_socket()));
-    if (!directory || !*directory)
-        return NULL;
-    return must(asprintf(&path, "%s/mqd.sock", directory) < 0 ? NULL : path);
+    return directory && *directory ? must_printf("%s/mqd.sock", directory) : NULL;
 }
 
-/* Returns @path from the root, for the caller to free; or as it is, if that is too long to use. */
-static char *from_root(const char *path)
+/* For the commands that mqctl runs. They may change directory, so they get the whole path, unless
+ * that is too long for a socket. */
+static void export_socket(const char *path)
 {
-    struct sockaddr_un address;
-    char *full = address.sun_path;
+    CLEANUP(freep) char *directory = *path == '/' ? NULL : getcwd(NULL, 0);
+    CLEANUP(freep) char *whole = directory ? must_printf("%s/%s", directory, path) : NULL;
+    const bool fits = whole && strlen(whole) < sizeof((struct sockaddr_un){ 0 }.sun_path);
 
-    if (*path == '/' || !getcwd(full, sizeof(address.sun_path)))
-        return must(strdup(path));
-    const size_t used = strlen(full), room = sizeof(address.sun_path) - used;
-    const bool fits = (size_t)snprintf(full + used, room, "/%s", path) < room;
-    return must(strdup(fits ? full : path));
+    if (setenv("MQD_SOCKET", fits ? whole : path, 1) < 0)
+        must(NULL);
 }
 
 /* "18:00" is the next such time by the daemon's clock, which may be a manual one. */
@@ -69,7 +65,7 @@ struct connection connection_open(const struct args *args, unsigned flags)
     if (!conn.path)
         die(STATUS_UNREACHABLE, "--user needs $XDG_RUNTIME_DIR, which a login session sets; "
                                 "set it, or name the socket with --socket");
-    conn.full_path = from_root(conn.path);
+    export_socket(conn.path);
     int r = mqd_open(&conn.mq, conn.path, flags);
     if (r < 0)
         die_unreachable(conn.path, -r, args_has(args, "user") && !args_has(args, "socket"));
@@ -86,7 +82,6 @@ void connection_close(struct connection *conn)
 {
     mqd_close(conn->mq);
     free(conn->path);
-    free(conn->full_path);
 }
 
 void connection_drop(struct connection *conn)
@@ -103,14 +98,6 @@ static void add_rate(struct mqd *mq, const char *field, const char *text)
     mqd_add_int(mq, field, rate);
     if (per_ns)
         mqd_add_ns(mq, "per", per_ns);
-}
-
-static void add_share(struct mqd *mq, const char *field, int64_t share)
-{
-    char json[32];
-
-    snprintf(json, sizeof(json), "%g", (double)share / SHARE_WHOLE);
-    mqd_add_json(mq, field, json);
 }
 
 static void add_option(struct mqd *mq, const struct given *given)
@@ -142,7 +129,7 @@ static void add_option(struct mqd *mq, const struct given *given)
         add_rate(mq, field, given->text);
         break;
     case VALUE_SHARE:
-        add_share(mq, field, given->number);
+        mqd_add_json(mq, field, words("%g", (double)given->number / SHARE_WHOLE).text);
         break;
     case VALUE_DURATION:
     case VALUE_TIME:
@@ -206,12 +193,12 @@ noreturn static void die_lost(const struct connection *conn, const char *detail)
 
 void connection_fail(const struct connection *conn, const struct mqd_event *event)
 {
-    const char *error = event_text(event, "error"), *detail = event_text(event, "detail");
+    const char *detail = event_text(event, "detail");
 
-    if (mqd_event_kind(event) == MQD_DISCONNECTED || strcmp(error, "disconnected") == 0)
+    if (mqd_event_kind(event) == MQD_DISCONNECTED || event_is_cut_off(event))
         die_lost(conn, detail);
     connection_echo(conn, event);
-    die(STATUS_REFUSED, "%s (%s)", detail, error);
+    die(STATUS_REFUSED, "%s (%s)", detail, event_text(event, "error"));
 }
 
 /* A package's upgrade may leave the old daemon running, which does not know what is new. */
@@ -221,7 +208,7 @@ noreturn static void die_not_understood(const struct connection *conn,
     const struct mqd_event *pong;
 
     connection_echo(conn, refusal);
-    say("%s (%s)", event_text(refusal, "detail"), event_text(refusal, "error"));
+    event_say_refusal(refusal);
     mqd_begin(conn->mq, "ping");
     if (mqd_call(conn->mq, &pong) >= 0 && strverscmp(event_text(pong, "version"), MQD_VERSION) < 0)
         say("the daemon is mqd %s, and this is mqctl " MQD_VERSION
@@ -232,12 +219,11 @@ noreturn static void die_not_understood(const struct connection *conn,
 
 void connection_check(const struct connection *conn, int r, const struct mqd_event *reply)
 {
-    const char *code = r == -EREMOTEIO && reply ? event_text(reply, "error") : "";
-
-    if (strcmp(code, "unknown_op") == 0 || strcmp(code, "bad_request") == 0)
-        die_not_understood(conn, reply);
-    if (r == -EREMOTEIO && reply)
+    if (r == -EREMOTEIO && reply) {
+        if (event_is(reply, "error", "unknown_op") || event_is(reply, "error", "bad_request"))
+            die_not_understood(conn, reply);
         connection_fail(conn, reply);
+    }
     if (r == -ETIMEDOUT)
         die(STATUS_TIMED_OUT, "the daemon at %s does not answer; it may yet carry the request out",
             conn->path);
@@ -269,12 +255,6 @@ const struct mqd_event *connection_ask(struct connection *conn, const char *op)
     connection_begin(conn, op);
     const struct mqd_event *reply = connection_call(conn);
     return connection_echo(conn, reply) ? NULL : reply;
-}
-
-bool connection_ask_record(struct connection *conn, const char *op, struct record *reply)
-{
-    const struct mqd_event *event = connection_ask(conn, op);
-    return event && record_parse(reply, event_line(event));
 }
 
 int64_t connection_send(struct connection *conn)
@@ -360,47 +340,4 @@ const struct mqd_event *connection_await(struct connection *conn, enum mqd_kind 
         mqd_begin(conn->mq, "sync");
         connection_call(conn);
     }
-}
-
-bool connection_ask_page(struct connection *conn, struct page *page)
-{
-    if (page->from < 0)
-        return false;
-    connection_begin(conn, page->op);
-    mqd_add_int(conn->mq, "limit", PAGE_ENTRIES);
-    if (page->from)
-        mqd_add_int(conn->mq, "from", page->from);
-    if (page->wants_bodies)
-        mqd_add_bool(conn->mq, "bodies", true);
-    page->reply = connection_call(conn);
-
-    const char *next = mqd_get_json(page->reply, "next", NULL);
-    page->from = next && strcmp(next, "null") != 0 ? mqd_get_int(page->reply, "next") : -1;
-    return true;
-}
-
-void request_figures(struct connection *conn)
-{
-    mqd_begin(conn->mq, "stats");
-    if (!conn->plain_stats)
-        mqd_add_bool(conn->mq, "groups", true);
-}
-
-const struct mqd_event *connection_figures(struct connection *conn)
-{
-    request_figures(conn);
-    const struct mqd_event *reply = connection_call_unless(conn, "bad_request");
-    if (reply)
-        return reply;
-    conn->plain_stats = true;
-    request_figures(conn);
-    return connection_call(conn);
-}
-
-void request_groups(struct mqd *mq, struct span looper)
-{
-    mqd_begin(mq, "dump");
-    mqd_add_text_n(mq, "looper", looper.data, looper.size);
-    mqd_add_int(mq, "limit", LIMIT_MAX);
-    mqd_add_int(mq, "msg", ID_MAX);
 }

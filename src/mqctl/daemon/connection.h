@@ -15,7 +15,6 @@ struct connection {
     const struct args *args;
     struct mqd *mq;
     char *path;
-    char *full_path; /* for commands, which may change directory */
     bool json;
     bool reconnects;
     bool silent;         /* the command shows losses of the connection in its own way */
@@ -32,7 +31,7 @@ int64_t now_ns(void);
 
 /* Returns the socket's path, for the caller to free; NULL if --user has no directory. */
 char *connection_socket(const struct args *args);
-/* @flags are mqd_open()'s. */
+/* @flags are mqd_open()'s. It also sets $MQD_SOCKET, for the commands that mqctl runs. */
 struct connection connection_open(const struct args *args, unsigned flags);
 void connection_close(struct connection *conn);
 /* Hangs up early. After that only connection_wait() and connection_close() may be called. */
@@ -52,18 +51,6 @@ const struct mqd_event *connection_call(struct connection *conn);
 const struct mqd_event *connection_call_unless(struct connection *conn, const char *excused);
 /* Begins and calls. With --json it prints the reply, and the result is NULL. */
 const struct mqd_event *connection_ask(struct connection *conn, const char *op);
-/* The same for a reply that has lists. With --json it returns false. */
-bool connection_ask_record(struct connection *conn, const char *op, struct record *reply);
-/* A listing that the daemon gives a page at a time. Set `op`, and leave `from` at 0. */
-struct page {
-    const char *op;
-    bool wants_bodies;
-    int64_t from; /* -1 after the last */
-    const struct mqd_event *reply;
-};
-
-/* Asks for the next page, or returns false if there is none. */
-bool connection_ask_page(struct connection *conn, struct page *page);
 /* Queues the request and returns its number; or 0 if the connection has been lost, which an event
  * will tell. */
 int64_t connection_send(struct connection *conn);
@@ -89,10 +76,3 @@ const struct mqd_event *connection_next(struct connection *conn);
 /* Waits for an event of @kind, `lifted` or `quit`. Returns NULL at the deadline, but only after the
  * daemon has had its turn, so that a timeout of 0 asks how things are now. */
 const struct mqd_event *connection_await(struct connection *conn, enum mqd_kind kind);
-
-/* Returns a reply to `stats`, with each looper's `groups` if the daemon can give them. */
-const struct mqd_event *connection_figures(struct connection *conn);
-/* Begins the request that connection_figures() has found to work. */
-void request_figures(struct connection *conn);
-/* Begins a request whose reply lists all the `groups` of @looper, and no message. */
-void request_groups(struct mqd *mq, struct span looper);

@@ -8,6 +8,16 @@ const char *event_text(const struct mqd_event *event, const char *name)
     return text ? text : "";
 }
 
+bool event_is(const struct mqd_event *event, const char *name, const char *text)
+{
+    return strcmp(event_text(event, name), text) == 0;
+}
+
+bool event_is_cut_off(const struct mqd_event *event)
+{
+    return event_is(event, "error", "disconnected");
+}
+
 struct span event_line(const struct mqd_event *event)
 {
     struct span line;

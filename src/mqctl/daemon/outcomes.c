@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <search.h>
-#include <stdio.h>
 
 #include "mqctl/daemon/event.h"
 #include "mqctl/print/output.h"
+#include "mqctl/text/words.h"
 
 struct awaited {
     int64_t msg;
@@ -58,32 +58,24 @@ void outcomes_expect(struct outcomes *outcomes, int64_t msg, uint64_t line)
     outcomes->waiting++;
 }
 
-static void report(const struct awaited *awaited, const char *outcome, const char *reason)
-{
-    char where[40] = "";
-
-    if (awaited->line)
-        snprintf(where, sizeof(where), "line %" PRIu64 ": ", awaited->line);
-    const char *verb = strcmp(outcome, "dead") == 0      ? "is "
-                       : strcmp(outcome, "expired") == 0 ? ""
-                                                         : "was ";
-    say("%smessage %" PRId64 " %s%s%s%s", where, awaited->msg, verb, outcome, *reason ? ": " : "",
-        reason);
-}
-
 static void judge(struct outcomes *outcomes, const struct awaited *awaited,
                   const struct mqd_event *done)
 {
-    const char *outcome = event_text(done, "outcome");
+    const char *outcome = event_text(done, "outcome"), *reason = event_text(done, "reason");
 
     outcomes->waiting--;
     if (strcmp(outcome, "acked") == 0 || strcmp(outcome, "delivered") == 0 ||
         strcmp(outcome, "retained") == 0) {
         outcomes->succeeded++;
-    } else {
-        outcomes->failed++;
-        report(awaited, outcome, event_text(done, "reason"));
+        return;
     }
+    const char *verb = strcmp(outcome, "dead") == 0      ? "is "
+                       : strcmp(outcome, "expired") == 0 ? ""
+                                                         : "was ";
+    outcomes->failed++;
+    say("%smessage %" PRId64 " %s%s%s%s",
+        awaited->line ? words("line %" PRIu64 ": ", awaited->line).text : "", awaited->msg, verb,
+        outcome, *reason ? ": " : "", reason);
 }
 
 void outcomes_finish(struct outcomes *outcomes, const struct mqd_event *done, bool print)

@@ -8,10 +8,8 @@
 
 #include "base/list.h"
 #include "base/utf8.h"
-#include "mqctl/run/job.h"
 #include "mqctl/run/signals.h"
 #include "mqctl/text/body.h"
-#include "proto/encode.h"
 
 /* A refused touch is the only sign of a lost lease, so touch more often than renewal needs. */
 #define TOUCH_NS NS_PER_SEC
@@ -20,8 +18,7 @@
 /* However short the lease, a worker that is merely slow does not lose its jobs to their guards. */
 #define SILENCE_MIN_NS (2 * NS_PER_SEC)
 
-/* A lease waits for a free place, runs its job, and lasts until the daemon answers its ack or nack.
- */
+/* A lease waits for a free place, runs its job, and lasts until its ack or nack is answered. */
 struct lease {
     struct list link;
     int64_t id; /* 0 once it is lost */
@@ -85,7 +82,7 @@ static void send_report(struct worker *worker, struct lease *lease, bool succeed
     lease->report = connection_send(worker->conn);
     lease->reported = true;
     lease->succeeded = succeeded;
-    buffer_deinit(&lease->job.output);
+    buffer_deinit(&lease->job.output.kept);
 }
 
 static void release(struct worker *worker, struct lease *lease)
@@ -133,12 +130,13 @@ static void acknowledge(struct worker *worker, struct lease *lease)
     struct body_problem problem;
 
     if (worker->plan->replies &&
-        !body_encode(&result, body_trim(must_span(&lease->job.output)), BODY_GUESS, &problem)) {
+        !body_encode(&result, body_trim(must_span(&lease->job.output.kept)), BODY_GUESS,
+                     &problem)) {
         fail(worker, lease, "the output is ", problem.text);
         return;
     }
-    if (lease->job.overflowed ||
-        mqd_unsent(worker->conn->mq) + buffer_size(&result) > JOB_OUTPUT_MAX) {
+    if (lease->job.output.overflowed ||
+        mqd_unsent(worker->conn->mq) + buffer_size(&result) > TAP_OUTPUT_MAX) {
         fail(worker, lease, "the output is ", "too large for a result");
         return;
     }
@@ -173,59 +171,25 @@ static void stop(struct worker *worker, int status)
     mqd_unsubscribe(worker->conn->mq, worker->subscription);
 }
 
-/* Returns the job's variables, followed by the task's @own, for the caller to free. The numbers
- * last until the next call. */
-static const char **make_environment(const struct worker *worker, const struct record *message,
-                                     const char *const *own)
+static void set_variables(struct child_plan *command, const struct record *message)
 {
-    static const char *const texts[][2] = { { "MQD_TO", "to" },
-                                            { "MQD_TAG", "tag" },
-                                            { "MQD_KEY", "key" } };
     static const char *const numbers[][2] = {
         { "MQD_MSG", "msg" },   { "MQD_ATTEMPT", "attempt" }, { "MQD_WHAT", "what" },
         { "MQD_WHEN", "when" }, { "MQD_MISSED", "missed" },
     };
-    static char digits[ARRAY_LEN(numbers)][FORMAT_INT_MAX];
-    size_t count = 0;
 
-    while (own && own[count])
-        count++;
-    const char **pairs =
-        must(calloc(2 * (ARRAY_LEN(texts) + ARRAY_LEN(numbers) + 1) + count + 1, sizeof(*pairs)));
-    const char **at = pairs;
-
-    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
-        *at++ = texts[i][0];
-        *at++ = record_text(message, texts[i][1]);
-    }
-    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-        *format_int(digits[i], record_int(message, numbers[i][1])) = '\0';
-        *at++ = numbers[i][0];
-        *at++ = digits[i];
-    }
-    *at++ = "MQD_SOCKET";
-    *at++ = worker->conn->full_path;
-    for (size_t i = 0; i < count; i++)
-        *at++ = own[i];
-    return pairs;
+    child_set_variable(command, "MQD_TO", record_text(message, "to"));
+    child_set_variable(command, "MQD_TAG", record_text(message, "tag"));
+    child_set_variable(command, "MQD_KEY", record_text(message, "key"));
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        child_set_variable(command, numbers[i][0],
+                           words("%" PRId64, record_int(message, numbers[i][1])).text);
 }
 
-static void start_task(struct worker *worker, struct lease *lease, const struct record *message,
-                       const struct worker_task *task)
+static void start_job(struct worker *worker, struct lease *lease, const struct job_plan *job)
 {
     const struct worker_plan *plan = worker->plan;
-    CLEANUP(freep) const char **environment = make_environment(worker, message, task->environment);
-    const struct job_plan job_plan = {
-        .argv = task->program,
-        .environment = environment,
-        .directory = task->directory,
-        .input = task->input,
-        .taps_errors = plan->keeps_stderr,
-        .collects_output = plan->replies,
-        .deadline_ns = ns_add(now_ns(), plan->job_timeout_ns),
-        .patience = { 2 * touch_interval_ns(worker), MAX(plan->lease_ns, SILENCE_MIN_NS) },
-    };
-    int r = job_start(&lease->job, &job_plan);
+    int r = job_start(&lease->job, job);
 
     if (r == 0) {
         worker->running++;
@@ -251,14 +215,23 @@ static void start(struct worker *worker, struct lease *lease)
     buffer_append(&input, SPAN("\n"));
     must_span(&scratch);
 
-    struct worker_task task = { plan->program, .input = must_span(&input) };
-    const char *refusal = plan->choose ? plan->choose(plan->context, &message, &task) : NULL;
+    struct job_plan job = {
+        .command.argv = plan->program,
+        .input = must_span(&input),
+        .taps_output = plan->replies,
+        .taps_errors = plan->keeps_stderr,
+        .deadline_ns = ns_add(now_ns(), plan->job_timeout_ns),
+        .patience = { 2 * touch_interval_ns(worker), MAX(plan->lease_ns, SILENCE_MIN_NS) },
+    };
+    set_variables(&job.command, &message);
+    const char *refusal = plan->choose ? plan->choose(plan->context, &message, &job) : NULL;
 
     lease->hopeless = refusal;
     if (refusal)
         fail(worker, lease, "", refusal);
     else
-        start_task(worker, lease, &message, &task);
+        start_job(worker, lease, &job);
+    buffer_deinit(&job.command.variables);
     buffer_deinit(&lease->message);
 }
 
@@ -380,21 +353,20 @@ static void on_signal(struct worker *worker, int number)
 static void on_reply(struct worker *worker, const struct mqd_event *reply)
 {
     int64_t request = mqd_event_request(reply);
-    const char *error = event_text(reply, "error");
-    bool gone = strcmp(error, "not_found") == 0 || strcmp(error, "disconnected") == 0;
+    bool refused = !mqd_get_bool(reply, "ok");
 
     LIST_FOR_EACH_SAFE(lease, &worker->leases, struct lease, link) {
         if (!request || (request != lease->touch && request != lease->report))
             continue;
-        if (gone) {
+        if (event_is(reply, "error", "not_found") || event_is_cut_off(reply)) {
             lose(lease, event_text(reply, "detail"));
         } else if (request == lease->touch) {
             lease->touch = 0;
             guard_order(&lease->job.guard, GUARD_RESUME);
-        } else if (*error && lease->succeeded) {
+        } else if (refused && lease->succeeded) {
             fail(worker, lease, "the result was refused: ", event_text(reply, "detail"));
-        } else if (*error && lease->reason && buffer_size(&lease->job.errors.end)) {
-            buffer_deinit(&lease->job.errors.end); /* it may be too long for `max_line` */
+        } else if (refused && lease->reason && buffer_size(&lease->job.errors.kept)) {
+            buffer_deinit(&lease->job.errors.kept); /* it may be too long for `max_line` */
             send_failure(worker, lease);
         } else {
             lease_free(lease);
@@ -472,16 +444,16 @@ static void wait_turn(struct worker *worker, struct pollfd *fds)
     LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
         job_enforce(&lease->job, now);
         until_ns = MIN(until_ns, MIN(lease->job.deadline_ns, worker->touch_ns));
-        if (lease->job.output_fd >= 0)
-            fds[count++] = (struct pollfd){ lease->job.output_fd, POLLIN, 0 };
+        if (lease->job.output.fd >= 0)
+            fds[count++] = (struct pollfd){ lease->job.output.fd, POLLIN, 0 };
         if (lease->job.errors.fd >= 0 && taps)
             fds[count++] = (struct pollfd){ lease->job.errors.fd, POLLIN, 0 };
     }
     connection_wait(worker->conn, fds, count, until_ns);
     count = CONNECTION_FDS;
     LIST_FOR_EACH(lease, &worker->leases, struct lease, link) {
-        if (lease->job.output_fd >= 0 && fds[count++].revents)
-            job_read(&lease->job);
+        if (lease->job.output.fd >= 0 && fds[count++].revents)
+            tap_read(&lease->job.output);
         if (lease->job.errors.fd >= 0 && taps && fds[count++].revents)
             tap_read(&lease->job.errors);
     }
@@ -505,7 +477,7 @@ int worker_run(struct connection *conn, const struct worker_plan *plan)
         (const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0 });
     output_never_block();
     output_on_close(on_closed_output);
-    worker.subscription = plan->join(conn);
+    worker.subscription = plan->join(plan->context);
     mqd_set_timeout(conn->mq, CONNECTION_GRACE_MS);
     while (!list_is_empty(&worker.leases) || (worker.remaining && !worker.stopping)) {
         wait_turn(&worker, fds);

@@ -66,7 +66,6 @@ int wrapper_run(const struct wrapper *wrapper)
         signals_catch((const int[]){ SIGUSR1, SIGUSR2, 0 });
     pid_t pid = child_start(&(struct child_plan){
         .argv = program,
-        .environment = (const char *[]){ "MQD_SOCKET", conn->full_path, NULL },
         .prepare = wrapper->is_service ? end_with_parent : NULL,
         .context = &(pid_t){ getpid() },
     });

@@ -7,15 +7,9 @@
 
 void board_deinit(struct board *board)
 {
-    for (size_t i = 0; i < board->count; i++)
-        free(board->rows[i].name);
+    pile_deinit(&board->loopers);
     free(board->rows);
     buffer_deinit(&board->unstaffed);
-}
-
-static int compare_rows(const void *a, const void *b)
-{
-    return strcmp(((const struct board_row *)a)->name, ((const struct board_row *)b)->name);
 }
 
 /* A total that has fallen belongs to a new looper of the same name. */
@@ -54,21 +48,6 @@ static void update_row(struct board_row *row, const struct record *status, int64
     row->samples = MIN(row->samples + 1, BOARD_HISTORY);
 }
 
-/* Returns the row of that name as it was, or a fresh one; the name is the caller's. */
-static struct board_row carry_over(const struct board *board, const char *name)
-{
-    struct board_row row = { .name = must(strdup(name)) };
-    const struct board_row *old =
-        board->count ? bsearch(&row, board->rows, board->count, sizeof(row), compare_rows) : NULL;
-
-    if (old) {
-        char *own = row.name;
-        row = *old;
-        row.name = own;
-    }
-    return row;
-}
-
 static void note_unstaffed(struct board *board, const struct record *status)
 {
     CLEANUP(buffer_deinit) struct buffer groups = { 0 };
@@ -83,27 +62,28 @@ void board_update(struct board *board, const struct record *stats, int64_t now_n
 {
     double seconds = board->sampled_ns ? (double)(now_ns - board->sampled_ns) / NS_PER_SEC : 0;
     struct board next = {
+        .loopers = pile_of(record_list(stats, "loopers"), "looper"),
         .uptime_ms = record_int(stats, "uptime"),
         .clients = record_int(stats, "clients"),
         .rss = record_int(stats, "rss"),
         .sampled_ns = now_ns,
     };
     struct record status;
-    size_t room = 0;
 
     snprintf(next.version, sizeof(next.version), "%s", record_text(stats, "version"));
-    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &status);) {
-        if (next.count == room)
-            next.rows = must(reallocarray(next.rows, room = 2 * room + 16, sizeof(*next.rows)));
-        struct board_row *row = &next.rows[next.count++];
-        *row = carry_over(board, record_text(&status, "looper"));
+    next.rows = must(calloc(next.loopers.count + 1, sizeof(*next.rows)));
+    for (size_t n = 0; pile_read(&next.loopers, n, &status); n++) {
+        const size_t old = pile_find(&board->loopers, next.loopers.items[n].name);
+        struct board_row *row = &next.rows[n];
+
+        if (old < board->loopers.count)
+            *row = board->rows[old];
+        row->name = next.loopers.items[n].name;
         update_row(row, &status, record_int(stats, "now"), seconds);
         note_unstaffed(&next, &status);
         for (size_t i = 0; i < FIGURE_END; i++)
             next.totals[i] += row->figures[i];
     }
-    if (next.count)
-        qsort(next.rows, next.count, sizeof(*next.rows), compare_rows);
     board_deinit(board);
     *board = next;
 }

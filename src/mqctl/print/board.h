@@ -1,7 +1,7 @@
 /* What `top` knows: each looper's latest figures, and its recent rates and backlog. */
 #pragma once
 #include "mqctl/print/output.h"
-#include "mqctl/text/record.h"
+#include "mqctl/print/pile.h"
 
 #define BOARD_HISTORY 64
 
@@ -18,7 +18,7 @@ enum figure {
 };
 
 struct board_row {
-    char *name;
+    const char *name;
     const char *state;
     enum style style;
     int64_t posted, delivered;
@@ -30,8 +30,8 @@ struct board_row {
 
 /* All zeroes is an empty board. */
 struct board {
-    struct board_row *rows; /* by name */
-    size_t count;
+    struct pile loopers;    /* the latest status of each, by name */
+    struct board_row *rows; /* one for each of those */
     double totals[FIGURE_END];
     struct buffer unstaffed; /* names the groups that have no worker */
     char version[32];

@@ -1,20 +1,10 @@
 #include "mqctl/print/closeup.h"
 
 #include "mqctl/print/describe.h"
+#include "mqctl/print/pile.h"
 #include "mqctl/text/body.h"
 
 #define FAILURES_SHOWN 20
-
-struct failure {
-    int64_t order; /* the larger, the later */
-    struct span json;
-};
-
-/* The latest so far, latest first. The extra place is for the one that drops out. */
-struct failures {
-    struct failure latest[FAILURES_SHOWN + 1];
-    size_t count;
-};
 
 void closeup_deinit(struct closeup *closeup)
 {
@@ -46,9 +36,7 @@ static void add_schedule(struct table *table, const struct record *message, int6
     else
         table_styled(table, STYLE_PLAIN, "every %s",
                      words_duration(record_int(message, "every")).text);
-    table_text(table, record_has(message, "when")
-                          ? words_relative(record_int(message, "when"), now_ms).text
-                          : "-");
+    table_text(table, describe_time(message, "when", now_ms).text);
     table_text(table, record_text(message, "state"));
 }
 
@@ -57,32 +45,27 @@ static struct table describe_schedules(const struct record *dump)
 {
     static const char *const lists[] = { "copies", "queue" };
     struct table table = { .headings = "SCHEDULE|KEY|RULE|DUE|STATE" };
-    struct record item;
 
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        for (struct json_reader list = record_list(dump, lists[i]); record_next(&list, &item);)
-            if (record_has(&item, "cron") || record_has(&item, "every"))
-                add_schedule(&table, &item, record_int(dump, "now"));
+        RECORD_FOR_EACH(item, record_list(dump, lists[i]))
+            if (describe_is_repeat(item))
+                add_schedule(&table, item, record_int(dump, "now"));
     return table;
 }
 
-/* The daemon gives no time for a failure that is to be retried. Those go first, by their ids. */
-static void collect_failures(struct failures *failures, struct json_reader copies, bool dead)
+/* The latest first. The daemon gives no time for a failure that is to be retried, so those go
+ * before the dead, by their ids. */
+static struct pile collect_failures(const struct record *dump, const struct record *dead)
 {
-    struct record copy;
+    struct pile failures = { 0 };
 
-    while (record_next(&copies, &copy)) {
-        const int64_t order =
-            dead ? record_int(&copy, "died_at") : INT64_MAX / 2 + record_int(&copy, "msg");
-        size_t at = failures->count;
-
-        if (!dead && !record_has(&copy, "reason"))
-            continue;
-        for (; at && failures->latest[at - 1].order <= order; at--)
-            failures->latest[at] = failures->latest[at - 1];
-        failures->latest[at] = (struct failure){ order, copy.json };
-        failures->count = MIN(failures->count + 1, FAILURES_SHOWN);
-    }
+    RECORD_FOR_EACH(copy, record_list(dump, "copies"))
+        if (record_has(copy, "reason"))
+            pile_add(&failures, copy, "", INT64_MIN, -record_int(copy, "msg"));
+    RECORD_FOR_EACH(copy, record_list(dead, "messages"))
+        pile_add(&failures, copy, "", -record_int(copy, "died_at"), -(int64_t)failures.count);
+    pile_sort(&failures);
+    return failures;
 }
 
 static struct span last_line(const char *text)
@@ -96,20 +79,14 @@ static struct span last_line(const char *text)
 static struct table describe_failures(const struct record *dump, const struct record *dead)
 {
     struct table table = { .headings = ">FAILED|TO|>TRIES|STATE|REASON|LAST WORDS" };
-    struct failures failures = { .count = 0 };
+    PILE failures = collect_failures(dump, dead);
     struct record copy;
 
-    collect_failures(&failures, record_list(dump, "copies"), false);
-    collect_failures(&failures, record_list(dead, "messages"), true);
-    for (size_t i = 0; i < failures.count; i++) {
-        record_parse(&copy, failures.latest[i].json);
-        table_number(&table, record_int(&copy, "msg"));
-        table_text(&table, record_text(&copy, "to"));
-        table_number(&table, record_int(&copy, "attempts"));
+    for (size_t i = 0; i < FAILURES_SHOWN && pile_read(&failures, i, &copy); i++) {
+        TABLE_FIELDS(&table, &copy, "msg", "to", "attempts");
         if (record_has(&copy, "died_at"))
-            table_styled(
-                &table, STYLE_BAD, "died %s",
-                words_relative(record_int(&copy, "died_at"), record_int(dump, "now")).text);
+            table_styled(&table, STYLE_BAD, "died %s",
+                         describe_time(&copy, "died_at", record_int(dump, "now")).text);
         else
             table_text(&table, record_has(&copy, "state") ? record_text(&copy, "state") : "dead");
         table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));

@@ -12,11 +12,9 @@
 
 static bool has_stranded_jobs(const struct record *status)
 {
-    struct record group;
-
-    for (struct json_reader list = record_list(status, "groups"); record_next(&list, &group);)
-        if (!record_int(&group, "members") &&
-            (record_int(&group, "ready") || record_int(&group, "backing_off")))
+    RECORD_FOR_EACH(group, record_list(status, "groups"))
+        if (!record_int(group, "members") &&
+            (record_int(group, "ready") || record_int(group, "backing_off")))
             return true;
     return false;
 }
@@ -43,6 +41,35 @@ int64_t describe_age_ms(const struct record *figures, int64_t now_ms)
     return record_has(figures, "oldest") ? MAX(now_ms - record_int(figures, "oldest"), 0) : -1;
 }
 
+struct words describe_time(const struct record *record, const char *name, int64_t now_ms)
+{
+    return record_has(record, name) ? words_relative(record_int(record, name), now_ms) : words("-");
+}
+
+struct words describe_owner(const struct record *thing)
+{
+    const int64_t pid = record_int(thing, "pid");
+    const struct words user = words_user(record_int(thing, "uid"));
+
+    if (pid <= 0)
+        return user;
+    /* What is detached outlives its process, whose number may now be another's. */
+    if (record_flag(thing, "detach"))
+        return words("pid %" PRId64 " of %s", pid, user.text);
+    return words("%s of %s", words_process(pid).text, user.text);
+}
+
+bool describe_is_repeat(const struct record *message)
+{
+    return record_has(message, "cron") || record_has(message, "every");
+}
+
+bool describe_is_failure(const struct record *trace)
+{
+    return record_is(trace, "kind", "dead") ||
+           (record_is(trace, "kind", "nack") && !record_flag(trace, "release"));
+}
+
 void phrase_add(struct buffer *phrase, const char *format, ...)
 {
     va_list arguments;
@@ -53,7 +80,9 @@ void phrase_add(struct buffer *phrase, const char *format, ...)
     buffer_printf(phrase, "%s%s", buffer_size(phrase) ? ", " : "", text);
 }
 
-void phrase_add_row(struct buffer *phrase, const struct field *row, const struct record *record)
+/* Adds the field of @row, unless it is absent or the default: `rate 10/1s`, `exclusive`. */
+static void phrase_add_row(struct buffer *phrase, const struct field *row,
+                           const struct record *record)
 {
     const struct json_value *value = record_value(record, row->name);
     const int64_t number = record_int(record, row->name);
@@ -100,25 +129,21 @@ void phrase_add_traits(struct buffer *phrase, const struct record *message)
 
 void phrase_add_unstaffed(struct buffer *phrase, const struct record *status)
 {
-    struct record group;
-
-    for (struct json_reader list = record_list(status, "groups"); record_next(&list, &group);)
-        if (!record_int(&group, "members"))
-            phrase_add(phrase, "%s", record_text(&group, "group"));
+    RECORD_FOR_EACH(group, record_list(status, "groups"))
+        if (!record_int(group, "members"))
+            phrase_add(phrase, "%s", record_text(group, "group"));
 }
 
-void phrase_add_owner(struct buffer *phrase, const struct record *thing)
+void table_fields(struct table *table, const struct record *record, const char **names)
 {
-    int64_t pid = record_int(thing, "pid");
-    struct words user = words_user(record_int(thing, "uid"));
+    for (; *names; names++) {
+        const struct json_value *value = record_value(record, *names);
 
-    /* What is detached outlives its process, whose number may now be another's. */
-    if (pid <= 0)
-        phrase_add(phrase, "%s", user.text);
-    else if (record_flag(thing, "detach"))
-        phrase_add(phrase, "pid %" PRId64 " of %s", pid, user.text);
-    else
-        phrase_add(phrase, "%s of %s", words_process(pid).text, user.text);
+        if (value && value->type == JSON_STRING)
+            table_text(table, record_text(record, *names));
+        else
+            table_number(table, record_int(record, *names));
+    }
 }
 
 void table_phrase(struct table *table, enum style style, struct buffer *phrase)
@@ -135,14 +160,6 @@ void table_traits(struct table *table, const struct record *message)
     table_phrase(table, STYLE_PLAIN, &phrase);
 }
 
-void table_owner(struct table *table, const struct record *thing)
-{
-    struct buffer phrase = { 0 };
-
-    phrase_add_owner(&phrase, thing);
-    table_phrase(table, STYLE_PLAIN, &phrase);
-}
-
 void table_age(struct table *table, const struct record *figures, int64_t now_ms)
 {
     const int64_t age_ms = describe_age_ms(figures, now_ms);
@@ -155,11 +172,11 @@ void table_body(struct table *table, const struct record *message)
 {
     CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
     struct span text = body_text(record_value(message, "body"), &scratch);
-    struct buffer shown = { 0 };
     bool cut = output_is_terminal() && text.size > BODY_SHOWN;
 
     if (cut)
         text.size = utf8_valid_size((struct span){ text.data, BODY_SHOWN });
+    struct buffer shown = { 0 };
     buffer_append(&shown, text);
     buffer_append(&shown, cut ? SPAN("...") : SPAN(""));
     table_phrase(table, STYLE_PLAIN, &shown);
@@ -177,35 +194,29 @@ void print_detail(const struct record *failure)
 
 void print_details(struct json_reader copies)
 {
-    struct record copy;
-
-    while (record_next(&copies, &copy)) {
-        if (body_trim(span_of(record_text(&copy, "detail"))).size == 0)
+    RECORD_FOR_EACH(copy, copies) {
+        if (body_trim(span_of(record_text(copy, "detail"))).size == 0)
             continue;
         putchar('\n');
         output_sentence(STYLE_BOLD, "Message %" PRId64 " failed in the group '%s' with:",
-                        record_int(&copy, "msg"), record_text(&copy, "group"));
-        print_detail(&copy);
+                        record_int(copy, "msg"), record_text(copy, "group"));
+        print_detail(copy);
     }
 }
 
 struct table describe_dead(struct json_reader copies, int64_t now_ms)
 {
     struct table table = { .headings = ">MSG|TO|GROUP|DUE|DIED|>ATTEMPTS|REASON|POSTED WITH|BODY" };
-    struct record copy;
 
-    while (record_next(&copies, &copy)) {
-        table_number(&table, record_int(&copy, "msg"));
-        table_text(&table, record_text(&copy, "to"));
-        table_text(&table, record_text(&copy, "group"));
-        table_text(&table, words_relative(record_int(&copy, "when"), now_ms).text);
-        table_text(&table, record_has(&copy, "died_at")
-                               ? words_relative(record_int(&copy, "died_at"), now_ms).text
-                               : "");
-        table_number(&table, record_int(&copy, "attempts"));
-        table_span(&table, STYLE_BAD, span_of(record_text(&copy, "reason")));
-        table_traits(&table, &copy);
-        table_body(&table, &copy);
+    RECORD_FOR_EACH(copy, copies) {
+        TABLE_FIELDS(&table, copy, "msg", "to", "group");
+        table_text(&table, describe_time(copy, "when", now_ms).text);
+        table_text(&table,
+                   record_has(copy, "died_at") ? describe_time(copy, "died_at", now_ms).text : "");
+        table_number(&table, record_int(copy, "attempts"));
+        table_span(&table, STYLE_BAD, span_of(record_text(copy, "reason")));
+        table_traits(&table, copy);
+        table_body(&table, copy);
     }
     return table;
 }
@@ -213,11 +224,10 @@ struct table describe_dead(struct json_reader copies, int64_t now_ms)
 static void add_attempts(struct table *table, const struct record *group)
 {
     const int64_t backoff_ms = record_int(group, "backoff");
-    char attempts[24] = "any number";
+    const int64_t most = record_int(group, "max_attempts");
 
-    if (record_int(group, "max_attempts"))
-        snprintf(attempts, sizeof(attempts), "%" PRId64, record_int(group, "max_attempts"));
-    table_styled(table, STYLE_PLAIN, "%s, %s to %s apart", attempts,
+    table_styled(table, STYLE_PLAIN, "%s, %s to %s apart",
+                 most ? words("%" PRId64, most).text : "any number",
                  words_duration(backoff_ms).text,
                  words_duration(MAX(backoff_ms, record_int(group, "max_backoff"))).text);
 }
@@ -227,13 +237,9 @@ static void add_other_settings(struct table *table, const struct record *group)
     static const char shown_elsewhere[] = " max_attempts backoff max_backoff per ";
     struct buffer phrase = { 0 };
 
-    for (unsigned i = 0; i < group_fields.count; i++) {
-        char name[64];
-
-        snprintf(name, sizeof(name), " %s ", group_fields.rows[i].name);
-        if (!strstr(shown_elsewhere, name))
+    for (unsigned i = 0; i < group_fields.count; i++)
+        if (!strstr(shown_elsewhere, words(" %s ", group_fields.rows[i].name).text))
             phrase_add_row(&phrase, &group_fields.rows[i], group);
-    }
     table_phrase(table, STYLE_PLAIN, &phrase);
 }
 
@@ -241,20 +247,15 @@ struct table describe_groups(struct json_reader groups, int64_t now_ms)
 {
     struct table table = { .headings = "GROUP|PATTERN|>WORKERS|>READY|>BACKOFF|>LEASED|>DEAD|"
                                        "ATTEMPTS|ORIGIN|>AGE|>ACKED|>FAILED|SETTINGS" };
-    static const char *const counts[] = { "members", "ready", "backing_off", "leased", "dead" };
-    struct record group;
 
-    while (record_next(&groups, &group)) {
-        table_text(&table, record_text(&group, "group"));
-        table_text(&table, record_text(&group, "to"));
-        for (size_t i = 0; i < ARRAY_LEN(counts); i++)
-            table_number(&table, record_int(&group, counts[i]));
-        add_attempts(&table, &group);
-        table_text(&table, record_flag(&group, "configured") ? "configured" : "");
-        table_age(&table, &group, now_ms);
-        table_number(&table, record_int(&group, "acked"));
-        table_number(&table, record_int(&group, "failed"));
-        add_other_settings(&table, &group);
+    RECORD_FOR_EACH(group, groups) {
+        TABLE_FIELDS(&table, group, "group", "to", "members", "ready", "backing_off", "leased",
+                     "dead");
+        add_attempts(&table, group);
+        table_text(&table, record_flag(group, "configured") ? "configured" : "");
+        table_age(&table, group, now_ms);
+        TABLE_FIELDS(&table, group, "acked", "failed");
+        add_other_settings(&table, group);
     }
     return table;
 }

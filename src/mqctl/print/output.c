@@ -190,6 +190,16 @@ char *must_format(const char *format, va_list arguments)
     return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
+char *must_printf(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *text = must_format(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
 void output_sentence(enum style style, const char *format, ...)
 {
     va_list arguments;

@@ -47,9 +47,10 @@ void output_flush(void);
 void output_on_close(void (*handler)(void));
 
 /* From now on a reader that does not read holds nothing up, and what it has not taken waits in
- * memory. Standard error drops lines past a limit, and says how many. At the program's end it gets
- * two more seconds, and standard output as long as it takes, or after output_hurry() the same. */
+ * memory. Standard error drops lines past a limit, and says how many. The program's end waits two
+ * seconds for standard error, and for standard output as long as it takes. */
 void output_never_block(void);
+/* Has the program's end wait only two seconds for either. */
 void output_hurry(void);
 /* Whether so much waits for standard output that the caller should take on no more work. */
 bool output_is_backed_up(void);
@@ -77,4 +78,5 @@ noreturn void die_of_signal(int signal);
 void *must(void *allocation);
 struct span must_span(const struct buffer *buffer);
 /* Likewise; the caller frees the text. */
+char *must_printf(const char *format, ...) PRINTF(1, 2);
 char *must_format(const char *format, va_list arguments) PRINTF(1, 0);

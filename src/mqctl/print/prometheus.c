@@ -114,16 +114,13 @@ static void print_series(const struct metric *metric, const struct record *stats
 
 static void print_by_looper(const struct metric *metric, const struct record *stats, bool by_group)
 {
-    struct record looper, group;
-
     print_header(metric->name, metric->help);
-    for (struct json_reader list = record_list(stats, "loopers"); record_next(&list, &looper);) {
-        struct json_reader groups = record_list(&looper, "groups");
-
+    RECORD_FOR_EACH(looper, record_list(stats, "loopers")) {
         if (!by_group)
-            print_series(metric, stats, &looper, NULL);
-        while (by_group && record_next(&groups, &group))
-            print_series(metric, stats, &looper, &group);
+            print_series(metric, stats, looper, NULL);
+        else
+            RECORD_FOR_EACH(group, record_list(looper, "groups"))
+                print_series(metric, stats, looper, group);
     }
 }
 

@@ -123,7 +123,7 @@ static struct layout lay_out(const struct board *board)
 {
     struct layout layout = { .name_width = NAME_WIDTH_MIN };
 
-    for (size_t i = 0; i < board->count; i++)
+    for (size_t i = 0; i < board->loopers.count; i++)
         layout.name_width =
             MAX(layout.name_width, MIN((int)escape_width(span_of(board->rows[i].name)), COLS / 5));
     int left = COLS - 1 - layout.name_width - STATE_WIDTH;
@@ -201,7 +201,7 @@ static void draw_summary(const struct screen *screen, const struct board *board)
         put("%s", screen->trouble);
     else
         put("%s: %s in and %s out a second, %s in the backlog",
-            words_count((int64_t)board->count, "looper", "loopers").text,
+            words_count((int64_t)board->loopers.count, "looper", "loopers").text,
             words_compact(totals[FIGURE_POST_RATE]).text,
             words_compact(totals[FIGURE_DELIVERY_RATE]).text,
             words_compact(totals[FIGURE_BACKLOG]).text);
@@ -247,13 +247,14 @@ static bool begin_footer(void)
 
 static void draw_loopers(struct screen *screen, const struct board *board)
 {
-    CLEANUP(freep) struct board_row **sorted = must(calloc(board->count + 1, sizeof(*sorted)));
+    CLEANUP(freep)
+    struct board_row **sorted = must(calloc(board->loopers.count + 1, sizeof(*sorted)));
     struct layout layout = lay_out(board);
-    int count = (int)board->count, shown = MIN(count, rows_on_screen());
+    int count = (int)board->loopers.count, shown = MIN(count, rows_on_screen());
 
     for (int i = 0; i < count; i++)
         sorted[i] = &board->rows[i];
-    qsort_r(sorted, board->count, sizeof(*sorted), compare_rows, &screen->order);
+    qsort_r(sorted, board->loopers.count, sizeof(*sorted), compare_rows, &screen->order);
     screen->cursor = MAX(MIN(screen->cursor, count - 1), 0);
     screen->first_row = MIN(MAX(screen->first_row, screen->cursor - shown + 1), screen->cursor);
     screen->first_row = MIN(screen->first_row, count - shown);

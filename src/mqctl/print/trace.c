@@ -8,8 +8,7 @@
 
 static enum style style_of(const struct record *trace)
 {
-    if (record_is(trace, "kind", "dead") ||
-        (record_is(trace, "kind", "nack") && !record_flag(trace, "release")))
+    if (describe_is_failure(trace))
         return STYLE_BAD;
     if (record_is(trace, "kind", "deliver") || record_is(trace, "kind", "ack"))
         return STYLE_GOOD;

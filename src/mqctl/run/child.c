@@ -24,6 +24,11 @@ void child_widen_own_limit(void)
                   &(struct rlimit){ original_limit.rlim_max, original_limit.rlim_max });
 }
 
+void child_set_variable(struct child_plan *plan, const char *name, const char *value)
+{
+    buffer_printf(&plan->variables, "%s=%s%c", name, value, '\0');
+}
+
 static int check_file(const char *path)
 {
     struct stat st;
@@ -62,9 +67,8 @@ static void become(const struct child_plan *plan, const sigset_t *mask)
         (plan->errors && dup2(plan->errors, STDERR_FILENO) < 0) ||
         (plan->directory && chdir(plan->directory) < 0))
         return;
-    /* Only here: setenv() never frees a value, so a long-lived parent would grow. */
-    for (const char *const *pair = plan->environment; *pair; pair += 2)
-        if (setenv(pair[0], pair[1], 1) < 0)
+    for (struct span rest = buffer_span(&plan->variables); rest.size;)
+        if (putenv((char *)span_split(&rest, '\0').data) != 0)
             return;
     if (original_limit.rlim_max)
         setrlimit(RLIMIT_NOFILE, &original_limit);
@@ -79,6 +83,7 @@ pid_t child_start(const struct child_plan *plan)
     sigset_t all, mask;
     int report[2], error = 0;
 
+    must_span(&plan->variables);
     output_flush();
     if (pipe2(report, O_CLOEXEC) < 0)
         return -errno;
@@ -117,14 +122,9 @@ void child_report(const char *name, int error)
 
 struct words child_describe(int wait_status)
 {
-    struct words out;
-    const char *name = WIFSIGNALED(wait_status) ? sigabbrev_np(WTERMSIG(wait_status)) : NULL;
-
     if (WIFEXITED(wait_status))
-        snprintf(out.text, sizeof(out.text), "exit status %d", WEXITSTATUS(wait_status));
-    else if (name)
-        snprintf(out.text, sizeof(out.text), "killed by SIG%s", name);
-    else
-        snprintf(out.text, sizeof(out.text), "killed by signal %d", WTERMSIG(wait_status));
-    return out;
+        return words("exit status %d", WEXITSTATUS(wait_status));
+    const char *name = sigabbrev_np(WTERMSIG(wait_status));
+    return name ? words("killed by SIG%s", name)
+                : words("killed by signal %d", WTERMSIG(wait_status));
 }

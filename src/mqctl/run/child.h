@@ -2,18 +2,21 @@
 #pragma once
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "mqctl/text/words.h"
 
 struct child_plan {
     char *const *argv;
-    const char *const *environment; /* name, value, name, value, NULL: added to ours */
-    int input, output, errors;      /* descriptors for it, or 0 to share ours */
-    const char *directory;          /* or NULL for ours */
-    /* If set, runs first in the new process, with all signals blocked. Returns 0, or -1 and errno.
-     */
+    struct buffer variables;   /* added to our environment: each is NAME=value and a NUL */
+    int input, output, errors; /* descriptors for it, or 0 to share ours */
+    const char *directory;     /* or NULL for ours */
+    /* If set, runs first in the child, with all signals blocked. Returns 0, or -1 and errno. */
     int (*prepare)(void *context);
     void *context;
 };
+
+/* The caller frees @plan's `variables` afterwards. Of two with one name, the later counts. */
+void child_set_variable(struct child_plan *plan, const char *name, const char *value);
 
 /* Returns 0 if @name can be found and executed, or else the negative errno that starting would. */
 int child_check(const char *name);

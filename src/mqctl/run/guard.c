@@ -146,8 +146,7 @@ static int follow_orders(struct guard_patience patience)
     return 0;
 }
 
-/* It gives up on leftovers that cannot be killed, such as another user's, but not on the command.
- */
+/* It gives up on leftovers that cannot be killed, such as another user's, but not the command. */
 static void kill_all(void)
 {
     const int64_t until_ns = from_now(KILL_AFTER_NS);

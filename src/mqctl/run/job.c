@@ -1,25 +1,24 @@
 #include "mqctl/run/job.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/nanos.h"
-#include "mqctl/args/input.h"
 
 void job_init(struct job *job)
 {
-    *job = (struct job){ .output_fd = -1, .errors.fd = -1, .deadline_ns = NS_NEVER };
+    *job = (struct job){ .output.fd = -1,
+                         .errors = { -1, .is_errors = true },
+                         .deadline_ns = NS_NEVER };
 }
 
 void job_deinit(struct job *job)
 {
-    buffer_deinit(&job->output);
-    buffer_deinit(&job->errors.end);
+    buffer_deinit(&job->output.kept);
+    buffer_deinit(&job->errors.kept);
 }
 
 static void close_fd(int *fd)
@@ -48,18 +47,6 @@ static int open_input(struct span body)
     return fd;
 }
 
-static int open_pipe(int *ours, int *theirs)
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    *ours = ends[0];
-    *theirs = ends[1];
-    return 0;
-}
-
 int job_start(struct job *job, const struct job_plan *plan)
 {
     CLEANUP(close_fd) int input = open_input(plan->input);
@@ -67,34 +54,22 @@ int job_start(struct job *job, const struct job_plan *plan)
     CLEANUP(close_fd) int errors = -1;
     int r = MIN(input, 0);
 
-    if (r == 0 && plan->collects_output)
-        r = open_pipe(&job->output_fd, &output);
+    if (r == 0 && plan->taps_output)
+        r = tap_open(&job->output, &output);
     if (r == 0 && plan->taps_errors)
-        r = open_pipe(&job->errors.fd, &errors);
-    if (r == 0)
-        r = guard_start(&job->guard,
-                        (struct child_plan){ plan->argv, plan->environment, input, MAX(output, 0),
-                                             MAX(errors, 0), .directory = plan->directory },
-                        plan->patience);
-    if (r < 0) {
-        close_fd(&job->output_fd);
+        r = tap_open(&job->errors, &errors);
+
+    struct child_plan command = plan->command;
+    command.input = input;
+    command.output = MAX(output, 0);
+    command.errors = MAX(errors, 0);
+    if (r < 0 || (r = guard_start(&job->guard, command, plan->patience)) < 0) {
+        close_fd(&job->output.fd);
         close_fd(&job->errors.fd);
         return r;
     }
     job->deadline_ns = plan->deadline_ns;
     return 0;
-}
-
-size_t job_read(struct job *job)
-{
-    ssize_t size = input_read(job->output_fd, &job->output);
-
-    if (size <= 0 && size != -EAGAIN)
-        close_fd(&job->output_fd);
-    job->overflowed |= buffer_size(&job->output) > JOB_OUTPUT_MAX;
-    if (job->overflowed)
-        buffer_truncate(&job->output, 0);
-    return (size_t)MAX(size, 0);
 }
 
 void job_enforce(struct job *job, int64_t now_ns)
@@ -124,16 +99,8 @@ bool job_was_signalled(const struct job *job, int wait_status)
 
 int job_ended(struct job *job, int wait_status)
 {
-    int unread = 0;
-
     job->deadline_ns = NS_NEVER;
-
-    /* Only what is there now: a process left in the background may hold the pipe for ever. */
-    if (job->output_fd >= 0)
-        ioctl(job->output_fd, FIONREAD, &unread);
-    for (size_t size = 1; unread > 0 && size; unread -= (int)size)
-        size = job_read(job);
-    close_fd(&job->output_fd);
+    tap_close(&job->output);
     tap_close(&job->errors);
     return guard_finish(&job->guard, wait_status);
 }

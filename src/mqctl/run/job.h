@@ -4,26 +4,18 @@
 #include "mqctl/run/guard.h"
 #include "mqctl/run/tap.h"
 
-/* The most of a command's output that is collected. */
-#define JOB_OUTPUT_MAX (32 * MIB)
-
 struct job_plan {
-    char *const *argv;
-    const char *const *environment; /* as in struct child_plan */
-    const char *directory;          /* or NULL */
+    struct child_plan command; /* less its descriptors and `prepare` */
     struct span input;
-    bool taps_errors;
-    bool collects_output; /* or else that goes to our own */
-    int64_t deadline_ns;  /* on the clock of job_enforce() */
+    bool taps_output, taps_errors; /* or else they go straight to our own */
+    int64_t deadline_ns;           /* on the clock of job_enforce() */
     struct guard_patience patience;
 };
 
 struct job {
     struct guard guard;
-    int output_fd; /* -1 unless its output is being collected */
-    struct buffer output;
-    struct tap errors;
-    bool overflowed, timed_out;
+    struct tap output, errors;
+    bool timed_out;
     int64_t deadline_ns;
     uint32_t signals; /* a bit for each that was passed on to it */
 };
@@ -34,8 +26,6 @@ void job_deinit(struct job *job);
 
 /* Returns 0 or a negative errno. */
 int job_start(struct job *job, const struct job_plan *plan);
-/* Takes some of the output, without waiting. Returns how many bytes. */
-size_t job_read(struct job *job);
 /* Terminates the job if its deadline has come. */
 void job_enforce(struct job *job, int64_t now_ns);
 /* Passes @signal on, if the job is running. */

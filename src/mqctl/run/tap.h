@@ -1,18 +1,24 @@
-/* A tap on a command's standard error: it passes all on to ours, and keeps the end. */
+/* A pipe from one of a command's output streams, and what is kept of that. */
 #pragma once
 #include "base/buffer.h"
 
-/* As much as the daemon keeps of a failure's `detail`. */
-#define TAP_KEPT (4 * KIB)
+/* The most that is kept of standard output; and of standard error, as the daemon keeps no more. */
+#define TAP_OUTPUT_MAX (32 * MIB)
+#define TAP_ERRORS_MAX (4 * KIB)
 
+/* Starts with an `fd` of -1. */
 struct tap {
-    int fd;            /* the pipe's reading end, which does not block; or -1 */
-    struct buffer end; /* for the tap's owner to free */
+    int fd;             /* the reading end, which does not block */
+    bool is_errors;     /* all is passed on to our standard error, and only the end is kept */
+    bool overflowed;    /* otherwise all is kept; or nothing, once that was too much */
+    struct buffer kept; /* for the tap's owner to free */
 };
 
-/* Passes on some of what has been written, without waiting. Returns how many bytes. */
+/* Gives the writing end in *@theirs. Returns 0 or a negative errno. */
+int tap_open(struct tap *tap, int *theirs);
+/* Takes some of what has been written, without waiting. Returns how many bytes. */
 size_t tap_read(struct tap *tap);
-/* Call it when the command has ended. What that left in the background can go on writing. */
+/* Call it when the command has ended. What that left running can go on writing its errors. */
 void tap_close(struct tap *tap);
-/* Appends the end to @text as UTF-8, with U+FFFD for NUL and for each byte that is not. */
+/* Appends what is kept to @text as UTF-8, with U+FFFD for NUL and for each byte that is not. */
 void tap_text(const struct tap *tap, struct buffer *text);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
+#include "calendar/scan.h"
 #include "proto/encode.h"
 
 struct span body_trim(struct span input)
@@ -16,18 +17,13 @@ struct span body_trim(struct span input)
     return input;
 }
 
-static struct span skip_space(struct span text)
-{
-    while (text.size && text.data[0] && strchr(" \t\r\n", text.data[0]))
-        text = span_skip(text, 1);
-    return text;
-}
-
 /* `{"`, indented or not, is surely meant as JSON. */
 static bool opens_a_member(struct span text)
 {
-    return span_starts_with(text, SPAN("{")) &&
-           span_starts_with(skip_space(span_skip(text, 1)), SPAN("\""));
+    if (!scan_char(&text, '{'))
+        return false;
+    scan_while(&text, SCAN_BLANKS);
+    return scan_sees(text, "\"");
 }
 
 /* Outside its strings, which hold none, a line break is white space to JSON. */
@@ -55,9 +51,9 @@ bool body_encode(struct buffer *out, struct span text, enum body_form form,
     if (valid < text.size)
         return refuse(problem, "not UTF-8", valid, "convert text with iconv, binary with base64");
 
-    struct span start = skip_space(text);
-    bool container = span_starts_with(start, SPAN("{")) || span_starts_with(start, SPAN("["));
-    if (form == BODY_JSON || (form == BODY_GUESS && container)) {
+    struct span start = text;
+    scan_while(&start, SCAN_BLANKS);
+    if (form == BODY_JSON || (form == BODY_GUESS && scan_sees(start, "{["))) {
         struct json_reader reader = json_reader(text, JSON_DEPTH_REQUEST - 1);
         struct json_value value;
         int r = json_read(&reader, &value);

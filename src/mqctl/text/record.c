@@ -89,8 +89,11 @@ struct json_reader record_list(const struct record *record, const char *name)
     return json_reader(value ? value->text : SPAN("[]"), JSON_DEPTH_MAX);
 }
 
-bool record_next(struct json_reader *list, struct record *item)
+struct record *record_next(struct record *item, struct json_reader list)
 {
     struct json_value value;
-    return json_read_element(list, &value) > 0 && record_parse(item, value.text);
+    const bool found = json_read_element(&list, &value) > 0 && record_parse(item, value.text);
+
+    item->rest = list;
+    return found ? item : NULL;
 }

@@ -14,7 +14,8 @@ struct record {
         struct json_value value;
         const char *text; /* of a string, unless it is a body or a result */
     } fields[RECORD_FIELDS_MAX];
-    char texts[48 * KIB]; /* a failure's `detail` may be 24 KiB of escapes */
+    char texts[48 * KIB];    /* a failure's `detail` may be 24 KiB of escapes */
+    struct json_reader rest; /* of the list that RECORD_FOR_EACH() has it in */
 };
 
 /* Returns false if @json is not an object. */
@@ -31,6 +32,12 @@ bool record_flag(const struct record *record, const char *name);
 bool record_has(const struct record *record, const char *name);
 bool record_is(const struct record *record, const char *name, const char *text);
 
-/* Starts on the list called @name, whose objects record_next() then gives one by one. */
+/* The list called @name; an empty one if it is absent. */
 struct json_reader record_list(const struct record *record, const char *name);
-bool record_next(struct json_reader *list, struct record *item);
+
+/* Declares the pointer @item, and points it at each object of the json_reader @list in turn. */
+#define RECORD_FOR_EACH(item, list)                                                  \
+    for (struct record item##_room, *(item) = record_next(&item##_room, list); item; \
+         (item) = record_next(item, (item)->rest))
+/* Reads the next object of @list into @item and returns that, or NULL after the last. */
+struct record *record_next(struct record *item, struct json_reader list);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/nanos.h"
+#include "calendar/scan.h"
 #include "calendar/zone-load.h"
 
 /* Nanoseconds in 64 bits end in the year 2262. */
@@ -16,19 +17,13 @@ static const char out_of_range[] = "the year must be from 1970 to 2261";
 
 static bool skip(struct span *text, const char *any_of)
 {
-    if (text->size == 0 || text->data[0] == '\0' || !strchr(any_of, text->data[0]))
-        return false;
-    *text = span_skip(*text, 1);
-    return true;
+    return scan_sees(*text, any_of) && scan_char(text, text->data[0]);
 }
 
 static bool take_digit(struct span *text, int *digit)
 {
-    if (text->size == 0 || !isdigit((unsigned char)text->data[0]))
-        return false;
-    *digit = text->data[0] - '0';
-    *text = span_skip(*text, 1);
-    return true;
+    *digit = text->size ? text->data[0] - '0' : 0;
+    return skip(text, SCAN_DIGITS);
 }
 
 static bool take_number(struct span *text, int min_digits, int max_digits, int *number)
@@ -198,8 +193,7 @@ const char *time_parse(struct span text, int64_t now_ns, int64_t *unix_ns)
     struct tm tm = { 0 };
     int64_t extra_ns = 0, seconds;
 
-    while (skip(&text, " \t"))
-        continue;
+    scan_while(&text, " \t");
     while (text.size && isspace((unsigned char)text.data[text.size - 1]))
         text.size--;
     if (skip(&text, "@"))

@@ -9,6 +9,5 @@
  * what is wrong with @text. */
 const char *time_parse(struct span text, int64_t now_ns, int64_t *unix_ns);
 
-/* Returns $TZ, without any leading colon, if that names a zone of the system's database; or NULL.
- */
+/* Returns $TZ, less any leading colon, if that names a zone of the system's database; or NULL. */
 const char *time_own_zone(void);

@@ -7,9 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/macros.h"
-
-PRINTF(1, 2) static struct words words(const char *format, ...)
+struct words words(const char *format, ...)
 {
     struct words out;
     va_list arguments;

@@ -2,10 +2,14 @@
 #pragma once
 #include <stdint.h>
 
+#include "base/macros.h"
+
 struct words {
     char text[96];
 };
 
+/* As printf() would write it, but cut to fit. */
+struct words words(const char *format, ...) PRINTF(1, 2);
 /* "500ms", "4.2s", "5m 3s", "2d 1h": the two largest units, rounded down. */
 struct words words_duration(int64_t ms);
 /* "in 4.2s", "now", "3m ago". */
