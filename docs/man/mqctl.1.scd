@@ -394,9 +394,10 @@ it; the others have the zone of *post --cron*. *@reboot* runs once in each boot.
 A file has at most 5,000 commands and 4 MiB, and 1,000 commands run at a time.
 
 At the start, on SIGHUP and after reconnecting, the daemon's schedules are made
-to match the file. A file with an error changes nothing; at the start, *cron*
-then exits 2. A line that the daemon refuses is reported, and the others run.
-Schedules outlast *cron*; _cron.md_ says how to be rid of them.
+to match the file. A file with errors changes nothing. Up to 20 bad lines are
+named, and at the start *cron* then exits 2. A line that the daemon refuses is
+reported, and the others run. Schedules outlast *cron*; _cron.md_ says how to be
+rid of them.
 
 Each line has an address, made from the user, the file's absolute path and the
 command, with a number added where lines have the same command. Other users may
