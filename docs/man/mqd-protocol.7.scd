@@ -57,7 +57,8 @@ its own braces.
 Replies come one for each request, in the order of the requests, so requests may
 be sent without waiting. A reply has *"ok":true* and the fields listed for its
 request, or *"ok":false*, a code in *error* and a sentence in *detail*; see
-*ERRORS*. A refused request has changed nothing, and the connection stays usable.
+*ERRORS*. The connection stays usable. A refused request has changed nothing,
+except for *store_failed* and for a *reschedule* that gets *full*.
 
 A line with an *event* field is an event. An event never comes before the reply
 to the request that caused it, but it may come after the replies to later ones.
@@ -324,7 +325,8 @@ The _selectors_ are *msg*, *what*, *tag* and *key*. A message is selected if it
 matches the pattern *to* and every selector given. A selector may not be null or
 empty, and *remove*, *reschedule* and *purge* demand a selector or *"all":true*,
 so that a script's unset variable harms nothing. *all* may stand wherever
-selectors may.
+selectors may. A request that changes several messages does so in no defined
+order.
 
 The three requests below look at pending messages, and at groups' copies that
 are neither leased nor dead. *has* and *remove* also look at values and wills. A
@@ -353,6 +355,11 @@ looper that does not exist counts as empty.
 	Of a repeat, only the pending occurrence moves. The next has the schedule's
 	first time that is still to come. So running an occurrence early does not skip
 	its regular time.
+
+	A looper that is quitting refuses a move into the future. A message's first move
+	may make it 24 bytes larger, which *max_bytes* does not refuse. If memory runs
+	out, the reply is *full* and says how many were moved; the others stay as they
+	are.
 
 # WORK QUEUES
 
@@ -491,7 +498,8 @@ not delay the others.
 	_blocked_ while any message of its looper with that tag is unfinished or has a
 	dead copy. Repeats and wills don't count.
 
-With no such message it goes at once, so post it last. A job may add more
+With no such message it goes at once, so post it last. For as long as it has not
+gone out, a new message with the tag blocks it again. A job may add more
 messages with the tag before it is acknowledged.
 
 A blocked message is pending and its *ttl* runs, but it holds up no other
@@ -612,14 +620,19 @@ takes effect at once and goes to no group.
 	*when* is null. Not with *notify* or *unique*.
 
 	It is then posted under a new *msg*, behind all that the connection posted, and
-	no limit refuses it. Only then does its *delay* start and its *key* take
-	effect, so a service that comes back in time replaces its own "down". A clean
-	stop posts every will, and after a crash the next start posts the durable ones.
+	no limit refuses it. Other posts to its looper wait for that. Only then does its
+	*delay* start and its *key* take effect, so a service that comes back in time
+	replaces its own "down". A clean stop posts every will, and after a crash the
+	next start posts the durable ones.
 
 	Until then, a newer will with the same user, address and key replaces it, and
 	*remove* takes it back. It is discarded if its looper quits, if its user loses
-	the right *post*, or if it would replace another user's message without the
-	right to.
+	the right *post* at a reload, or if it would replace another user's message
+	without the right to.
+
+	With *keep* or *update*, a will does not merge into a tied message whose
+	connection has ended or half-closed, but replaces it. A durable will that would
+	merge into any other tied message is discarded.
 
 *"on_close":"remove"*
 	_Ties_ the message to its connection. When that ends, the message is removed as
@@ -1022,9 +1035,9 @@ the change is on disk, and so is all later output of that connection. Delivery
 and *ack* don't wait for the disk. So a durable message can arrive before its
 post is confirmed, and can arrive again after a crash.
 
-If the disk refuses a write, the reply is *store_failed*. Unlike any other error,
-this leaves the change made, in memory, and the daemon keeps trying to write it.
-Until it succeeds, durable posts get *full* and everything else works.
+If the disk refuses a write, the reply is *store_failed*. The change is then
+made all the same, in memory, and the daemon keeps trying to write it. Until it
+succeeds, durable posts get *full* and everything else works.
 
 ## Time while the daemon is down
 
@@ -1066,8 +1079,8 @@ Reaching a limit on memory is logged, once a minute at most, and the refusal
 names the looper that holds the most, if the client may see it. These limits
 have two reserves:
 
-- The last 64th of each is kept for groups' copies, so that a full daemon can be
-  drained.
+- The last 64th of each is kept for groups' copies and *reschedule*, so that a
+  full daemon can be drained.
 - A post may pass *max_memory_per_user* by 256 KiB, or by an eighth if that is
   less, when its body is at most 1 KiB and its looper holds under 64 KiB. So one
   runaway looper does not silence its user's others.
