@@ -36,9 +36,11 @@ static int answer(struct call *call, const struct select_task *select,
         encode_uint(call->reply, "leased", result->leased);
         break;
     case SELECT_MOVE:
+        if (result->error == -ESHUTDOWN)
+            return result->error;
         encode_uint(call->reply, "moved", result->count);
         if (result->error)
-            return REFUSE(call, FULL, "the daemon is out of memory, and has moved only %" PRIu64,
+            return REFUSE(call, FULL, "there was memory to move only %" PRIu64 " of the messages",
                           result->count);
         break;
     case SELECT_SCAN:

@@ -89,6 +89,8 @@ static void revoke_from(struct conn *conn)
          handle = next) {
         const struct handle_view view = handle_view(handle);
         next = client_next_handle(conn->client, handle);
+        if (view.kind == HANDLE_WILLS)
+            wills_restrict(handle, !(access_rights(conn, looper_name(view.looper)) & MAY_ADMIN));
         if (may_keep(conn, &view))
             continue;
         conn_hang_up(conn, reason);
