@@ -77,8 +77,7 @@ int32_t client_pid(const struct client *client);
 
 /* It could not acknowledge a lease, so it gets no more. */
 void client_stop_leasing(struct client *client);
-/* It will make no more requests: it leaves its groups, its leases fail, and its wills are posted.
- */
+/* It makes no more requests: it leaves its groups, its leases fail, and its wills are posted. */
 void client_end_input(struct client *client);
 /* Whether it has a plain subscription, a monitor, an idle handler or an outcome to come. */
 bool client_is_listening(const struct client *client);

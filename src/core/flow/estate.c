@@ -4,18 +4,81 @@
 
 #include "core/flow/post.h"
 #include "core/life/lifecycle.h"
+#include "core/routing/catalog.h"
+
+void will_pack(struct post *post, int64_t now_ns)
+{
+    struct draft *draft = &post->draft;
+
+    draft->flags |= post->timing == TIMING_AT      ? MESSAGE_AT
+                    : post->timing == TIMING_FRONT ? MESSAGE_FRONT
+                                                   : 0;
+    draft->due_ns = post->timing == TIMING_AT ? post->time_ns : now_ns;
+    draft->since_ns = now_ns;
+    draft->limit_ns = post->has_max_delay ? ns_add(now_ns, post->max_delay_ns) : NS_NEVER;
+    terms_set(&draft->terms, TERM_WILL_DELAY, post->timing == TIMING_DELAY ? post->time_ns : 0);
+    terms_set(&draft->terms, TERM_WILL_IF_PENDING, post->if_pending);
+    terms_set(&draft->terms, TERM_OWN_ONLY, post->own_only);
+}
+
+static void will_unpack(struct post *post, const struct message *will)
+{
+    const bool at = will->flags & MESSAGE_AT;
+    struct draft *draft = &post->draft;
+
+    *post = (struct post){
+        .topic = will->topic,
+        .timing = at                            ? TIMING_AT
+                  : will->flags & MESSAGE_FRONT ? TIMING_FRONT
+                                                : TIMING_DELAY,
+        .time_ns = at ? message_when(will) : message_term(will, TERM_WILL_DELAY),
+        .if_pending = (enum if_pending)message_term(will, TERM_WILL_IF_PENDING),
+        .own_only = message_has(will, TERM_OWN_ONLY),
+        .always_queue = true,
+    };
+    message_draft(will, draft);
+    draft->flags &= MESSAGE_ASYNC | MESSAGE_VOLATILE | MESSAGE_DURABLE;
+    draft->terms.given &= ~(TERM_BIT(TERM_ON_CLOSE) | TERM_BIT(TERM_WILL_DELAY) |
+                            TERM_BIT(TERM_WILL_IF_PENDING) | TERM_BIT(TERM_OWN_ONLY));
+    post->has_max_delay = draft->key.size && draft->limit_ns != NS_NEVER;
+    post->max_delay_ns = ns_add(draft->limit_ns, -draft->since_ns);
+}
+
+/* Whether the message that is pending under its key is tied to a client that makes no more
+ * requests. Merged into that, @post would be lost with it. */
+static bool meets_ending_tie(const struct post *post)
+{
+    const struct span key = post->draft.key;
+    const struct message *old = key.size ? catalog_find_pending(post->topic, key) : NULL;
+
+    if (!old || !message_has(old, TERM_ON_CLOSE))
+        return false;
+    const struct handle *ties =
+        handle_find(message_broker(old), HANDLE_TIES, (uint64_t)message_term(old, TERM_TIED_TO));
+    return !ties || ties->client->input_ended;
+}
+
+/* One that is refused is discarded. Returns 0 or -ENOMEM. */
+static int execute(struct message *will)
+{
+    struct post post;
+
+    will_unpack(&post, will);
+    if (post.if_pending != IF_PENDING_DECLARE && meets_ending_tie(&post))
+        post.if_pending = IF_PENDING_REPLACE;
+    if (post_will(message_looper(will), &post) == -ENOMEM)
+        return -ENOMEM;
+    message_destroy(will);
+    return 0;
+}
 
 static int settle(struct message *message)
 {
-    if (message->place != PLACE_WILL) {
-        list_unlink(&message_links(message)->tie);
-        if (!message_looper(message)->exited)
-            message_remove(message, OUTCOME_REMOVED, false);
-    } else if (post_will(message) == -ENOMEM) {
-        return -ENOMEM;
-    } else {
-        message_destroy(message);
-    }
+    if (message->place == PLACE_WILL)
+        return execute(message);
+    list_unlink(&message_links(message)->tie);
+    if (!message_looper(message)->exited)
+        message_remove(message, OUTCOME_REMOVED, false);
     return 0;
 }
 
@@ -79,15 +142,6 @@ void estate_bequeath(struct message *will)
 
     list_append(&looper->bequests, &message_links(will)->tie);
     estates_settle(looper, 0);
-}
-
-bool estate_is_ending(const struct message *message)
-{
-    if (!message_has(message, TERM_ON_CLOSE))
-        return false;
-    const struct handle *ties = handle_find(message_broker(message), HANDLE_TIES,
-                                            (uint64_t)message_term(message, TERM_TIED_TO));
-    return !ties || ties->client->input_ended;
 }
 
 void wills_restrict(struct handle *handle, bool own_only)

@@ -13,6 +13,9 @@ struct estate {
     struct list messages;
 };
 
+/* Puts all that @post says into its draft, as a will is kept and stored as a message. */
+void will_pack(struct post *post, int64_t now_ns);
+
 /* Finds or makes the one of @kind, and says whether it was @made. Returns NULL with *@error. */
 struct estate *estate_obtain(struct client *client, struct looper *looper, enum handle_kind kind,
                              bool *made, int *error);
@@ -21,8 +24,6 @@ void estate_tie(struct estate *estate, struct message *message);
 void estate_bequeath(struct message *will);
 /* Deals now with up to @most bequests, and leaves the rest to a chore. Returns 0 or -ENOMEM. */
 int estates_settle(struct looper *looper, size_t most);
-/* Whether @message is tied to a client that has made its last request. */
-bool estate_is_ending(const struct message *message);
 
 static inline struct estate *estate_of(const struct handle *handle)
 {

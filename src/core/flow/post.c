@@ -347,7 +347,6 @@ static struct message *find_will(const struct post *post)
     return NULL;
 }
 
-/* It keeps in its draft all that post_will() needs. */
 static int lodge_will(struct looper *looper, struct client *client, struct post *post)
 {
     struct broker *broker = looper->broker;
@@ -356,16 +355,7 @@ static int lodge_will(struct looper *looper, struct client *client, struct post 
     struct eviction eviction;
 
     draft->id = broker->next_id;
-    draft->flags |= post->timing == TIMING_AT      ? MESSAGE_AT
-                    : post->timing == TIMING_FRONT ? MESSAGE_FRONT
-                                                   : 0;
-    draft->due_ns = post->timing == TIMING_AT ? post->time_ns : broker->now_ns;
-    draft->since_ns = broker->now_ns;
-    draft->limit_ns = post->has_max_delay ? ns_add(broker->now_ns, post->max_delay_ns) : NS_NEVER;
-    terms_set(&draft->terms, TERM_WILL_DELAY, post->timing == TIMING_DELAY ? post->time_ns : 0);
-    terms_set(&draft->terms, TERM_WILL_IF_PENDING, post->if_pending);
-    terms_set(&draft->terms, TERM_OWN_ONLY, post->own_only);
-
+    will_pack(post, broker->now_ns);
     int r = admit(looper, client, post, draft_bytes(draft), old, &eviction);
     if (r < 0 || (r = message_make(&will, looper, post->topic, draft)) < 0)
         return r;
@@ -436,34 +426,7 @@ FLATTEN int post_submit(struct looper *looper, struct client *client, struct pos
                                                    : post_by_key(looper, client, post);
 }
 
-int post_will(const struct message *will)
+int post_will(struct looper *looper, struct post *post)
 {
-    const bool at = will->flags & MESSAGE_AT;
-    struct post post = {
-        .topic = will->topic,
-        .timing = at                            ? TIMING_AT
-                  : will->flags & MESSAGE_FRONT ? TIMING_FRONT
-                                                : TIMING_DELAY,
-        .time_ns = at ? message_when(will) : message_term(will, TERM_WILL_DELAY),
-        .if_pending = (enum if_pending)message_term(will, TERM_WILL_IF_PENDING),
-        .own_only = message_has(will, TERM_OWN_ONLY),
-        .always_queue = true,
-    };
-    struct draft *draft = &post.draft;
-
-    if (message_looper(will)->quitting)
-        return -ESHUTDOWN;
-    message_draft(will, draft);
-    draft->flags &= MESSAGE_ASYNC | MESSAGE_VOLATILE | MESSAGE_DURABLE;
-    draft->terms.given &= ~(TERM_BIT(TERM_ON_CLOSE) | TERM_BIT(TERM_WILL_DELAY) |
-                            TERM_BIT(TERM_WILL_IF_PENDING) | TERM_BIT(TERM_OWN_ONLY));
-    post.has_max_delay = draft->key.size && draft->limit_ns != NS_NEVER;
-    post.max_delay_ns = ns_add(draft->limit_ns, -draft->since_ns);
-
-    /* Merged into a message that is about to be removed, it would be lost. */
-    const struct message *old =
-        draft->key.size ? catalog_find_pending(will->topic, draft->key) : NULL;
-    if (old && post.if_pending != IF_PENDING_DECLARE && estate_is_ending(old))
-        post.if_pending = IF_PENDING_REPLACE;
-    return post_by_terms(message_looper(will), NULL, &post);
+    return looper->quitting ? -ESHUTDOWN : post_by_terms(looper, NULL, post);
 }

@@ -1,6 +1,5 @@
 #pragma once
 #include "core/routing/position.h"
 
-/* Posts what @will says, whatever the limits, and leaves @will as it is. Returns as post_submit().
- */
-int post_will(const struct message *will);
+/* As post_submit(), for a will whose client has ended: no limit refuses it. */
+int post_will(struct looper *looper, struct post *post);

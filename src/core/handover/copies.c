@@ -66,8 +66,9 @@ static void set_state(struct copy *copy, const struct saved_copy *saved)
     }
 }
 
-/* The leases that keep it or others out of line may be yet to come. So its lock pretends to have
- * one, and lets nobody out; and then to have what it takes for the copy to stand where it stood. */
+/* A lock's leases may be read after the copies that wait for them. So its counts are made up
+ * meanwhile: first to let no copy out of `waiting`, then to put this one in the line that it had.
+ */
 static void set_state_with_lock(struct copy *copy, const struct saved_copy *saved)
 {
     struct lock *lock = copy->lock;
@@ -91,8 +92,7 @@ static struct copy *make(struct handover *h, struct message *message, struct gro
                          const struct saved_copy *saved)
 {
     const int64_t max_per_topic = group->settings.max_per_topic;
-    /* It has kept its lane from when the group had a limit, and counts there if it gets one again.
-     */
+    /* It has its lane from when the group had a limit, and counts there if that comes back. */
     const bool keeps_lane = saved->flags & HAS_LANE && !max_per_topic;
 
     group->settings.max_per_topic += keeps_lane;

@@ -24,9 +24,8 @@ DESCRIBED(sizeof(struct watch), 216);
 DESCRIBED(sizeof(struct hold), 128);
 DESCRIBED(sizeof(struct estate), 128);
 
-/* Describes what is particular to a kind. A reader gets NULL for @handle, and what all kinds have
- * in
- * @view; the id that the new one needs is the broker's next. Returns NULL after an error. */
+/* Describes what is particular to a kind; @view has what all kinds share. A reader gets NULL for
+ * the handle, and makes it: the broker's next id is the right one. Returns NULL after an error. */
 typedef struct handle *kind_fn(struct handover *h, struct handle *handle, struct handle_view *view);
 
 /* Whether a reader may go on to make one, whose text is @valid. */
@@ -35,8 +34,7 @@ static bool may_make(struct handover *h, bool valid)
     return h->reading && handover_expect(h, valid);
 }
 
-/* Whether it is a pattern that is written out. That of a bare looper may be too long for a request.
- */
+/* A pattern that is written out. That of a bare looper may be too long for a request. */
 static bool is_pattern(struct span text)
 {
     const struct span name = address_looper(text), topic = span_skip(text, name.size);

@@ -188,7 +188,7 @@ static bool hand_keepers(struct handover *h, struct message *message, struct sta
     }
     if (!has_copies || !message->progress->live_copies) {
         message_set_unfinished(message, false);
-        tally_count(message, has_copies ? MESSAGE_TALLIED_DEAD : 0);
+        tally_count(message, true);
     }
     return true;
 }

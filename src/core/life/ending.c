@@ -50,9 +50,7 @@ NOINLINE void message_retain(struct message *message)
 
 static NOINLINE void refile(struct message *message, bool finished)
 {
-    tally_count(message, !finished                     ? MESSAGE_TALLIED_LIVE
-                         : message_has_copies(message) ? MESSAGE_TALLIED_DEAD
-                                                       : 0);
+    tally_count(message, finished);
     if (!(message->flags & MESSAGE_KEY))
         return;
     cursors_skip(message_looper(message), message, false);
@@ -168,7 +166,6 @@ NOINLINE void message_withdraw(struct message *message, enum outcome outcome)
     message_review(message, outcome);
 }
 
-/* The notice's `count` carries the message's id. */
 static void interrupt_holder(struct copy *copy)
 {
     struct client *holder = copy->member->handle.client;

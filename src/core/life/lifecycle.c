@@ -102,8 +102,8 @@ void message_end_pending(struct message *message)
     message->state &= (uint8_t)~MESSAGE_PENDING;
 }
 
-/* Where a message with links is listed beside its queue. Either list takes all of their room, so
- * one that waits to be retained learns only at its turn that it is blocked. */
+/* Beside its queue, a message is listed with its tally, or as waiting to be retained. Its links
+ * have room for only one, so in the latter case it is blocked no sooner than at its turn. */
 static NOINLINE void list_by_place(struct message *message)
 {
     if (message->place == PLACE_WAITING && message_has(message, TERM_RETAIN))
@@ -173,7 +173,7 @@ static void enrol(struct message *message)
     else
         list_append(&message->topic->messages, &message->by_topic);
     catalog_add(message);
-    tally_count(message, MESSAGE_TALLIED_LIVE);
+    tally_count(message, false);
 
     count(message, 1);
     looper->counts.pending += (message->state & MESSAGE_PENDING) != 0;

@@ -23,7 +23,7 @@ void message_admit(struct message *message);
 int message_reinstate(struct message *message, int64_t expiry_ns);
 /* Puts a made one in its looper as a will. */
 void message_lodge(struct message *message);
-/* Undoes any of those three, for one that is in no queue, and frees it. */
+/* Undoes admitting, reinstating or lodging, for one that is in no queue, and frees it. */
 void message_destroy(struct message *message);
 
 /* Makes the pending *@message again from @draft, which has its id, address and key. It keeps its

@@ -89,8 +89,8 @@ int message_repeat(struct message *message)
     return r;
 }
 
-/* Gives each future occurrence that is @stale the first time of its rule. Without memory it keeps
- * the time that it has. */
+/* Gives each future occurrence that is @stale, or with NULL every one, the next time of its rule.
+ * Without memory it keeps the time that it has. */
 static void retime(struct broker *broker,
                    bool (*stale)(const struct draft *draft, struct broker *broker))
 {
@@ -125,8 +125,8 @@ static bool is_too_far_off(const struct draft *draft, struct broker *broker)
                 draft->due_ns);
 }
 
-/* Others keep their times, which may be what stops a small step back from repeating one. So does
- * one whose zone is missing. */
+/* Its time is not one of its rule's, as the zone has changed. One that is must stay, or a small
+ * step back could repeat an occurrence; and so does one whose zone is missing. */
 static bool is_off_its_rule(const struct draft *draft, struct broker *broker)
 {
     if (is_too_far_off(draft, broker))

@@ -7,8 +7,7 @@ int message_prepare_repeat(struct message **next, const struct message *message)
 /* Prepares and admits that, for a message that is about to expire or be dropped. */
 int message_repeat(struct message *message);
 
-/* The first time of the rule in @terms after now: on the wall clock, or NS_NEVER if that is unset.
- */
+/* The next time of the rule in @terms, on the wall clock; or NS_NEVER if that is unset. */
 int64_t cron_first_time(struct broker *broker, const struct terms *terms);
 /* The wall clock read @before_wall_ns just before it was set to what it is now. */
 void crons_follow_step(struct broker *broker, int64_t before_wall_ns);

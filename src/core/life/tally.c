@@ -87,7 +87,7 @@ NOINLINE int tally_join(struct message *message)
 NOINLINE void tally_part(struct message *message)
 {
     if (message->state & MESSAGE_TALLIED) {
-        tally_recount(message, 0);
+        tally_recount(message, true); /* it has no copies by now */
         release(own_tally(message));
     }
     if (message_has(message, TERM_AFTER_TAG))
@@ -101,9 +101,7 @@ NOINLINE int tallies_begin(struct looper *looper)
          !looper->tallying.complete && (message = topics_next_message(looper, message));) {
         if (!(message->state & MESSAGE_TALLIED) && join_own(message) < 0)
             return -ENOMEM;
-        tally_count(message, !message_is_finished(message) ? MESSAGE_TALLIED_LIVE
-                             : message_has_copies(message) ? MESSAGE_TALLIED_DEAD
-                                                           : 0);
+        tally_count(message, message_is_finished(message));
     }
     looper->tallying.complete = true;
     return 0;
@@ -138,8 +136,11 @@ static int do_chore(struct timer *timer)
     return 0;
 }
 
-NOINLINE void tally_recount(struct message *message, unsigned as)
+NOINLINE void tally_recount(struct message *message, bool finished)
 {
+    const unsigned as = !finished                     ? MESSAGE_TALLIED_LIVE
+                        : message_has_copies(message) ? MESSAGE_TALLIED_DEAD
+                                                      : 0;
     struct tally *tally = own_tally(message);
 
     tally->live -= (message->state & MESSAGE_TALLIED_LIVE) != 0;

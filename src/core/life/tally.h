@@ -26,13 +26,13 @@ struct tally *tally_find(const struct looper *looper, struct span tag);
 /* For each message of a looper that has begun. Returns 0, or -ENOMEM with nothing changed. */
 int tally_join(struct message *message);
 void tally_part(struct message *message);
-void tally_recount(struct message *message, unsigned as);
+void tally_recount(struct message *message, bool finished);
 
-/* Has it count @as MESSAGE_TALLIED_LIVE, as MESSAGE_TALLIED_DEAD, or with 0 not at all. */
-static inline void tally_count(struct message *message, unsigned as)
+/* Has it count as `live`; or if it is @finished, as `dead` while it has copies. */
+static inline void tally_count(struct message *message, bool finished)
 {
     if (message->state & MESSAGE_TALLIED)
-        tally_recount(message, as);
+        tally_recount(message, finished);
 }
 
 /* Whether it has an `after_tag` that is not met. */

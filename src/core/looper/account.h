@@ -41,7 +41,7 @@ void ledger_deinit(struct ledger *ledger);
 /* Finds or makes the account of @uid. Returns NULL if there is no memory. */
 struct account *account_obtain(struct ledger *ledger, uint32_t uid);
 
-/* The last part of each limit on memory is a reserve, with which accepted messages get out. */
+/* The last 64th of each limit on memory is a reserve, with which accepted messages get out. */
 bool account_has_room(const struct account *account, uint64_t bytes, bool with_reserve);
 /* The same for groups' copies. While the host is cramped, only those that may use the reserve. */
 bool account_may_copy(const struct account *account, uint64_t bytes, bool with_reserve);

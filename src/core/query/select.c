@@ -275,22 +275,25 @@ struct selection *selection_new(struct broker *broker, const struct select_optio
     const struct selector *selector = &options->selector;
     const enum select_action action = options->action;
     struct looper *looper = looper_find(broker, address_looper(selector->pattern));
-    struct selection *selection =
-        calloc(1, sizeof(*selection) + selector->pattern.size + selector->tag.size +
-                      selector->key.size + selector->group.size);
+    struct selection *selection = /* glibc's calloc() is several times slower */
+        malloc(sizeof(*selection) + selector->pattern.size + selector->tag.size +
+               selector->key.size + selector->group.size);
 
     if (!selection)
         return NULL;
-    selection->options = *options;
-    selection->broker = broker;
-    selection->looper_id = looper ? looper->id : 0;
-    selection->cursor.selector = *selector;
-    selection->cursor.freezes =
-        action == SELECT_REMOVE || action == SELECT_MOVE || action == SELECT_TRIM;
-    selection->cursor.may_queue = action == SELECT_REMOVE || action == SELECT_MOVE;
-    /* A newer one may be the successor of a repeat or a key that was there all along. */
-    selection->cursor.sees_newer = action == SELECT_HAS;
-    selection->cursor.seeks_values = action == SELECT_HAS || action == SELECT_REMOVE;
+    *selection = (struct selection){
+        .options = *options,
+        .broker = broker,
+        .looper_id = looper ? looper->id : 0,
+        .cursor = {
+            .selector = *selector,
+            .freezes = action == SELECT_REMOVE || action == SELECT_MOVE || action == SELECT_TRIM,
+            .may_queue = action == SELECT_REMOVE || action == SELECT_MOVE,
+            /* A newer one may be the successor of a repeat or a key that was there all along. */
+            .sees_newer = action == SELECT_HAS,
+            .seeks_values = action == SELECT_HAS || action == SELECT_REMOVE,
+        },
+    };
     keep_texts(&selection->cursor.selector, selection->text);
 
     if (lists(action) && (shortlist_init(&selection->messages, options->limit) < 0 ||

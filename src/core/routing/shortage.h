@@ -6,7 +6,7 @@
 /* Rests @route, which is ready, and puts it on a group's list of @shortages. */
 void shortage_begin(struct route *route, const struct shortage *shortage, struct list *shortages);
 void shortages_end(struct list *shortages);
-/* Whether an account has room by now for a route that rests, and ending those that it has it for.
- */
+/* Whether there is room by now for any route that rests. */
 bool shortages_are_over(const struct ledger *ledger);
+/* Wakes as many as there is room for. */
 void shortages_review(struct ledger *ledger);
