@@ -214,6 +214,17 @@ START_TEST(new_times_survive_a_crash)
 }
 END_TEST
 
+START_TEST(a_quitting_looper_refuses_to_put_a_message_off)
+{
+    struct peer *peer = start();
+
+    POST(peer, "'to':'a/b'");
+    DO(peer, "quit", "'looper':'a','safe':true");
+    DONT(peer, "quitting", "quit", "reschedule", "'to':'a','all':true,'delay':1");
+    STATUS(peer, "a", "'waiting':1");
+}
+END_TEST
+
 START_TEST(reschedule_moves_each_of_very_many_once)
 {
     struct peer *peer = start();
@@ -311,6 +322,7 @@ TEST_SUITE("wire/job-controls", bad_values_and_pairs_are_named_and_make_nothing,
            a_post_sent_again_runs_once_whatever_happened_between,
            what_is_remembered_is_small_and_ends_on_time, a_chain_stops_at_a_link_that_expires,
            new_times_survive_a_crash, reschedule_moves_each_of_very_many_once,
+           a_quitting_looper_refuses_to_put_a_message_off,
            a_failures_detail_keeps_its_end_and_outlasts_a_crash,
            oldest_is_the_earliest_that_could_run_whatever_its_place,
            scan_lists_each_message_once_across_gaps_in_the_ids)

@@ -146,8 +146,11 @@ START_TEST(thousands_of_wills_and_ties_all_follow_their_connection)
     POST_MANY(service, 10, "'to':'b/%d','on_close':'%s'", i, i % 2 ? "post" : "remove");
     DO(peer, "quit", "'looper':'b'");
     EVENT(service, "{'event':'quit','looper':'b'}");
+    POST(service, "'to':'a/last','key':'k','on_close':'post'");
     leave(service, peer);
-    STATUS(peer, "a", "'messages':1500,'waiting':1500,'posted':3000");
+    ASSERT_MATCH(DO(peer, "post", "'to':'a/last','key':'k'"), "{'existed':true}");
+    SYNC(peer);
+    STATUS(peer, "a", "'messages':1501,'waiting':1501,'posted':3002");
     DONT(peer, "not_found", "looper", "status", "'looper':'b'");
 }
 END_TEST
@@ -162,6 +165,24 @@ START_TEST(a_will_ends_with_its_users_right)
     OK(root, "{'op':'reload'}");
     CLOSED(service);
     STATUS(root, "a", "'messages':0,'posted':0");
+}
+END_TEST
+
+START_TEST(a_will_follows_its_users_loss_or_gain_of_admin)
+{
+    NEEDS_ROOT();
+    struct peer *root = start_with(POSTERS "admin = bin\n");
+    struct peer *demoted = another_as(root, USER_BIN), *promoted = another_as(root, USER_DAEMON);
+
+    POST(demoted, "'to':'a/b','key':'k','on_close':'post','body':3");
+    POST(promoted, "'to':'a/c','key':'k','on_close':'post','body':4");
+    POST(root, "'to':'a/b','key':'k','body':1");
+    POST(root, "'to':'a/c','key':'k','body':2");
+    daemon_configure(root->daemon, POSTERS "admin = daemon\n");
+    OK(root, "{'op':'reload'}");
+    leave(demoted, root);
+    leave(promoted, root);
+    assert_values(root, "1,4");
 }
 END_TEST
 
@@ -264,7 +285,8 @@ TEST_SUITE("wire/state", values_that_waited_for_a_subscriber_are_retained_when_i
            a_poster_cannot_touch_anothers_value_now_later_or_by_a_will,
            a_will_is_posted_at_a_half_close_behind_the_last_post,
            thousands_of_wills_and_ties_all_follow_their_connection,
-           a_will_ends_with_its_users_right, the_wills_of_a_crash_come_before_the_first_request,
+           a_will_follows_its_users_loss_or_gain_of_admin, a_will_ends_with_its_users_right,
+           the_wills_of_a_crash_come_before_the_first_request,
            a_tied_message_cannot_be_made_durable, a_ring_keeps_the_newest_however_long_it_runs,
            the_dead_copy_of_a_tied_message_outlasts_its_connection_and_a_stop,
            a_poster_drops_only_its_own,
