@@ -1,7 +1,7 @@
 /* A block of 64 bytes becomes one word for each kind of byte, with a bit for each byte; strings are
  * found as in Langdale and Lemire's "Parsing Gigabytes of JSON per Second". Nothing is built, so
- * the grammar can be checked on those words too. Only brackets, numbers, the three words, escapes
- * and characters outside ASCII are looked at one by one. */
+ * the grammar can be checked on those words too. Only brackets, the three words, numbers with a
+ * sign or an exponent, escapes and characters outside ASCII are looked at one by one. */
 #include "proto/json-wide.h"
 
 #ifdef __x86_64__
@@ -15,7 +15,7 @@
 #define BLOCK 64
 
 struct block {
-    uint64_t quote, space, comma, colon, opener, closer;
+    uint64_t quote, space, comma, colon, opener, closer, digit, zero, point;
     uint64_t special; /* a backslash, a control character, or not ASCII */
 };
 
@@ -23,7 +23,7 @@ struct block {
 struct state {
     uint64_t nest;      /* a 1, and then a bit for each open container: 1 for an object */
     uint64_t in_string; /* all ones, or 0 */
-    uint64_t in_bare, opened, ended, naming; /* 1 or 0 */
+    uint64_t in_bare, opened, ended, naming, in_integer, zeroed, pointed; /* 1 or 0 */
     const char *special_end;                 /* of the last escape or character outside ASCII */
 };
 
@@ -35,6 +35,13 @@ WIDE static inline __m256i load(const char *at)
 WIDE static inline __m256i equal(__m256i bytes, char c)
 {
     return _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(c));
+}
+
+/* The sum takes the digits, and nothing else, to the top of the signed bytes. */
+WIDE static inline __m256i digits(__m256i bytes)
+{
+    return _mm256_cmpgt_epi8(_mm256_add_epi8(bytes, _mm256_set1_epi8(INT8_MAX - '9')),
+                             _mm256_set1_epi8(INT8_MAX - 10));
 }
 
 /* Sets the top bit of each special byte. */
@@ -76,6 +83,9 @@ WIDE static inline struct block classify(const char *at, const char *end)
         .colon = top_bits(equal(low, ':'), equal(high, ':')) >> shift,
         .opener = top_bits(equal(low_braces, '{'), equal(high_braces, '{')) >> shift,
         .closer = top_bits(equal(low_braces, '}'), equal(high_braces, '}')) >> shift,
+        .digit = top_bits(digits(low), digits(high)) >> shift,
+        .zero = top_bits(equal(low, '0'), equal(high, '0')) >> shift,
+        .point = top_bits(equal(low, '.'), equal(high, '.')) >> shift,
         .special = top_bits(special(low), special(high)) >> shift,
     };
 }
@@ -158,15 +168,40 @@ static inline uint64_t next_except(uint64_t marks, uint64_t skipped, uint64_t *c
     return sum & ~skipped;
 }
 
-WIDE static inline bool check_bare(uint64_t starts, const char *at, struct json_reader *reader)
+/* Checks the numbers that have only digits and a point. Returns the bytes that are wrong in them,
+ * and takes the right ones out of *@bare. */
+static inline uint64_t check_decimals(struct state *state, const struct block *block,
+                                      uint64_t starts, uint64_t *bare)
+{
+    const uint64_t first = starts & block->digit;
+    const uint64_t point =
+        block->point & next_except(first, block->digit ^ first, &state->in_integer);
+
+    *bare &= ~(block->digit | point);
+    return (next_byte(first & block->zero, &state->zeroed) & block->digit) |
+           (next_byte(point, &state->pointed) & ~block->digit);
+}
+
+static inline bool is_boundary(char c)
+{
+    return c == ',' || c == ' ' || c == ':' || (c | 0x20) == '{' || (c | 0x20) == '}' || c == '"';
+}
+
+/* Checks each token that has one of the bytes @left. Some of those are its @starts. */
+WIDE static inline bool check_bare(uint64_t left, uint64_t starts, const char *at,
+                                   struct json_reader *reader)
 {
     struct json_value ignored;
 
-    for (; starts; starts &= starts - 1) {
-        const char *start = at + __builtin_ctzll(starts);
+    while (left) {
+        const char *start = at + __builtin_ctzll(left);
+        if (!(left & -left & starts))
+            while (!is_boundary(start[-1]))
+                start--;
         const char *end = scan_bare(reader, start, peek(reader, start), &ignored);
         if (!end || end == reader->end || (*end != ',' && *end != ' ' && (*end | 0x20) != '}'))
             return false;
+        left ^= _bzhi_u64(left, (unsigned)MIN(end - at, BLOCK));
     }
     return true;
 }
@@ -204,7 +239,10 @@ WIDE FLATTEN NOINLINE const char *json_wide_skip_container(const struct json_rea
         wrong |=
             (next_except((opener | comma) & in_object, spacing, &state.naming) & ~empty) ^ colon;
 
-        if (!inside || wrong & inside || !check_bare((bare ^ bare_rest) & inside, at, &reader))
+        uint64_t left = bare;
+        wrong |= check_decimals(&state, &block, bare ^ bare_rest, &left);
+
+        if (!inside || wrong & inside || !check_bare(left & inside, bare ^ bare_rest, at, &reader))
             return NULL;
         if (state.nest == 1)
             return at + BLOCK - __builtin_clzll(inside);
