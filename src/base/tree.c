@@ -95,6 +95,10 @@ static NOINLINE void cut_chain(struct tree *tree)
 
 void tree_put(struct tree *tree, struct tree_node *node, struct rank rank)
 {
+    if (tree->first == node && tree->last == node) {
+        node->rank = rank;
+        return;
+    }
     tree_discard(tree, node);
 
     struct tree_node *last = tree->last;

@@ -31,18 +31,46 @@ uint64_t memo_hash(const struct hash_node *node)
     return hash_mix(CONTAINER_OF(node, const struct memo, by_name)->hash);
 }
 
+static bool has_name(const struct memo *memo, struct span address, struct span key)
+{
+    return span_equal(address_of(memo), address) && span_equal(key_of(memo), key);
+}
+
+static bool is_listed_by_name(const struct memo *memo)
+{
+    return memo->by_name.next != &memo->by_name;
+}
+
+static struct memo *memo_by_key(struct index_node *node)
+{
+    return node ? CONTAINER_OF(node, struct memo, by_key) : NULL;
+}
+
+static struct memo *first_with_key(const struct looper *looper, struct span key)
+{
+    const uint64_t hash = looper_hash(looper, key);
+
+    __builtin_prefetch(
+        hash_bucket(&looper->broker->memo_keys, hash)); /* if it is new, for adding */
+    return memo_by_key(index_find(&looper->broker->memo_keys, hash));
+}
+
 /* Returns the next after @previous, which may be NULL, that has @address and @key; or NULL. */
 static struct memo *next_named(const struct looper *looper, struct span address, struct span key,
                                const struct memo *previous)
 {
-    const uint32_t hash = previous ? previous->hash : name_hash(looper, address, key);
+    struct memo *memo = previous ? NULL : first_with_key(looper, key);
 
-    for (struct hash_node *node = previous ? previous->by_name.next
-                                           : *hash_bucket(&looper->broker->memos, hash_mix(hash));
+    if (!previous && (!memo || (!is_listed_by_name(memo) && has_name(memo, address, key))))
+        return memo;
+
+    const uint32_t hash = name_hash(looper, address, key);
+    for (struct hash_node *node = previous && is_listed_by_name(previous)
+                                      ? previous->by_name.next
+                                      : *hash_bucket(&looper->broker->memos, hash_mix(hash));
          node; node = node->next) {
-        struct memo *memo = CONTAINER_OF(node, struct memo, by_name);
-        if (memo->hash == hash && span_equal(address_of(memo), address) &&
-            span_equal(key_of(memo), key))
+        memo = CONTAINER_OF(node, struct memo, by_name);
+        if (memo->hash == hash && has_name(memo, address, key))
             return memo;
     }
     return NULL;
@@ -82,7 +110,7 @@ struct memo *memo_new(struct looper *looper, const struct draft *draft, int64_t 
         return NULL;
     *memo = (struct memo){
         .by_expiry.rank.time = ns_add(since_ns, terms_number(&draft->terms, TERM_UNIQUE)),
-        .hash = name_hash(looper, draft->to, draft->key),
+        .by_name.next = &memo->by_name,
         .uid = draft->uid,
         .key_size = draft->key.size & (2 * KEY_MAX - 1),
         .durable = (draft->flags & MESSAGE_DURABLE) != 0,
@@ -108,8 +136,11 @@ void memo_link(struct looper *looper, struct memo *memo, uint64_t message_id)
     if (other)
         memo_forget(looper, other);
     memo->by_expiry.rank.seq = message_id;
-    hash_add(&looper->broker->memos, &memo->by_name, hash_mix(memo->hash));
     index_add(&looper->broker->memo_keys, &memo->by_key, looper_hash(looper, key_of(memo)));
+    if (index_previous(&memo->by_key)) {
+        memo->hash = name_hash(looper, address_of(memo), key_of(memo));
+        hash_add(&looper->broker->memos, &memo->by_name, hash_mix(memo->hash));
+    }
     looper->counts.remembered++;
 }
 
@@ -141,7 +172,8 @@ void memo_forget(struct looper *looper, struct memo *memo)
 {
     changed(looper, memo, CHANGE_ENDED);
     set_finished(looper, memo, false);
-    hash_remove(&looper->broker->memos, &memo->by_name, hash_mix(memo->hash));
+    if (is_listed_by_name(memo))
+        hash_remove(&looper->broker->memos, &memo->by_name, hash_mix(memo->hash));
     index_remove(&looper->broker->memo_keys, &memo->by_key);
     looper->counts.remembered--;
     looper_wake(looper);
@@ -210,10 +242,8 @@ static struct memo *next_candidate(const struct looper *looper, const struct sel
 {
     if (!pattern_has_wildcard(selector->pattern))
         return next_named(looper, selector->pattern, selector->key, previous);
-    struct index_node *node =
-        previous ? index_next(&previous->by_key)
-                 : index_find(&looper->broker->memo_keys, looper_hash(looper, selector->key));
-    return node ? CONTAINER_OF(node, struct memo, by_key) : NULL;
+    return previous ? memo_by_key(index_next(&previous->by_key))
+                    : first_with_key(looper, selector->key);
 }
 
 bool memos_forget(struct looper *looper, const struct selector *selector)

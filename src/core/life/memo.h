@@ -4,10 +4,12 @@
 #include "core/routing/position.h"
 
 struct memo {
-    struct hash_node by_name; /* its address and key */
+    /* By its address and key. Most keys have one memo, which `by_key` finds; so one that came first
+     * with its key is not in that table, and points at itself here. */
+    struct hash_node by_name;
     struct index_node by_key; /* its key alone */
-    struct tree_node
-        by_expiry;        /* ranked by that and its message's id; linked once it is finished */
+    /* Ranked by its expiry and its message's id, and linked once it is finished. */
+    struct tree_node by_expiry;
     int64_t when_wall_ns; /* of a finished message */
     uint32_t hash, uid;
     uint16_t key_size : 11, outcome : 4, durable : 1;
