@@ -23,8 +23,9 @@ struct block {
 struct state {
     uint64_t nest;      /* a 1, and then a bit for each open container: 1 for an object */
     uint64_t in_string; /* all ones, or 0 */
-    uint64_t in_bare, opened, ended, naming, in_integer, zeroed, pointed; /* 1 or 0 */
-    const char *special_end;                 /* of the last escape or character outside ASCII */
+    /* Each is the carry of a next_byte() or a next_except(). */
+    uint64_t in_bare, opened, ended, naming, in_integer, zeroed, pointed;
+    const char *special_end; /* of the last escape or character outside ASCII */
 };
 
 WIDE static inline __m256i load(const char *at)

@@ -126,9 +126,8 @@ static char *write_space(char *to, uint64_t *seed)
 
 static char *write_value(char *to, uint64_t *seed, unsigned depth)
 {
-    static const char *const bare[] = {
-        "0", "-12", "48213", "19.9", "1E+5", "true", "false", "null"
-    };
+    static const char *const bare[] = { "0",    "-12",       "48213", "100",   "19.9", "0.05",
+                                        "1E+5", "-0.25e-03", "true",  "false", "null" };
     const unsigned kind =
         depth == 0 ? 2 + random_below(seed, 2) : random_below(seed, depth < 3 ? 4 : 2);
 
