@@ -19,7 +19,7 @@
 /* A client that sends a few lines at a time is likely to be waiting on each. While there is one,
  * those that send in bulk get shorter turns, at the price of more system calls. */
 #define LIGHT_READ_BYTES KIB
-#define SHORT_READ_BYTES (32 * KIB)
+#define SHORT_READ_BYTES (16 * KIB)
 #define SHORT_READS 64
 
 static size_t read_size(const struct conn *conn, const struct buffer *in)
