@@ -947,6 +947,10 @@ on disk as an _entry_. That needs a state directory. An entry lasts for the
 duration that the setting had when it was made, and outlasts restarts and its
 looper. A crash may lose the last second's entries.
 
+Entries expire by the wall clock. Setting it back keeps them longer, and setting
+it forward ends them early. So what was written while the clock was unset goes
+when it is set.
+
 *history* *to* [_selector_...] [*kind*] [*since*] [*until*] [*before*] [*limit*]
 	Replies *entries*, newest first, and *more*. It covers all that happened before
 	the request. *since* and *until* are times, both included, and *limit* is as
@@ -957,10 +961,11 @@ looper. A crash may lose the last second's entries.
 	empty. Entries are found directly by *msg*, *key* and time.
 
 An entry has the fields of its trace, without *event* and *sub*, and with
-*entry*, a number that grows within its looper. An *ack* also has the *result*,
-for a client with the right *admin*. A *body* or *result* of up to 4 KiB of JSON
-is kept byte for byte; of a longer one, only its *size*. An entry that is about
-no message, such as a barrier's, matches only a whole looper with no selector.
+*entry*, a number that grows within its looper; it may begin anew if the file is
+lost or damaged. An *ack* also has the *result*, for a client with the right
+*admin*. A *body* or *result* of up to 4 KiB of JSON is kept byte for byte; of a
+longer one, only its *size*. An entry that is about no message, such as a
+barrier's, matches only a whole looper with no selector.
 
 History never delays a message. Where the disk cannot keep up, one entry of the
 kind *gap* stands for the *missed* entries from its *time* to its *until*. A

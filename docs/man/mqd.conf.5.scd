@@ -45,7 +45,8 @@ _list_
 # THE DAEMON
 
 These keys stand under *[daemon]*. *socket* and *state_dir* take effect only at
-start. The three keys of the socket have no effect when systemd passes it.
+start; a reload or an upgrade warns if they have changed. The three keys of the
+socket have no effect when systemd passes it.
 
 *socket* = _path_ (/run/mqd.sock)
 	Where to listen, unless an option or the environment says.
