@@ -84,17 +84,16 @@ static COLD int queue_descriptor(struct channel *channel, int fd)
     return 0;
 }
 
-int channel_queue(struct channel *channel, struct span head, struct span middle, struct span tail,
-                  int fd)
+int channel_queue(struct channel *channel, struct span head, struct span rest, int fd)
 {
-    size_t size = head.size + middle.size + tail.size + 1;
+    size_t size = head.size + rest.size + 1;
     char *to = reuse_reserve(&channel->out, size);
     if (!to)
         return -ENOMEM;
     int r = fd < 0 ? 0 : queue_descriptor(channel, fd);
     if (r < 0)
         return r;
-    to = span_copy(span_copy(span_copy(to, head), middle), tail);
+    to = span_copy(span_copy(to, head), rest);
     buffer_commit(&channel->out, span_copy(to, SPAN("\n")));
     channel->queued += size;
     return 0;

@@ -23,10 +23,9 @@ void channel_attach(struct channel *channel, int fd);
 /* Closes the socket, and drops and frees whatever is queued either way. */
 void channel_close(struct channel *channel);
 
-/* Queues @head, @middle, @tail and a newline, with a duplicate of @fd unless that is -1.
+/* Queues @head, @rest and a newline, with a duplicate of @fd unless that is -1.
  * Returns 0, or -ENOMEM or -EMFILE with nothing queued. */
-int channel_queue(struct channel *channel, struct span head, struct span middle, struct span tail,
-                  int fd);
+int channel_queue(struct channel *channel, struct span head, struct span rest, int fd);
 /* Writes what the socket takes. A failure sets `error` and drops the output; what the daemon had
  * sent can still be read, and then the input ends. */
 void channel_write(struct channel *channel);

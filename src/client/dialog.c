@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "client/reuse.h"
-#include "proto/encode.h"
 
-/* The least `max_line`. The daemon cannot echo the id of a line that is too long, so a quiet
+/* The least `max_line`. The daemon need not echo the id of a line that is too long, so a quiet
  * request that might be is sent as an ordinary one, and its good reply is dropped here. */
 #define QUIET_LINE_MAX KIB
+#define QUIET_START "{\"quiet\":true,\"id\":"
 #define RENEWAL 0
 
 struct pending {
@@ -33,7 +33,7 @@ static int queue_pending(struct dialog *dialog, struct channel *channel, struct 
                          struct span head, struct span text, int fd)
 {
     struct pending *slot = (void *)reuse_reserve(&dialog->pending, sizeof(*slot));
-    int r = slot ? channel_queue(channel, head, span_skip(text, 1), SPAN(""), fd) : -ENOMEM;
+    int r = slot ? channel_queue(channel, head, span_skip(text, 1), fd) : -ENOMEM;
     if (r < 0)
         return r;
     *slot = pending;
@@ -58,16 +58,15 @@ static COLD int queue_claim(struct dialog *dialog, struct channel *channel, stru
 static int queue_plain(struct dialog *dialog, struct channel *channel, struct pending pending,
                        const struct outgoing *outgoing)
 {
-    struct span text = buffer_span(&outgoing->text);
-    char tail[sizeof(",\"quiet\":true,\"id\":}") + FORMAT_INT_MAX];
+    const struct span text = buffer_span(&outgoing->text);
+    char head[sizeof(QUIET_START ",") + FORMAT_INT_MAX];
 
-    if (!pending.quiet || text.size + sizeof(tail) > QUIET_LINE_MAX)
+    if (!pending.quiet || text.size + sizeof(head) > QUIET_LINE_MAX)
         return queue_pending(dialog, channel, pending, SPAN("{"), text, outgoing->fd);
-    char *end =
-        span_copy(format_int(span_copy(tail, SPAN(",\"id\":")), pending.request), SPAN("}"));
-    return channel_queue(channel, SPAN("{\"quiet\":true,"),
-                         (struct span){ text.data + 1, text.size - 2 }, span_between(tail, end),
-                         outgoing->fd);
+    char *end = span_copy(head, SPAN(QUIET_START));
+    end = format_id(end, (uint64_t)pending.request, &dialog->last_id);
+    *end++ = ',';
+    return channel_queue(channel, span_between(head, end), span_skip(text, 1), outgoing->fd);
 }
 
 int64_t dialog_submit(struct dialog *dialog, struct channel *channel,

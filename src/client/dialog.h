@@ -6,6 +6,7 @@
 #pragma once
 #include "client/channel.h"
 #include "client/claims.h"
+#include "proto/encode.h"
 
 enum dialog_state {
     DIALOG_ONLINE,
@@ -21,9 +22,10 @@ struct dialog {
     struct buffer pending; /* a record for each reply that is sure to come */
     struct claims claims;
     int64_t last_request;
-    int64_t confirmed;   /* the fate of every request up to this one has been told */
-    uint64_t generation; /* how many MQD_DISCONNECTED there have been */
-    char cause[256];     /* why the connection was lost, or is about to be */
+    struct numeral last_id; /* of a quiet request */
+    int64_t confirmed;      /* the fate of every request up to this one has been told */
+    uint64_t generation;    /* how many MQD_DISCONNECTED there have been */
+    char cause[256];        /* why the connection was lost, or is about to be */
 };
 
 void dialog_init(struct dialog *dialog, bool renews);
