@@ -576,8 +576,8 @@ rule fires, and a new one has a *when* of null.
 ## Time zones
 
 The first post that names a zone waits while its file is read. The daemon holds
-up to 2048 zones. A reload reads them again, and moves the occurrences whose
-times have changed.
+up to 2048 zones, and keeps each until it restarts, in use or not. A reload
+reads them again, and moves the occurrences whose times have changed.
 
 A zone whose file has gone missing is logged, and stays in use as it was last
 read. If it is missing when the daemon starts, each of its repeats keeps the

@@ -132,10 +132,11 @@ and nothing has changed. A failure after that is a crash, and loses what a crash
 does.
 
 Clients see a pause, which grows with the number of connections and messages;
-_performance.md_ has figures. The pause begins by finishing the requests that
-are in progress, including their wait for the disk, and by writing out the
-history. If either takes 5 seconds, the upgrade fails. The pause does not count
-against leases, and whatever falls due in it goes out at its end.
+_performance.md_ has figures for plain messages. Ordered jobs, retained values
+and schedules take several times as long. The pause begins by finishing the
+requests that are in progress, including their wait for the disk, and by writing
+out the history. If either takes 5 seconds, the upgrade fails. The pause does
+not count against leases, and whatever falls due in it goes out at its end.
 
 During the pause the daemon takes up to twice its memory. The upgrade fails if
 that might not fit in the machine, or in its cgroup's limit such as
