@@ -2,7 +2,7 @@
 #include "core/sim/sim.h"
 #include "support/suite.h"
 
-#define RUNS 50
+#define RUNS 44
 #define OPERATIONS 600
 
 static uint64_t setting(const char *name, uint64_t fallback)

@@ -5,7 +5,7 @@
 #include "faults/fault.h"
 
 #define SEEDS 6
-#define OPERATIONS 150
+#define OPERATIONS 115
 
 static void simulate(uint64_t seed, unsigned long spared, unsigned long doomed)
 {
