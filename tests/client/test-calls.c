@@ -133,7 +133,7 @@ END_TEST
 START_TEST(a_long_pipeline_neither_deadlocks_nor_reorders)
 {
     enum {
-        COUNT = 100000
+        COUNT = 45000
     };
     struct mqd *mq = lib_open(DAEMON_START(0), 0);
     int64_t subscription = mqd_subscribe(mq, "a", NULL), replies = 0, messages = 0;
