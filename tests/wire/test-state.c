@@ -277,7 +277,23 @@ START_TEST(a_setting_that_was_given_beats_the_default_after_a_restart_too)
 }
 END_TEST
 
-TEST_SUITE("wire/state", values_that_waited_for_a_subscriber_are_retained_when_it_leaves,
+START_TEST(a_first_will_or_tie_may_use_the_reserve_for_small_posts)
+{
+    struct peer *peer = start_with("[daemon]\nmax_memory_per_user = 1M\n");
+    const char *body = scratch_repeat("x", 16 * KIB);
+
+    while (
+        match_test(CALL(peer, "{'op':'post','to':'runaway/t','body':'%s'}", body), "{'ok':true}"))
+        continue;
+    POST_MANY(peer, 30, "'to':'alarm/t','body':'%01000d'", i);
+    POST(peer, "'to':'presence/t','on_close':'post'");
+    POST(peer, "'to':'presence/t','on_close':'remove'");
+    DONT(peer, "full", "max_memory_per_user", "post", "'to':'runaway/t','on_close':'post'");
+}
+END_TEST
+
+TEST_SUITE("wire/state", a_first_will_or_tie_may_use_the_reserve_for_small_posts,
+           values_that_waited_for_a_subscriber_are_retained_when_it_leaves,
            a_slow_newcomer_ends_with_the_latest_of_every_value,
            a_durable_value_outlasts_its_deliveries_and_a_crash,
            get_goes_through_the_values_in_pages,

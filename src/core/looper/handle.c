@@ -52,7 +52,9 @@ static int admit(const struct handle_type *type, struct account *account, size_t
 {
     if (type->kind == HANDLE_WITNESS) /* quitting frees things, so it always works */
         return 0;
-    if (type->kind == HANDLE_SUBSCRIPTION || type->kind == HANDLE_MEMBER)
+    /* An estate stays only if its first post is admitted, which may be into the reserve. */
+    if (type->kind == HANDLE_SUBSCRIPTION || type->kind == HANDLE_MEMBER ||
+        type->kind == HANDLE_WILLS || type->kind == HANDLE_TIES)
         bytes = handle_bytes_to_admit(account, bytes);
     return handle_admit(account, bytes);
 }

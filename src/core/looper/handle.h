@@ -30,8 +30,8 @@ struct handle {
 
 /* Returns 0 if @account may have one more handle, of about @bytes; or -ENOBUFS. */
 int handle_admit(struct account *account, size_t bytes);
-/* What to admit for a taker of @bytes. Takers are how memory gets freed, so a user's first ones
- * need none. */
+/* What to admit for a taker or an estate of @bytes. Takers are how memory gets freed, so a user's
+ * first ones need none. */
 size_t handle_bytes_to_admit(const struct account *account, size_t bytes);
 /* Links and charges a handle from malloc() whose type, id, looper, client, account, pid, detached
  * and bytes are set. */
