@@ -7,6 +7,7 @@
 #include "calendar/scan.h"
 
 #define USER_NAME_MAX 32
+#define RULE_MAX 1024 /* as for a post's `cron` */
 
 #define APPEND(array, item) \
     buffer_append(array, (struct span){ (const char *)&(item), sizeof(item) })
@@ -152,6 +153,8 @@ static int read_entry(struct reader *reader, struct span rest)
         scan_word(&rest);
     rule = trim_end(span_between(rule.data, rest.data), SCAN_BLANKS);
 
+    if (rule.size > RULE_MAX)
+        return cause_set(reader->cause, -EINVAL, "the rule is longer than %d bytes", RULE_MAX);
     if (scan_is_name(rule, "@reboot")) {
         entry.kind = CRONTAB_REBOOT;
     } else {

@@ -13,7 +13,7 @@
 /* Entries are gathered for so long, or until there is so much, as a commit writes whole pages. */
 #define GATHER_NS (500 * NS_PER_MS)
 #define GATHER_BYTES (2 * MIB)
-/* A store that waits for room hears by then, even from a thread that a disk holds up. */
+/* How long the store waits for room, should the disk hold this thread up. */
 #define GIVE_WAY_NS (20 * NS_PER_SEC)
 
 struct history {
@@ -101,7 +101,7 @@ static void write_backlog(struct history *history)
         backlog_release(backlog, bytes);
         give_way_if_wanted(history);
     }
-    if (!list_is_empty(&backlog->chunks)) /* it may be only gaps, for which nobody sets a time */
+    if (!list_is_empty(&backlog->chunks)) /* gaps are added without history_add() */
         history->write_ns = MIN(history->write_ns, now_on(CLOCK_MONOTONIC) + GATHER_NS);
     if (backlog->missed)
         log_missed(history);

@@ -10,9 +10,9 @@
 /* History leaves this much of a disk to others, or an eighth of a small one. */
 #define RESERVE_MAX ((int64_t)(64 * MIB))
 #define GIVE_WAY_MIN ((int64_t)(4 * MIB))
-/* Expiries are gathered, and a disk that has failed is left alone, for so long. */
+/* The least time between two deletions of what has expired, or two tries at a failing disk. */
 #define TIDY_PERIOD_MS 10000
-/* In blocks. A write may cut more than it can add. */
+/* Blocks that one transaction may cut. For a write that is more than it can add. */
 #define TIDY_STEPS 16
 #define WRITE_STEPS 256
 

@@ -142,7 +142,7 @@ static void expect_error(struct span text, size_t line, const char *words)
 
 START_TEST(an_error_has_its_line_and_cause)
 {
-    static const char *const cases[][2] = {
+    const char *const cases[][2] = {
         { "0 25 * * * true", "hour" },
         { "0 3 * * true", "day of week" },
         { "0 3 *", "five fields" },
@@ -150,6 +150,7 @@ START_TEST(an_error_has_its_line_and_cause)
         { "@reboot %a", "no command" },
         { "0 0 12 * * * true", "a field too many" },
         { "0 0 12 * * 1-5 true", "a field too many" },
+        { scratch_printf("0%s 0 * * * true", scratch_repeat(",0", 508)), "longer than 1024" },
         { "@nightly true", "@nightly" },
         { "export A=b", "neither NAME = value" },
         { "=b", "needs a name" },

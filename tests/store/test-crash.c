@@ -11,7 +11,7 @@
 /* The even ones are keys, and the odd ones tags. */
 #define SLOTS 32
 #define REQUESTS 96
-#define ROUNDS 50 /* for each seed */
+#define ROUNDS (SANITIZED ? 15 : 50) /* for each seed; a sanitizer is slow to start */
 #define PAD_MAX 40000
 
 struct state {

@@ -29,11 +29,11 @@ static long long resident_bytes(struct peer *peer)
     return INT_OF(OK(peer, "{'op':'stats'}"), "rss");
 }
 
-/* Sanitizers keep freed memory aside. */
+/* Sanitizers keep freed memory aside. Under ThreadSanitizer, only the daemon has one. */
 static bool is_sanitized(void)
 {
     const char *build = getenv("MQD_BUILD");
-    return build && (strstr(build, "/asan") || strstr(build, "/tsan"));
+    return SANITIZED || (build && strstr(build, "/tsan"));
 }
 
 START_TEST(a_failed_sync_is_no_success_and_the_change_is_written_later)

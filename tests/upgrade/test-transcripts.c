@@ -275,7 +275,8 @@ static void run_session(uint64_t seed, unsigned *granted)
 
 START_TEST(upgrades_change_no_transcript)
 {
-    const uint64_t first = setting("SESSION_FIRST", 0), runs = setting("SESSION_RUNS", RUNS);
+    const uint64_t first = setting("SESSION_FIRST", 0);
+    const uint64_t runs = setting("SESSION_RUNS", SANITIZED ? RUNS / 2 : RUNS);
     unsigned granted[ARRAY_LEN(requests)] = { 0 };
 
     for (uint64_t seed = first; seed < first + runs; seed++)

@@ -36,18 +36,17 @@ static void on_timer(struct source *source, UNUSED uint32_t events)
     CONTAINER_OF(source, struct probe, timer)->timed_out = true;
 }
 
-/* Returns an array to free, or NULL. */
-static char **with_option(char *const *argv, char *option)
+char **strings_with(char *const *strings, size_t at, char *added)
 {
-    size_t count = 1;
+    size_t count = at;
 
-    while (argv[count])
+    while (strings[count])
         count++;
     char **longer = calloc(count + 2, sizeof(*longer));
     if (longer) {
-        memcpy(longer + 1, argv, count * sizeof(*argv));
-        longer[0] = argv[0];
-        longer[1] = option;
+        memcpy(longer, strings, at * sizeof(*strings));
+        longer[at] = added;
+        memcpy(longer + at + 1, strings + at, (count - at) * sizeof(*strings));
     }
     return longer;
 }
@@ -61,7 +60,7 @@ static int spawn(struct probe *probe, char *const *argv, int output_fd)
 
     snprintf(program, sizeof(program), "/proc/self/fd/%d", probe->program_fd);
     snprintf(option, sizeof(option), "--" PROBE_OPTION "=%d", HANDOVER_VERSION);
-    CLEANUP(freep) char **arguments = with_option(argv, option);
+    CLEANUP(freep) char **arguments = strings_with(argv, 1, option);
     if (!arguments)
         return -ENOMEM;
 
@@ -109,7 +108,7 @@ int probe_start(struct probe *probe, struct loop *loop, const char *path, char *
     return r < 0 ? FAIL(error, "cannot run %s: %s", path, strerror(-r)) : 0;
 }
 
-/* Returns its status. One whose output has ended by its exit keeps that exit's. */
+/* Returns its status. The signal does not change that of one which is already exiting. */
 static int end(struct probe *probe)
 {
     int status = 0;

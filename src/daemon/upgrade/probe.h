@@ -34,6 +34,10 @@ void probe_deinit(struct probe *probe);
 /* The other side: answers for a handover of @version. Returns the status to exit with. */
 int probe_answer(const char *version, const char *config_path, bool config_optional);
 
+/* Copies the NULL-terminated array @strings with one more at the index @at. Returns an array to
+ * free, or NULL. */
+char **strings_with(char *const *strings, size_t at, char *added);
+
 static inline bool probe_is_over(const struct probe *probe)
 {
     return probe->ended || probe->timed_out;

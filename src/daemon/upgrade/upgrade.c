@@ -112,28 +112,14 @@ static void hand_program(struct handover *h, struct upgrade *upgrade)
     }
 }
 
-/* Returns an array to free, or NULL. setenv() is not safe beside threads. */
-static char **environment_with(char *variable)
-{
-    size_t count = 0;
-
-    while (environ[count])
-        count++;
-    char **longer = calloc(count + 2, sizeof(*longer));
-    if (longer) {
-        longer[0] = variable;
-        memcpy(longer + 1, environ, count * sizeof(*environ));
-    }
-    return longer;
-}
-
 static int execute(struct upgrade *upgrade, const struct handover_file *file,
                    struct wire_error *error)
 {
     char variable[sizeof(HANDOVER_VARIABLE) + 16];
 
     snprintf(variable, sizeof(variable), HANDOVER_VARIABLE "=%d", file->fd);
-    CLEANUP(freep) char **environment = environment_with(variable);
+    /* setenv() is not safe beside threads. */
+    CLEANUP(freep) char **environment = strings_with(environ, 0, variable);
     if (!environment)
         return FAIL(error, "the daemon is out of memory");
     if (probe_check_program(&upgrade->probe, error) < 0)
