@@ -79,11 +79,8 @@ struct post {
     uint64_t id;
     int64_t when_wall_ns; /* NS_NEVER if it has no time yet */
     bool existed;
-    union {
-        bool affects_durable; /* it has ended or changed a durable message, or rests on one */
-        bool repeats_durable, replaces_durable;
-    };
-    bool ended_repeat; /* it replaced one, and is none */
+    bool affects_durable; /* it has ended or changed a durable message, or rests on one */
+    bool ended_repeat;    /* it replaced one, and is none */
 
     /* The caller gives to, body, tag, key, what, the terms, and the flags _ASYNC, _VOLATILE and
      * _DURABLE, with the looper's defaults applied. post_submit() fills in the rest. */

@@ -37,6 +37,7 @@ enum message_state {
     MESSAGE_TALLIED_DEAD = 1 << 7,
 };
 
+/* The first three are the looper's own queues, which message_dequeue() counts on. */
 enum place {
     PLACE_FUTURE,  /* in its looper's `future` */
     PLACE_WALL,    /* in its looper's `wall`: an `at` that still follows the wall clock */
@@ -101,7 +102,7 @@ struct links_part {
     struct list tie; /* to its client: see flow/estate.h */
     union {
         struct list queued;     /* while it is blocked, or waits to be retained */
-        struct tree_node value; /* once it is: its id, and its number among its looper's values */
+        struct tree_node value; /* among its looper's values, or before that in a tally's `clear` */
     };
 };
 

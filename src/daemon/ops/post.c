@@ -159,7 +159,6 @@ static void reply(struct call *call, const struct post *post)
 
 FLATTEN int op_post(struct call *call)
 {
-    const uint64_t durable_changes = call->wire->durable_changes;
     struct post post;
 
     post_init(&post);
@@ -176,9 +175,7 @@ FLATTEN int op_post(struct call *call)
     if (r != 0)
         return r == -EAGAIN ? CALL_AGAIN : r;
 
-    /* Replacing a durable message is a change that has to last, too. */
-    call->durable = durable || post.repeats_durable || post.replaces_durable ||
-                    call->wire->durable_changes != durable_changes;
+    call->durable = durable || post.affects_durable;
     if (!call->quiet)
         reply(call, &post);
     return 0;

@@ -63,11 +63,8 @@ static void record(struct broker *broker, const struct trace *trace)
 static void message_changed(struct broker *broker, const struct message *message,
                             enum change change)
 {
-    struct wire *wire = owner_of(broker);
-
-    wire->durable_changes++;
-    if (wire->service.persist)
-        persist_message(wire->service.persist, message, change);
+    if (owner_of(broker)->service.persist)
+        persist_message(owner_of(broker)->service.persist, message, change);
 }
 
 static void memo_changed(struct broker *broker, const struct looper *looper,

@@ -13,8 +13,7 @@ struct wire {
     struct recorder recorder;
     sd_id128_t series; /* names the run of ids: new at each start, unless the store has one */
     int64_t started_ns;
-    struct list *upgrading;   /* where the connection waits that has asked for it; or NULL */
-    uint64_t durable_changes; /* to messages, so far */
+    struct list *upgrading; /* where the connection waits that has asked for it; or NULL */
 
     /* Used by one connection after another. */
     struct buffer input, reply;
