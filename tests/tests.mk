@@ -6,11 +6,16 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 PACKAGES += libsqlite3-dev
 
 $(BUILD)/obj/tests/%.o: MQD_CPPFLAGS += -Itests
-# Or every test program would compile tests/support again as it links.
+# With link-time optimisation, every test program would compile all that it uses again.
 $(filter-out $(BUILD)/obj/tests/bench/%,$(call objects,tests)): override CFLAGS += -fno-lto
+plain_objects = $(patsubst %.o,%$(if $(filter -flto%,$(CFLAGS)),.plain).o,$(call objects,$(1)))
 
-$(BUILD)/tests/libtest.a: $(filter-out %/src/daemon/main.o, \
-		$(call objects,tests/support $(addprefix src/,base schema proto core config store history daemon client)))
+$(BUILD)/obj/%.plain.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -fno-lto -c -o $@ $<
+
+$(BUILD)/tests/libtest.a: $(call objects,tests/support) $(filter-out $(BUILD)/obj/src/daemon/main.%, \
+		$(call plain_objects,$(addprefix src/,base schema proto core config store history daemon client)))
 	@mkdir -p $(@D)
 	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
