@@ -99,13 +99,14 @@ static struct broker *start_over(void *service)
 
 static int open_history(void *service, const char *directory)
 {
-    struct recorder *recorder = &CONTAINER_OF(service, struct wire, service)->recorder;
-    return recorder->history ? 0 : recorder_open(recorder, directory);
+    struct wire *wire = CONTAINER_OF(service, struct wire, service);
+    return wire->service.history ? 0 : recorder_open(&wire->recorder, directory, 0);
 }
 
 static bool make_room(void *service)
 {
-    return recorder_make_room(&CONTAINER_OF(service, struct wire, service)->recorder);
+    struct history *history = ((struct service *)service)->history;
+    return history && history_give_way(history);
 }
 
 static struct persist_setup store_setup(struct wire *wire, const char *directory)

@@ -87,7 +87,7 @@ int op_history(struct call *call)
     const int r = asked ? recorder_ask(recorder, &question, &asked->query) : -ENOMEM;
     if (r < 0 || !asked->query)
         return r < 0 ? r : reply(call, &(struct answer){ 0 });
-    asked->history = recorder->history;
+    asked->history = recorder->service->history;
     asked->task.deinit = deinit;
     call->conn->output.deferring = false; /* it causes no events, and may take a while */
     return run(call, &asked->task);

@@ -37,12 +37,12 @@ uint64_t footprint_resident(void)
     return measure().all;
 }
 
-/* Leaves out what an idle daemon with as many connections takes. A sanitizer's own memory cannot be
- * told from the rest. */
+/* Leaves out the program's files and the overhead. A sanitizer's own memory cannot be told from the
+ * rest. */
 static uint64_t taken(const struct footprint *footprint)
 {
     const struct resident resident = SANITIZED ? (struct resident){ 0 } : measure();
-    const uint64_t idle = resident.of_files + footprint->conn_bytes;
+    const uint64_t idle = resident.of_files + footprint->overhead_bytes;
 
     return resident.all - MIN(resident.all, idle);
 }
@@ -102,7 +102,7 @@ void footprint_check(struct footprint *footprint, uint64_t max_memory)
 
 static uint64_t in_use(const struct footprint *footprint)
 {
-    return broker_bytes(footprint->broker) + footprint->conn_bytes;
+    return broker_bytes(footprint->broker) + footprint->overhead_bytes;
 }
 
 void footprint_note(struct footprint *footprint, uint64_t more)

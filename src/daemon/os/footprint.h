@@ -8,8 +8,8 @@
 
 struct footprint {
     struct broker *broker;
-    uint64_t conn_bytes; /* what the connections take even when idle; the caller keeps it current */
-    uint64_t peak_bytes; /* since memory was last given back */
+    uint64_t overhead_bytes; /* of connections and the history; the caller keeps it current */
+    uint64_t peak_bytes;     /* since memory was last given back */
     int64_t next_trim_ns;
 
     uint64_t max_memory; /* that the core's credit was reckoned for */

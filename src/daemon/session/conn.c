@@ -101,7 +101,7 @@ int conn_new(struct service *service, struct user *user, int fd, const struct uc
     for (size_t i = 0; i < ARRAY_LEN(links); i++)
         list_init(links[i]);
     list_append(&service->conns, &conn->by_service);
-    service->footprint.conn_bytes += sizeof(*conn);
+    service->footprint.overhead_bytes += sizeof(*conn);
     service->users.conns++;
     user->conns++;
     return 0;
@@ -188,7 +188,7 @@ void conn_free(struct conn *conn)
         list_unlink(links[i]);
     charge(conn, 0);
     client_free(conn->client);
-    service->footprint.conn_bytes -= sizeof(*conn);
+    service->footprint.overhead_bytes -= sizeof(*conn);
     service->users.conns--;
     conn->user->conns--;
     buffer_deinit(&conn->in);

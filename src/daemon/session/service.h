@@ -23,8 +23,8 @@ struct service {
     const struct protocol *protocol;
     struct broker *broker;
     struct config *config;
-    struct persist *persist; /* NULL without a state directory */
-    struct history *history; /* the recorder's, or NULL */
+    struct persist *persist;         /* NULL without a state directory */
+    struct history *_Atomic history; /* the same; the recorder's. The store's thread reads it too */
     struct loop loop;
     struct clock clock;
     struct footprint footprint;

@@ -8,7 +8,7 @@
 #include "daemon/os/closer.h"
 #include "daemon/persist/handover.h"
 
-DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1016);
+DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1008);
 DESCRIBED(sizeof(struct service), 1048);
 DESCRIBED(sizeof(struct user), 112);
 DESCRIBED(sizeof(struct conn), 576);
@@ -274,7 +274,7 @@ static void hand_history(struct handover *h, struct state *state)
     HAND(h, "history_next_block", next_block);
     const bool opens =
         h->reading && handover_expect(h, next_block <= BLOCKS_MAX) && state->wire->service.persist;
-    const int r = opens ? recorder_reopen(recorder, state->state_dir, next_block) : 0;
+    const int r = opens ? recorder_open(recorder, state->state_dir, next_block) : 0;
     if (r < 0)
         log_line(LOG_ERR, "cannot keep history: %s", strerror(-r));
     HAND_EACH(h, "history_gaps", true, const struct total *, owed,

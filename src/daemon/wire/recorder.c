@@ -22,47 +22,43 @@ void recorder_init(struct recorder *recorder, struct service *service)
     list_init(&recorder->waiting);
 }
 
-/* Or else its memory would be taken from that of messages. */
+/* Once history is in use, its memory must not count against that of messages. */
 static void allow_for_memory(struct recorder *recorder)
 {
-    if (recorder->has_allowance || !history_is_used(recorder->history))
+    if (recorder->has_allowance || !history_is_used(recorder->service->history))
         return;
     recorder->has_allowance = true;
-    recorder->service->footprint.conn_bytes += HISTORY_MEMORY;
+    recorder->service->footprint.overhead_bytes += HISTORY_MEMORY;
 }
 
-int recorder_reopen(struct recorder *recorder, const char *directory, int64_t next_block)
+int recorder_open(struct recorder *recorder, const char *directory, int64_t next_block)
 {
     struct service *service = recorder->service;
     const uint64_t seed = hash_mix((uint64_t)clock_boot_ns());
-    const int r = history_new(&service->history, directory, log_line, seed,
-                              service_history_terms(service), next_block);
+    struct history *history = NULL;
+    const int r = history_new(&history, directory, log_line, seed, service_history_terms(service),
+                              next_block);
 
-    recorder->history = service->history;
+    service->history = history;
     if (r == 0)
         allow_for_memory(recorder);
     return r;
-}
-
-int recorder_open(struct recorder *recorder, const char *directory)
-{
-    return recorder_reopen(recorder, directory, 0);
 }
 
 void recorder_add_gap(struct recorder *recorder, const struct total *gap)
 {
     const struct entry entry = total_as_gap(gap);
 
-    if (!recorder->history)
+    if (!recorder->service->history)
         return;
-    history_add(recorder->history, &entry);
+    history_add(recorder->service->history, &entry);
     allow_for_memory(recorder);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
-    history_free(recorder->history);
-    recorder->history = recorder->service->history = NULL;
+    history_free(recorder->service->history);
+    recorder->service->history = NULL;
     source_close(&recorder->answers);
     buffer_deinit(&recorder->other);
 }
@@ -126,7 +122,7 @@ static void set_trace(struct entry *entry, struct buffer *other, const struct tr
 
 void recorder_add(struct recorder *recorder, const struct trace *trace)
 {
-    struct history *history = recorder->history;
+    struct history *history = recorder->service->history;
     struct buffer *other = &recorder->other;
     struct entry entry;
 
@@ -158,7 +154,7 @@ int recorder_ask(struct recorder *recorder, const struct question *question, str
     struct source *answers = &recorder->answers;
 
     *out = NULL;
-    if (!recorder->history || !history_is_used(recorder->history))
+    if (!recorder->service->history || !history_is_used(recorder->service->history))
         return 0;
     if (answers->fd < 0) {
         const int r =
@@ -168,11 +164,5 @@ int recorder_ask(struct recorder *recorder, const struct question *question, str
             return r;
         }
     }
-    return history_ask(recorder->history, question, answers->fd, out);
-}
-
-bool recorder_make_room(struct recorder *recorder)
-{
-    struct history *history = recorder->history;
-    return history && history_give_way(history);
+    return history_ask(recorder->service->history, question, answers->fd, out);
 }
