@@ -11,7 +11,7 @@ endif
 ifeq ($(origin PKG_CONFIG),undefined)
 PKG_CONFIG := $(or $(shell command -v $$($(CC) -dumpmachine)-pkg-config),pkg-config)
 endif
-PACKAGES := gcc libc6-dev pkg-config check libsystemd-dev libxxhash-dev libcjson-dev
+PACKAGES := gcc libc6-dev pkg-config check libsystemd-dev libxxhash-dev libcjson-dev tzdata
 
 MQD_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
 	-DMQD_VERSION='"$(VERSION)"' -Isrc -Iinclude
@@ -51,7 +51,7 @@ $(BUILD)/obj/%.o: %.c
 $(patsubst %.c,$(BUILD)/obj/%.o,$(shell grep -rl --include='*.c' MQD_VERSION src tests)): Makefile
 
 # An archive, so that a client links only those that it uses.
-$(BUILD)/obj/helpers.a: $(call objects,src/base src/schema src/proto)
+$(BUILD)/obj/helpers.a: $(call objects,src/base src/schema src/calendar src/proto)
 	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 # Each program and each kind of test keeps its rules beside its sources.

@@ -15,7 +15,7 @@ $(BUILD)/obj/%.plain.o: %.c Makefile
 	$(COMPILE) -fno-lto -c -o $@ $<
 
 $(BUILD)/tests/libtest.a: $(call objects,tests/support) $(filter-out $(BUILD)/obj/src/daemon/main.%, \
-		$(call plain_objects,$(addprefix src/,base schema proto core config store history daemon client)))
+		$(call plain_objects,$(DAEMON_FOLDERS) src/client))
 	@mkdir -p $(@D)
 	$(call step,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 

@@ -1,8 +1,9 @@
 all: $(BUILD)/mqd
 
+DAEMON_FOLDERS := $(addprefix src/,daemon config store history core calendar proto schema base)
 DAEMON_LIBS = $(call libs,libsystemd sqlite3 libcjson)
 
-$(BUILD)/mqd: $(call objects,$(addprefix src/,daemon config store history core proto schema base))
+$(BUILD)/mqd: $(call objects,$(DAEMON_FOLDERS))
 	$(LINK) -o $@ $^ $(DAEMON_LIBS)
 
 # On x86, gcc copies and clears short blocks with `rep`, which is slower to start than libc's calls.

@@ -2,9 +2,9 @@
 RIG = $(BUILD)/tests/store/rig/mqd
 STORE_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/store/test-*.c))
 
-$(RIG): $(call objects,$(addprefix src/,daemon config store history core proto schema base) tests/store/rig)
+$(RIG): $(call plain_objects,$(DAEMON_FOLDERS)) $(call objects,tests/store/rig)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(call libs,libsystemd sqlite3 libcjson)
+	$(LINK) -Wl,--wrap=malloc -o $@ $^ $(DAEMON_LIBS)
 
 $(addprefix $(BUILD)/tests/,$(STORE_TESTS)): $(BUILD)/obj/tests/store/helpers.o
 $(addprefix run-,$(STORE_TESTS)): $(RIG)

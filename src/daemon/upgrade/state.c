@@ -8,7 +8,7 @@
 #include "daemon/os/closer.h"
 #include "daemon/persist/handover.h"
 
-DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1008);
+DESCRIBED(sizeof(struct wire) - sizeof(struct service) - sizeof(struct request), 1000);
 DESCRIBED(sizeof(struct service), 1048);
 DESCRIBED(sizeof(struct user), 112);
 DESCRIBED(sizeof(struct conn), 576);
