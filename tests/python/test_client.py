@@ -164,6 +164,20 @@ def test_any_event_can_be_heard_and_a_descriptor_sent(q):
         assert traces.next(30)["body"] == [1]
 
 
+@pytest.mark.parametrize("fd, error", [(-1, OSError), (2**40, OverflowError), ("0", TypeError)])
+def test_a_descriptor_that_cannot_be_sent_fails_only_its_request(mqd_daemon, fd, error):
+    async def main():
+        async with asyncio.timeout(30), mqd.aio.connect() as q:
+            watch = q.request("watch", to="a/pipe", events=["input"], fd=fd)
+            answers = await asyncio.gather(
+                q.post("a/b"), watch, q.post("a/b"), return_exceptions=True
+            )
+            assert [type(answer) for answer in answers] == [mqd.Posted, error, mqd.Posted]
+            assert (await q.status("a"))["posted"] == 2
+
+    asyncio.run(main())
+
+
 @pytest.mark.parametrize("kind", ["pause", "barrier"])
 def test_a_hold_lasts_for_its_block(q, mqd_daemon, kind):
     hold = getattr(q, kind)

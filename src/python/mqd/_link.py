@@ -216,10 +216,13 @@ class Link:
                 self._output, self._fds = self._output[sent:], []
         except BlockingIOError:
             pass
-        except OSError:
-            while self._socket and self._read():  # replies may have come before the end
-                pass
-            return self._lose() if self._socket else None
+        except (OSError, OverflowError, TypeError) as error:
+            if not self._fds or isinstance(error, ConnectionError):
+                while self._socket and self._read():  # replies may have come before the end
+                    pass
+                return self._lose() if self._socket else None
+            # The descriptor is at fault, and another connection would not take it either.
+            self._output, self._fds = self._output[:-self._session.retract(error)], []
         blocked = bool(self._output) or self._session.has_output
         if blocked != self._writing:
             self._writing = blocked

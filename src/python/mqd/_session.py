@@ -86,6 +86,12 @@ class Session:
                     return bytes(lines), [request.fd]
         return bytes(lines), []
 
+    def retract(self, error: Exception) -> int:
+        """Fails the last request of the output, none of which was sent. Returns its size."""
+        request = self._sent.pop()
+        request.finish(error)
+        return len(request.line)
+
     def receive(self, data: bytes) -> None:
         whole, newline, rest = data.rpartition(b"\n")
         if newline:
