@@ -196,6 +196,18 @@ def test_sigterm_lets_the_running_job_end_and_starts_no_other(q, until):
     assert (status["acked"], status["failed"], status["pending"]) == (1, 0, 1)
 
 
+def test_sigterm_is_heard_whichever_thread_it_reaches(q):
+    program = """
+import mqd, signal
+worker = mqd.Worker()
+worker.job("a/b")(lambda job: signal.raise_signal(signal.SIGTERM))
+worker.run()
+"""
+    q.post("a/b")
+    subprocess.run([sys.executable, "-B", "-c", program], check=True, timeout=30)
+    assert q.status("a")["acked"] == 1
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("end, status", [("sys.exit(3)", 3), ("None", 0), ("1 / 0", 1)])
 def test_a_forked_child_ends_with_its_handler(q, mqd_daemon, end, status):

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -98,6 +99,20 @@ def _stopped_by_signals(shift: _Shift) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+async def _serve_in_main_thread(shift: _Shift) -> None:
+    """A signal may reach any thread, but its handler runs only once the main one is awake."""
+    loop = asyncio.get_running_loop()
+    ours, theirs = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+    with ours, theirs:
+        loop.add_reader(ours, ours.recv, 4096)
+        before = signal.set_wakeup_fd(theirs.fileno(), warn_on_full_buffer=False)
+        try:
+            await shift.serve()
+        finally:
+            signal.set_wakeup_fd(before)
+            loop.remove_reader(ours)
+
+
 class Worker:
     """Handlers for the daemon at `path`, or else $MQD_SOCKET, or else /run/mqd.sock."""
 
@@ -138,7 +153,7 @@ class Worker:
         """
         shift = self._begin(self._path)
         with _stopped_by_signals(shift):
-            asyncio.run(shift.serve())
+            asyncio.run(_serve_in_main_thread(shift))
 
     async def serve(self) -> None:
         """Like run(), in an event loop, with the task's cancellation in the place of signals."""
