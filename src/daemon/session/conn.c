@@ -331,7 +331,7 @@ void conn_flush(struct conn *conn)
 {
     if (has_failed(conn))
         conn_hang_up(conn, "out of memory");
-    if (!conn->gone && conn->output.open.data)
+    if (!conn->gone)
         send_some(conn);
     if (conn->gone) /* perhaps only now; replies left over would keep it from its last lines */
         drop_output(conn);
