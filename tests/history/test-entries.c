@@ -203,6 +203,7 @@ START_TEST(the_index_loses_the_rows_of_blocks_that_are_gone_and_no_others)
     post_many(peer, 70, "'to':'b%d/t','key':'k'");
     ADVANCE(peer, HOUR_MS);
     await_history(peer);
+    ADVANCE(peer, 10000); /* it may have tidied just before it wrote them */
     WAIT_UNTIL(store_query(history_path(mqd, ""), "SELECT count(*) FROM lookup") == 2);
     ENTRIES(peer, "'to':'q','key':'k'", "[{'entry':%d}]", 63 * 1024);
 }
