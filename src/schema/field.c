@@ -8,15 +8,6 @@
 
 #define NUMBER_SIZE 64
 
-int field_named(const struct field_set *set, struct span name)
-{
-    for (unsigned row = 0; name.size && row < set->count; row++)
-        if (set->rows[row].name[0] == name.data[0] && !set->rows[row].internal &&
-            span_equal(span_of(set->rows[row].name), name))
-            return (int)row;
-    return -1;
-}
-
 int field_tagged(const struct field_set *set, uint64_t tag)
 {
     for (unsigned row = 0; tag && row < set->count; row++)

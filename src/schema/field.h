@@ -74,7 +74,6 @@ static inline int64_t field_max(const struct field *field)
 }
 
 /* These return the number of a row, or of a word in its `choices`; or -1. */
-int field_named(const struct field_set *set, struct span name);
 int field_tagged(const struct field_set *set, uint64_t tag);
 int field_choose(const struct field *field, struct span word);
 struct span field_choice(const struct field *field, int64_t number);

@@ -51,13 +51,20 @@ START_TEST(every_row_is_whole_and_agrees_with_the_others)
     for_each_option(check_row);
 }
 
+static bool has_row(const struct field_set *set, const char *name)
+{
+    for (unsigned row = 0; row < set->count; row++)
+        if (!set->rows[row].internal && strcmp(set->rows[row].name, name) == 0)
+            return true;
+    return false;
+}
+
 static void check_field(UNUSED const struct command *command, const struct option *option)
 {
     char room[OPTION_NAME_MAX + 1];
     const char *field = option_field(option, room);
-    bool known = !field || field_named(&term_fields, span_of(field)) >= 0 ||
-                 field_named(&looper_fields, span_of(field)) >= 0 ||
-                 field_named(&group_fields, span_of(field)) >= 0;
+    bool known = !field || has_row(&term_fields, field) || has_row(&looper_fields, field) ||
+                 has_row(&group_fields, field);
 
     for (size_t i = 0; i < FIELDS && !known; i++)
         known = strcmp(request_fields[i].name, field) == 0;
