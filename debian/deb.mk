@@ -1,6 +1,6 @@
 # `make deb` builds the packages into $(BUILD)/deb from a copy of the tree, and checks them.
 DEB_TREE = $(BUILD)/deb/mqd-$(VERSION)
-PACKAGES_deb = build-essential debhelper lintian \
+PACKAGES_deb += build-essential debhelper lintian \
 	$(if $(filter 12.%,$(file </etc/debian_version)),systemd,systemd-dev)
 
 .PHONY: deb

@@ -1,5 +1,5 @@
 RELEASE := 8455155
-PACKAGES_test-compat = git
+PACKAGES_test-compat += git
 
 .PHONY: test-compat
 test-compat: all

@@ -3,7 +3,7 @@
 # input that fails are kept in $(BUILD)/fuzz. `make test` only replays the seeds, without clang.
 FUZZERS := $(patsubst tests/fuzz/fuzz-%.c,%,$(wildcard tests/fuzz/fuzz-*.c))
 FUZZ_SECONDS ?= 600
-PACKAGES_fuzz = clang libclang-rt-dev
+PACKAGES_fuzz += clang libclang-rt-dev
 
 # $(call fuzz_needs,NAME,SOURCE...) links more sources into a target.
 fuzz_needs = $(eval $(addprefix $(BUILD)/tests/fuzz/,fuzz-$(1) replay-$(1)): \

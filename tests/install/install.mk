@@ -2,7 +2,7 @@
 test-install: all
 	MAKE='$(MAKE)' CC='$(CC)' tests/install/run
 
-PACKAGES_test-portable = musl-tools
+PACKAGES_test-portable += musl-tools
 
 .PHONY: test-portable
 test-portable: all

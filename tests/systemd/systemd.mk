@@ -2,7 +2,7 @@
 # needs root, once; GUEST_IMAGE=DIR keeps it elsewhere.
 GUEST_IMAGE ?= $(BUILD)/guest
 GUEST_PAYLOAD = $(BUILD)/guest-payload
-PACKAGES_test-systemd = $(PACKAGES_deb) qemu-system-x86 mmdebstrap e2fsprogs systemd
+PACKAGES_test-systemd += $(PACKAGES_deb) qemu-system-x86 mmdebstrap e2fsprogs systemd
 
 $(GUEST_IMAGE)/disk: tests/systemd/make-image
 	@mkdir -p $(@D)
