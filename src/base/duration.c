@@ -1,10 +1,10 @@
 #include "base/duration.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "base/macros.h"
 #include "base/nanos.h"
+#include "base/scan.h"
 
 static const char malformed[] = "expected a duration such as 500ms, 1.5s, 5m, 1h30m or 2d";
 
@@ -34,8 +34,7 @@ static int64_t unit_named(struct span name)
 {
     for (const struct unit *unit = units; unit < units + ARRAY_LEN(units); unit++)
         for (size_t i = 0; i < ARRAY_LEN(unit->names) && unit->names[i]; i++)
-            if (strlen(unit->names[i]) == name.size &&
-                strncasecmp(unit->names[i], name.data, name.size) == 0)
+            if (scan_is_name(name, unit->names[i]))
                 return unit->ns;
     return 0;
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/buffer.h"
+#include "base/scan.h"
 #include "base/utf8.h"
-#include "calendar/scan.h"
 
 #define USER_NAME_MAX 32
 #define RULE_MAX 1024 /* as for a post's `cron` */
@@ -39,13 +39,6 @@ static const char *keep(struct reader *reader, char *end)
     return string;
 }
 
-static struct span trim_end(struct span text, const char *set)
-{
-    while (text.size && scan_is_one_of(text.data[text.size - 1], set))
-        text.size--;
-    return text;
-}
-
 /* Takes what stands between quotes, or else before any of @ends. Absent if a quote stays open. */
 static struct span scan_quotable(struct span *text, const char *ends)
 {
@@ -61,7 +54,7 @@ static struct span scan_quotable(struct span *text, const char *ends)
 static int read_variable(struct reader *reader, struct span name, struct span rest)
 {
     scan_while(&rest, SCAN_BLANKS);
-    rest = trim_end(rest, SCAN_BLANKS);
+    rest = scan_trim_end(rest, SCAN_BLANKS);
     const struct span value = scan_quotable(&rest, "");
 
     if (!name.size || memchr(name.data, '=', name.size))
@@ -151,7 +144,7 @@ static int read_entry(struct reader *reader, struct span rest)
 
     for (int fields = scan_sees(rule, "@") ? 1 : RULE_FIELDS; fields > 0; fields--)
         scan_word(&rest);
-    rule = trim_end(span_between(rule.data, rest.data), SCAN_BLANKS);
+    rule = scan_trim_end(span_between(rule.data, rest.data), SCAN_BLANKS);
 
     if (rule.size > RULE_MAX)
         return cause_set(reader->cause, -EINVAL, "the rule is longer than %d bytes", RULE_MAX);
@@ -214,12 +207,12 @@ static int read_line(struct reader *reader, struct span line)
 static int read_lines(struct reader *reader, struct span text)
 {
     /* Or a comment at the top would hide all the rest. */
-    const struct span all = trim_end(text, SCAN_BLANKS);
+    const struct span all = scan_trim_end(text, SCAN_BLANKS);
     if (all.size && memchr(all.data, '\r', all.size) && !memchr(all.data, '\n', all.size))
         return cause_set(reader->cause, -EINVAL, "lines must end in LF or CRLF, not in CR alone");
 
     for (; text.size; reader->line++) {
-        int r = read_line(reader, trim_end(span_split(&text, '\n'), "\r"));
+        int r = read_line(reader, scan_trim_end(span_split(&text, '\n'), "\r"));
         if (r < 0)
             return r;
     }

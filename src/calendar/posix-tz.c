@@ -1,7 +1,7 @@
 #include "calendar/posix-tz.h"
 
+#include "base/scan.h"
 #include "calendar/date.h"
-#include "calendar/scan.h"
 
 /* What glibc takes for a zone that has summer time and does not say when. */
 #define DEFAULT_CHANGES ",M3.2.0,M11.1.0"

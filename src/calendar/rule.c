@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/scan.h"
 #include "calendar/date.h"
-#include "calendar/scan.h"
 
 enum {
     MINUTE,

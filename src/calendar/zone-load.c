@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "calendar/scan.h"
+#include "base/scan.h"
 
 #define DATABASE "/usr/share/zoneinfo"
 #define LOCAL_ZONE "/etc/localtime"

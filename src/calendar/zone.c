@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "base/scan.h"
 #include "calendar/date.h"
 #include "calendar/posix-tz.h"
-#include "calendar/scan.h"
 
 #define MAGIC SPAN("TZif")
 #define HEADER_SIZE 44

@@ -10,6 +10,7 @@
 #include <syslog.h>
 
 #include "base/duration.h"
+#include "base/scan.h"
 #include "base/size.h"
 #include "base/utf8.h"
 #include "config/line.h"
@@ -90,7 +91,7 @@ static const char *parse_flag(struct span text, int64_t *on)
     static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
 
     for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (config_word_is(text, words[i])) {
+        if (scan_is_name(text, words[i])) {
             *on = i % 2 != 0;
             return NULL;
         }
@@ -107,7 +108,7 @@ static int read_choice(const struct config_place *place, const struct config_key
     for (*number = 0; rest.data; ++*number) {
         const struct span choice = span_split(&rest, '|');
         snprintf(word, sizeof(word), "%.*s", SPAN_ARGS(choice));
-        if (config_word_is(value, word))
+        if (scan_is_name(value, word))
             return 0;
     }
     snprintf(problem, sizeof(problem), "expected one of %s", key->field.choices);
@@ -204,7 +205,7 @@ int config_parse_log_level(struct span name)
     };
     for (int level = 0; level <= LOG_DEBUG; level++)
         for (size_t i = 0; i < ARRAY_LEN(names[level]) && names[level][i]; i++)
-            if (config_word_is(name, names[level][i]))
+            if (scan_is_name(name, names[level][i]))
                 return level;
     return -EINVAL;
 }
@@ -270,14 +271,14 @@ static int read_grants(const struct config_place *place, const struct config_key
     size_t room = rights->count + 1;
 
     rights->listed = true;
-    for (struct span rest = value; config_word_take(&rest, separators).size;)
+    for (struct span rest = value; scan_field(&rest, separators).size;)
         room++;
     struct grant *grants = reallocarray(rights->grants, room, sizeof(*grants));
     if (!grants)
         return config_no_memory(place);
     rights->grants = grants;
 
-    for (struct span name; (name = config_word_take(&value, separators)).size;) {
+    for (struct span name; (name = scan_field(&value, separators)).size;) {
         struct grant grant = { .right = key->right, .is_group = name.data[0] == '@' };
         if (span_equal(name, SPAN("@")))
             return refuse(place, key, name, "write the group's name right after the '@'");
@@ -348,7 +349,7 @@ _Static_assert(ARRAY_LEN(config_daemon_keys) <= CONFIG_KEYS_MAX, "raise CONFIG_K
 const struct config_key *config_key_find(const struct config_key *keys, struct span name)
 {
     for (; keys->field.name; keys++)
-        if (config_word_is(name, keys->field.name))
+        if (scan_is_name(name, keys->field.name))
             return keys;
     return NULL;
 }

@@ -1,60 +1,30 @@
 #include "config/line.h"
 
-#include <strings.h>
-
+#include "base/scan.h"
 #include "base/utf8.h"
-
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
-/* Counts the first bytes of @text that are in @set, or with @inside false, that are not. */
-static size_t run_size(struct span text, const char *set, bool inside)
-{
-    size_t size = 0;
-    while (size < text.size && is_one_of(text.data[size], set) == inside)
-        size++;
-    return size;
-}
 
 static struct span trim(struct span text)
 {
-    text = span_skip(text, run_size(text, " \t", true));
-    while (text.size && is_one_of(text.data[text.size - 1], " \t"))
-        text.size--;
-    return text;
-}
-
-struct span config_word_take(struct span *text, const char *separators)
-{
-    *text = span_skip(*text, run_size(*text, separators, true));
-    struct span word = { text->data, run_size(*text, separators, false) };
-    *text = span_skip(*text, word.size);
-    *text = span_skip(*text, run_size(*text, separators, true));
-    return word;
-}
-
-bool config_word_is(struct span word, const char *name)
-{
-    return word.size == strlen(name) && strncasecmp(word.data, name, word.size) == 0;
+    scan_while(&text, " \t");
+    return scan_trim_end(text, " \t");
 }
 
 /* A lone CR ends a line too, or a file that has only those would be one long comment. */
 static struct span take_text(struct span *text)
 {
-    struct span line = { text->data, run_size(*text, "\r\n", false) };
-    *text = span_skip(*text, line.size);
-    if (text->size)
-        *text = span_skip(*text, span_starts_with(*text, SPAN("\r\n")) ? 2 : 1);
+    const struct span line = scan_until(text, "\r\n");
+
+    scan_char(text, '\r');
+    scan_char(text, '\n');
     return trim(utf8_skip_bom(line));
 }
 
 /* Whether nothing follows but a comment, which needs a blank before it. */
 static bool is_line_end(struct span text)
 {
-    size_t blanks = run_size(text, " \t", true);
-    return blanks == text.size || (blanks && is_one_of(text.data[blanks], "#;"));
+    const struct span blanks = scan_while(&text, " \t");
+
+    return !text.size || (blanks.size && scan_sees(text, "#;"));
 }
 
 static const char *check_text(struct span text)
@@ -82,7 +52,8 @@ static struct span enclosed(struct span text, char closer)
 static struct span before_comment(struct span text)
 {
     for (size_t i = 0; i < text.size; i++)
-        if (is_one_of(text.data[i], "#;") && (i == 0 || is_one_of(text.data[i - 1], " \t")))
+        if (scan_is_one_of(text.data[i], "#;") &&
+            (i == 0 || scan_is_one_of(text.data[i - 1], " \t")))
             return trim((struct span){ text.data, i });
     return text;
 }
@@ -93,7 +64,7 @@ static const char *read_section(struct span text, struct config_line *line)
     if (!inside.data)
         return "a section's line must end with ']'";
     line->kind = CONFIG_LINE_SECTION;
-    line->word = config_word_take(&inside, " \t");
+    line->word = scan_field(&inside, " \t");
     line->rest = trim(inside);
     return NULL;
 }
@@ -106,7 +77,7 @@ static const char *read_setting(struct span text, struct config_line *line)
         return "expected 'key = value', a [section] or a # comment";
 
     text = trim(text);
-    bool quoted = text.size && is_one_of(text.data[0], "\"'");
+    bool quoted = scan_sees(text, "\"'");
     line->rest = quoted ? enclosed(text, text.data[0]) : before_comment(text);
     return line->rest.data ? NULL : "a value that starts with a quote must end with it";
 }
@@ -116,7 +87,7 @@ const char *config_line_take(struct span *text, struct config_line *line)
     struct span taken = take_text(text);
 
     *line = (struct config_line){ .kind = CONFIG_LINE_BLANK };
-    if (!taken.size || is_one_of(taken.data[0], "#;"))
+    if (!taken.size || scan_sees(taken, "#;"))
         return NULL;
     const char *problem = check_text(taken);
     if (problem)

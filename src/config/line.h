@@ -16,8 +16,3 @@ struct config_line {
 
 /* Takes the first line off @text. Returns NULL, or what is wrong with that line. */
 const char *config_line_take(struct span *text, struct config_line *line);
-
-/* Takes the first word off @text, with the @separators around it. It is empty if there is none. */
-struct span config_word_take(struct span *text, const char *separators);
-/* Compares in any letter case. */
-bool config_word_is(struct span word, const char *name);

@@ -10,6 +10,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "base/scan.h"
 #include "base/suggest.h"
 #include "config/cgroup.h"
 #include "config/key.h"
@@ -82,7 +83,7 @@ static int open_looper(struct parser *parser, struct section *section, struct sp
 
 static int open_group(struct parser *parser, struct section *section, struct span rest)
 {
-    struct span pattern = config_word_take(&rest, " \t");
+    struct span pattern = scan_field(&rest, " \t");
     char scratch[PATTERN_MAX];
 
     if (!pattern.size)
@@ -131,7 +132,7 @@ static struct section *add_section(struct parser *parser, enum section_kind kind
 static int read_section(struct parser *parser, const struct config_line *line)
 {
     for (enum section_kind kind = 0; kind < SECTION_KINDS; kind++) {
-        if (!config_word_is(line->word, kinds[kind].name))
+        if (!scan_is_name(line->word, kinds[kind].name))
             continue;
         struct section *section = add_section(parser, kind);
         if (!section)
@@ -207,7 +208,7 @@ static int read_setting(struct parser *parser, const struct config_line *line)
                            key->field.name);
     if (section->kind == SECTION_LOOPER && key - keys < (ptrdiff_t)looper_fields.count)
         settings->pinned |= UINT64_C(1) << (key - keys);
-    if (key->field.has_auto && config_word_is(line->rest, "auto"))
+    if (key->field.has_auto && scan_is_name(line->rest, "auto"))
         return 0;
     int r = key->read(&parser->place, key, line->rest, field);
     if (r == 0 && is_looper(section, "main") && section->looper.settings.quit_allowed)

@@ -9,9 +9,9 @@
 
 #include "base/duration.h"
 #include "base/macros.h"
+#include "base/scan.h"
 #include "base/size.h"
 #include "base/utf8.h"
-#include "calendar/scan.h"
 #include "mqctl/text/times.h"
 
 static void copy_name(char room[static OPTION_NAME_MAX + 1], const char *name, char from, char to)

@@ -10,8 +10,8 @@
 
 #include "base/hash.h"
 #include "base/now.h"
+#include "base/scan.h"
 #include "calendar/next.h"
-#include "calendar/scan.h"
 #include "calendar/zone-load.h"
 #include "mqctl/args/input.h"
 #include "mqctl/print/output.h"

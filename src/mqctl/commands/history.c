@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/duration.h"
-#include "calendar/scan.h"
+#include "base/scan.h"
 #include "mqctl/daemon/query.h"
 #include "mqctl/print/describe.h"
 #include "mqctl/print/trace.h"

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/scan.h"
 #include "base/utf8.h"
-#include "calendar/scan.h"
 #include "mqctl/args/input.h"
 #include "mqctl/daemon/connection.h"
 #include "mqctl/daemon/outcomes.h"
@@ -147,7 +147,7 @@ static void post_line(struct poster *poster, struct span line)
     struct body_problem problem;
 
     const bool addressed = args_has(conn->args, "addressed");
-    if (addressed && scan_while(&(struct span){ line.data, line.size }, " \t").size == line.size)
+    if (addressed && !scan_trim_end(line, " \t").size)
         return;
     const char *fault = addressed ? take_address(poster, &line) : NULL;
     if (fault) {

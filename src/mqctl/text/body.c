@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/scan.h"
 #include "base/utf8.h"
-#include "calendar/scan.h"
 #include "proto/encode.h"
 
 struct span body_trim(struct span input)

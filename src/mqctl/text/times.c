@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/nanos.h"
-#include "calendar/scan.h"
+#include "base/scan.h"
 #include "calendar/zone-load.h"
 
 /* Nanoseconds in 64 bits end in the year 2262. */

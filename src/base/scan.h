@@ -50,13 +50,26 @@ static inline struct span scan_until(struct span *text, const char *set)
     return scan_run(text, set, false);
 }
 
-/* Takes a word and the blanks on both sides. It is empty only at the end. */
+/* Takes a field and the @separators on both sides. It is empty only at the end. */
+static inline struct span scan_field(struct span *text, const char *separators)
+{
+    scan_while(text, separators);
+    struct span field = scan_until(text, separators);
+    scan_while(text, separators);
+    return field;
+}
+
 static inline struct span scan_word(struct span *text)
 {
-    scan_while(text, SCAN_BLANKS);
-    struct span word = scan_until(text, SCAN_BLANKS);
-    scan_while(text, SCAN_BLANKS);
-    return word;
+    return scan_field(text, SCAN_BLANKS);
+}
+
+/* Returns @text without the bytes of @set at its end. */
+static inline struct span scan_trim_end(struct span text, const char *set)
+{
+    while (text.size && scan_is_one_of(text.data[text.size - 1], set))
+        text.size--;
+    return text;
 }
 
 /* Returns -1 if there is no digit. */
