@@ -56,19 +56,19 @@ int admission_check(struct looper *looper, struct account *account, const struct
                     size_t bytes, const struct message *old, struct eviction *eviction)
 {
     const uint64_t old_bytes = old ? message_bytes(old) : 0;
+    const uint64_t more_bytes = growth(bytes, old_bytes);
     uint64_t to_pay = growth(bytes, old && old->uid == account->uid ? old_bytes : 0);
 
     eviction->messages = eviction->bytes = 0;
-    if (looper_admit(looper, !old, growth(bytes, old_bytes)) < 0) {
+    if (looper_admit(looper, !old, more_bytes) < 0) {
         if (only_renews_value(post, bytes))
             return 0;
-        int r = plan_room(looper, post, growth(bytes, old_bytes), old, eviction);
+        int r = plan_room(looper, post, more_bytes, old, eviction);
         if (r < 0)
             return r;
         to_pay = growth(to_pay, eviction->own_bytes);
     }
-    return LIKELY(account_admit_post(account, to_pay) == 0) || only_renews_value(post, bytes) ||
-                   fits_allowance(looper, account, post, to_pay)
-               ? 0
-               : -ENOBUFS;
+    if (LIKELY(account_admit_post(account, to_pay) == 0) || only_renews_value(post, bytes))
+        return 0;
+    return fits_allowance(looper, account, post, to_pay) ? 0 : -ENOBUFS;
 }

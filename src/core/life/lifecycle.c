@@ -311,7 +311,7 @@ static struct progress_view redraft(struct draft *draft, const struct message *o
 {
     struct broker *broker = message_broker(old);
     const bool at = timing == TIMING_AT;
-    const int64_t when_ns = at ? to_boot(broker, time_ns) : ns_add(broker->now_ns, time_ns);
+    const int64_t when_ns = timing_to_boot(broker, timing, time_ns);
     struct progress_view place = { .placed = when_ns <= broker->now_ns };
 
     /* One that is due at once goes behind all else of that time, which only an `at` can do. */

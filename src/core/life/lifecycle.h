@@ -33,8 +33,16 @@ int message_swap(struct message **message, const struct draft *draft,
                  const struct progress_view *place);
 /* The same for a will, which is freed. */
 int message_swap_will(struct message *will, const struct draft *draft);
-/* Gives one that has not gone out another `when`, from which its ttl runs: @time_ns is a delay or
- * an `at`. That may make it a little larger. Returns 0, -ENOMEM or -ENOBUFS. */
+
+/* The time on the boot clock that @time_ns stands for, as a delay from now or as an `at`. */
+static inline int64_t timing_to_boot(const struct broker *broker, enum timing timing,
+                                     int64_t time_ns)
+{
+    return timing == TIMING_AT ? to_boot(broker, time_ns) : ns_add(broker->now_ns, time_ns);
+}
+
+/* Gives one that has not gone out that time as its `when`, from which its ttl runs. That may make
+ * it a little larger. Returns 0, -ENOMEM or -ENOBUFS. */
 int message_move(struct message **message, enum timing timing, int64_t time_ns);
 /* Has a blocked one fall due now, with the expiry that it has. Returns 0 or -ENOMEM. */
 int message_release(struct message *message);

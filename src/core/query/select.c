@@ -51,10 +51,7 @@ static bool move_copies(struct message *message, int64_t until_ns)
 
 static int64_t new_when(const struct selection *selection)
 {
-    const struct select_options *options = &selection->options;
-
-    return options->timing == TIMING_AT ? to_boot(selection->broker, options->time_ns)
-                                        : ns_add(selection->broker->now_ns, options->time_ns);
+    return timing_to_boot(selection->broker, selection->options.timing, selection->options.time_ns);
 }
 
 static void move_message(struct selection *selection, struct message *message)

@@ -151,10 +151,11 @@ void recorder_add(struct recorder *recorder, const struct trace *trace)
 int recorder_ask(struct recorder *recorder, const struct question *question, struct query **out)
 {
     struct service *service = recorder->service;
+    struct history *history = service->history;
     struct source *answers = &recorder->answers;
 
     *out = NULL;
-    if (!recorder->service->history || !history_is_used(recorder->service->history))
+    if (!history || !history_is_used(history))
         return 0;
     if (answers->fd < 0) {
         const int r =
@@ -164,5 +165,5 @@ int recorder_ask(struct recorder *recorder, const struct question *question, str
             return r;
         }
     }
-    return history_ask(recorder->service->history, question, answers->fd, out);
+    return history_ask(history, question, answers->fd, out);
 }
