@@ -62,6 +62,7 @@ int64_t stage_post(enum who who, const char *name, struct post post);
 #define TERM(name, value) .draft.terms.of[TERM_##name].number = (value)
 #define TEXT_TERM(name, value) .draft.terms.of[TERM_##name].text = SPAN(value)
 #define TO(address) .draft.to = SPAN(address)
+#define KEY(text) .draft.key = SPAN(text)
 #define POST_AS(who, name, ...) stage_post(who, name, (struct post){ __VA_ARGS__ })
 #define POST(name, ...) POST_AS(C, name, __VA_ARGS__)
 #define POST_NOW(name) POST(name, 0)

@@ -3,7 +3,6 @@
 
 #include "core/stage.h"
 
-#define KEY(text) .draft.key = SPAN(text)
 #define TAG(text) .draft.tag = SPAN(text)
 #define EXCLUSIVE(key) KEY(key), TERM(EXCLUSIVE, true)
 #define FRONT .timing = TIMING_FRONT

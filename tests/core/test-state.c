@@ -6,7 +6,6 @@
 #define RETAIN TERM(RETAIN, true)
 #define WILL TERM(ON_CLOSE, ON_CLOSE_POST)
 #define TIE TERM(ON_CLOSE, ON_CLOSE_REMOVE)
-#define KEY(text) .draft.key = SPAN(text)
 
 static void drop_oldest_past(int64_t max_messages)
 {

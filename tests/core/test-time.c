@@ -2,9 +2,8 @@
 #include "core/routing/position.h"
 #include "core/stage.h"
 
-#define KEY .draft.key = SPAN("k")
 #define TTL(ms) TERM(TTL, MS(ms))
-#define EVERY(ms) KEY, TERM(EVERY, MS(ms)), .time_ns = MS(ms)
+#define EVERY(ms) KEY("k"), TERM(EVERY, MS(ms)), .time_ns = MS(ms)
 #define WALL(ms) .timing = TIMING_AT, .time_ns = STAGE_WALL_NS + MS(ms)
 
 static void begin_with_subscriber(void)
@@ -122,15 +121,15 @@ END_TEST
 START_TEST(replacing_puts_off_but_not_past_max_delay)
 {
     begin_with_subscriber();
-    POST("one", KEY, .time_ns = MS(10), .has_max_delay = true, .max_delay_ns = MS(25),
+    POST("one", KEY("k"), .time_ns = MS(10), .has_max_delay = true, .max_delay_ns = MS(25),
          .notify = true);
     AT(MS(9), "");
-    POST("two", KEY, .time_ns = MS(10));
+    POST("two", KEY("k"), .time_ns = MS(10));
     AT(MS(18), "C done one replaced");
-    POST("three", KEY, WALL(28));
+    POST("three", KEY("k"), WALL(28));
     AT(MS(25) - 1, "");
     AT(MS(25), "A three");
-    POST("anew", KEY, .time_ns = MS(30));
+    POST("anew", KEY("k"), .time_ns = MS(30));
     AT(MS(55) - 1, "");
     AT(MS(55), "A anew");
     stage_end();
@@ -140,11 +139,11 @@ END_TEST
 START_TEST(keep_and_update_leave_the_time_and_the_id)
 {
     begin_with_subscriber();
-    int64_t id = POST("one", KEY, .time_ns = MS(10));
-    ck_assert_int_eq(POST("two", KEY, .if_pending = IF_PENDING_UPDATE), id);
-    ck_assert_int_eq(POST("three", KEY, .if_pending = IF_PENDING_KEEP, .notify = true), id);
-    ck_assert_int_gt(POST("other", KEY, .draft.to = SPAN("l/u"), .if_pending = IF_PENDING_KEEP),
-                     id);
+    int64_t id = POST("one", KEY("k"), .time_ns = MS(10));
+    ck_assert_int_eq(POST("two", KEY("k"), .if_pending = IF_PENDING_UPDATE), id);
+    ck_assert_int_eq(POST("three", KEY("k"), .if_pending = IF_PENDING_KEEP, .notify = true), id);
+    ck_assert_int_gt(
+        POST("other", KEY("k"), .draft.to = SPAN("l/u"), .if_pending = IF_PENDING_KEEP), id);
     AT(MS(10) - 1, "A other");
     AT(MS(10), "A two, C done two delivered");
     stage_end();
@@ -154,13 +153,13 @@ END_TEST
 START_TEST(a_post_is_not_merged_into_a_message_that_is_as_good_as_gone)
 {
     stage_begin();
-    POST("stale", KEY, TTL(5), .notify = true);
+    POST("stale", KEY("k"), TTL(5), .notify = true);
     stage_set_time(MS(5));
-    POST("orphan", KEY, .if_pending = IF_PENDING_KEEP, .notify = true);
+    POST("orphan", KEY("k"), .if_pending = IF_PENDING_KEEP, .notify = true);
     struct group *group = stage_group("g", group_settings_initial());
     RUN("C done stale expired");
     group_remove(group, NULL);
-    POST("fresh", KEY, .if_pending = IF_PENDING_UPDATE);
+    POST("fresh", KEY("k"), .if_pending = IF_PENDING_UPDATE);
     stage_subscribe(A, "l/t");
     RUN("C done orphan dropped, A fresh");
     stage_end();

@@ -5,11 +5,6 @@
 #include "upgrade/upgrade.h"
 #include "wire/watch.h"
 
-static struct peer *start_stored(const char *config)
-{
-    return peer_connect(DAEMON_START(.manual_clock = true, .state = true, .config = config));
-}
-
 START_TEST(requests_before_and_behind_it_are_answered_in_order)
 {
     struct peer *peer = start_stored(""), *other = another(peer);

@@ -20,11 +20,6 @@ struct edge {
     const char *name, *within, *past, *others;
 };
 
-static struct peer *start_stored(const char *config)
-{
-    return peer_connect(DAEMON_START(.manual_clock = true, .state = true, .config = config));
-}
-
 static struct peer *go_through(struct peer *peer, enum passage passage)
 {
     struct daemon *daemon = (struct daemon *)peer->daemon;

@@ -1,11 +1,6 @@
 /* Order and limits in a group: priorities, lanes, rates and exclusive keys. */
 #include "wire/wire.h"
 
-static struct peer *start_stored(void)
-{
-    return peer_connect(DAEMON_START(.manual_clock = true, .state = true));
-}
-
 static struct peer *restart(struct peer *peer, bool crash)
 {
     struct daemon *daemon = (struct daemon *)peer->daemon;
@@ -82,7 +77,7 @@ END_TEST
 
 START_TEST(a_job_keeps_its_topics_slot_over_a_stop_and_a_crash)
 {
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
 
     SUBSCRIBE(peer, "'to':'a','group':'g','max_per_topic':1,'count':1");
     POST(peer, "'to':'a/b','durable':true,'body':1");
@@ -102,7 +97,7 @@ END_TEST
 
 START_TEST(a_rate_is_exact_and_holds_over_a_stop)
 {
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
 
     SUBSCRIBE(peer, "'to':'a','group':'g','rate':2,'per':3600000");
     POST_MANY(peer, 5, "'to':'a/b','body':%d", i);
@@ -141,7 +136,7 @@ END_TEST
 START_TEST(a_post_sent_again_runs_once_whatever_happened_between)
 {
     static const char post[] = "'to':'a/b','key':'k','unique':3600000,'durable':true";
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
     const long long msg = POST(peer, "%s", post);
 
     for (int round = 0; round < 4; round++) {
@@ -198,7 +193,7 @@ END_TEST
 
 START_TEST(new_times_survive_a_crash)
 {
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
 
     POST(peer, "'to':'a/part','tag':'t','durable':true");
     const long long released = POST(peer, "'to':'a/whole','after_tag':'t','durable':true");
@@ -243,7 +238,7 @@ END_TEST
 
 START_TEST(a_failures_detail_keeps_its_end_and_outlasts_a_crash)
 {
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
     const char *detail =
         scratch_printf("%0903d\xe2\x82\xac%04094d", 0, 0); /* cut in the euro sign */
 
@@ -303,7 +298,7 @@ static int scan_all(struct peer *peer, const char *fields)
 
 START_TEST(scan_lists_each_message_once_across_gaps_in_the_ids)
 {
-    struct peer *peer = start_stored();
+    struct peer *peer = start_stored(NULL);
 
     POST(peer, "'to':'a/early','durable':true");
     peer = restart(peer, true);

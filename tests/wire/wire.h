@@ -72,6 +72,11 @@ static inline struct peer *start_with(const char *config)
     return peer_connect(DAEMON_START(.manual_clock = true, .config = config));
 }
 
+static inline struct peer *start_stored(const char *config)
+{
+    return peer_connect(DAEMON_START(.manual_clock = true, .state = true, .config = config));
+}
+
 static inline struct peer *start(void)
 {
     return start_with("");
