@@ -1006,7 +1006,8 @@ taken back without counting as attempts, watches end, and a reply that still
 waits for the disk becomes *store_failed*.
 
 *shutdown* event
-	The last line of every connection at a clean stop.
+	The last line of every connection at a clean stop, unless its client is still
+	behind when *stop_grace* ends.
 
 ## What is kept
 

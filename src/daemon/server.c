@@ -260,9 +260,10 @@ static bool is_done_listening(const struct server *server)
            server->listener.source.fd >= 0;
 }
 
-static bool has_stopped(const struct server *server)
+/* Before its deadline, a stop also waits until every socket has room for the `shutdown` event. */
+static bool has_stopped(struct server *server)
 {
-    const struct service *service = &server->wire.service;
+    struct service *service = &server->wire.service;
 
     if (!broker_is_stopping(service->broker))
         return false;
@@ -272,7 +273,7 @@ static bool has_stopped(const struct server *server)
         return false;
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         if (output_unsent(&conn->output) || list_is_linked(&conn->ready) ||
-            list_is_linked(&conn->suspended) || input_is_waiting(conn))
+            list_is_linked(&conn->suspended) || input_is_waiting(conn) || conn_is_full(conn))
             return false;
     return !broker_view(service->broker).leases;
 }

@@ -1,4 +1,6 @@
 /* The clean stop, without a state directory. */
+#include <sys/ioctl.h>
+
 #include "wire/watch.h"
 
 static struct peer *start_real(const char *config)
@@ -51,6 +53,42 @@ START_TEST(it_waits_for_output_to_be_read)
     daemon_await_log(peer->daemon, "topping");
     MESSAGE(slow, "'body':'%s'", body);
     assert_shut_down(slow);
+}
+END_TEST
+
+/* Posts one message, and returns whether it found room in the socket of @reader. */
+static bool post_fits(struct peer *peer, const struct peer *reader)
+{
+    int before, after;
+
+    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &before), 0);
+    POST(peer, "'to':'a/b','body':'%s'", scratch_repeat("x", 10 * KIB));
+    SYNC(peer);
+    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &after), 0);
+    return after > before;
+}
+
+START_TEST(it_waits_for_room_for_the_last_line)
+{
+    struct peer *peer = start_real("[daemon]\nstop_grace = 1h\n");
+    struct peer *gauge = another(peer), *full = another(peer);
+
+    /* The gauge is one message ahead, so the first that it has no room for fills the other. */
+    SUBSCRIBE(gauge, "'to':'a'");
+    ck_assert(post_fits(peer, gauge));
+    SUBSCRIBE(full, "'to':'a'");
+    int count = 1;
+    while (post_fits(peer, gauge))
+        count++;
+    peer_close(gauge);
+
+    process_signal(peer->daemon->process, SIGTERM);
+    daemon_await_log(peer->daemon, "topping");
+    SYNC(peer);
+    SYNC(peer);
+    while (count--)
+        MESSAGE(full, "'to':'a/b'");
+    assert_shut_down(full);
 }
 END_TEST
 
@@ -112,5 +150,5 @@ END_TEST
 
 TEST_SUITE("wire/stop", sigterm_and_sigint_stop_it_cleanly,
            it_hands_out_nothing_new_and_waits_for_leases, it_waits_for_output_to_be_read,
-           it_waits_no_longer_than_the_grace, it_stops_with_one_of_everything_in_use,
-           without_a_store_it_starts_empty_and_says_so)
+           it_waits_for_room_for_the_last_line, it_waits_no_longer_than_the_grace,
+           it_stops_with_one_of_everything_in_use, without_a_store_it_starts_empty_and_says_so)

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "daemon/os/closer.h"
@@ -313,6 +316,18 @@ static void send_some(struct conn *conn)
     if (conn->stubs.data)
         release_sent(conn, lines);
     buffer_trim(&output->open);
+}
+
+/* Not by poll(), which calls a socket unwritable when a quarter of its buffer is in use. */
+bool conn_is_full(struct conn *conn)
+{
+    int queued = 0, capacity = INT_MAX;
+
+    ioctl(conn->source.fd, SIOCOUTQ, &queued);
+    getsockopt(conn->source.fd, SOL_SOCKET, SO_SNDBUF, &capacity, &(socklen_t){ sizeof(capacity) });
+    conn->blocked = queued >= capacity;
+    conn_schedule(conn);
+    return conn->blocked;
 }
 
 static void wake_if_ready(struct conn *conn)

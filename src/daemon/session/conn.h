@@ -70,6 +70,8 @@ enum room conn_room(struct conn *conn);
 /* Whether the buffers of all its user's connections must stop growing. Some room is left even at
  * the limits, so that a user whose messages use up everything can still take them out. */
 bool conn_is_starved(const struct conn *conn);
+/* Whether its socket would refuse even a short line. If so, the loop wakes once it has room. */
+bool conn_is_full(struct conn *conn);
 /* Whether its next request may be carried out now. */
 bool conn_may_proceed(const struct conn *conn);
 /* Follows any change to its state: gives it a turn if it can use one, and has epoll watch it if
