@@ -22,7 +22,7 @@ mqd uses two files beside it, named by its path with *~* and *~lock* added.
 
 It logs to the journal, with fields, when standard error is the journal, and
 otherwise to standard error. Once it is serving, it drops the lines that the log
-is not ready for, and later says how many.
+is not ready for, and says how many once it is. A stop does not wait for that.
 
 # OPTIONS
 

@@ -186,8 +186,10 @@ static void close_conns(struct server *server)
     broker_stop(service->broker);
     listener_close(&server->listener);
     conns_stored(service, UINT64_MAX, "the daemon stopped before the disk had answered");
-    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service) {
+        conn->blocked = false; /* there may be room, though too little for epoll to tell */
         event_shutdown(conn);
+    }
     conns_flush(service);
     LIST_FOR_EACH_SAFE(conn, &service->conns, struct conn, by_service)
         conn_free(conn);
@@ -273,7 +275,7 @@ static bool has_stopped(struct server *server)
         return false;
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         if (output_unsent(&conn->output) || list_is_linked(&conn->ready) ||
-            list_is_linked(&conn->suspended) || input_is_waiting(conn) || conn_is_full(conn))
+            list_is_linked(&conn->suspended) || input_is_waiting(conn) || !conn_make_room(conn))
             return false;
     return !broker_view(service->broker).leases;
 }

@@ -1,5 +1,6 @@
 /* The clean stop, without a state directory. */
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "wire/watch.h"
 
@@ -68,27 +69,73 @@ static bool post_fits(struct peer *peer, const struct peer *reader)
     return after > before;
 }
 
-START_TEST(it_waits_for_room_for_the_last_line)
+/* Returns a subscriber whose socket is full of *@count messages, with none left in the daemon. A
+ * socket that @was_behind has had its buffer widened. */
+static struct peer *fill_socket(struct peer *peer, bool was_behind, int *count)
 {
-    struct peer *peer = start_real("[daemon]\nstop_grace = 1h\n");
     struct peer *gauge = another(peer), *full = another(peer);
 
+    if (was_behind) {
+        SUBSCRIBE(gauge, "'to':'large'");
+        SUBSCRIBE(full, "'to':'large'");
+        POST(peer, "'to':'large/b','body':'%s'", scratch_repeat("x", 900 * KIB));
+        SYNC(peer);
+        MESSAGE(gauge, "'to':'large/b'");
+        MESSAGE(full, "'to':'large/b'");
+    }
     /* The gauge is one message ahead, so the first that it has no room for fills the other. */
     SUBSCRIBE(gauge, "'to':'a'");
     ck_assert(post_fits(peer, gauge));
     SUBSCRIBE(full, "'to':'a'");
-    int count = 1;
-    while (post_fits(peer, gauge))
-        count++;
+    for (*count = 1; post_fits(peer, gauge);)
+        ++*count;
     peer_close(gauge);
+    SYNC(peer);
+    return full;
+}
+
+static void read_messages(struct peer *peer, int count)
+{
+    while (count--)
+        MESSAGE(peer, "'to':'a/b'");
+}
+
+START_TEST(it_makes_room_for_the_last_line)
+{
+    int count, buffer;
+    struct peer *peer = start_real("[daemon]\nstop_grace = 1h\n");
+    ck_assert_int_eq(
+        getsockopt(peer->fd, SOL_SOCKET, SO_SNDBUF, &buffer, &(socklen_t){ sizeof(buffer) }), 0);
+    NEEDS(buffer <= 256 * 1024, "the usual net.core.wmem_default");
+    struct peer *full = fill_socket(peer, false, &count);
 
     process_signal(peer->daemon->process, SIGTERM);
-    daemon_await_log(peer->daemon, "topping");
-    SYNC(peer);
-    SYNC(peer);
-    while (count--)
-        MESSAGE(full, "'to':'a/b'");
+    assert_shut_down(peer);
+    read_messages(full, count);
     assert_shut_down(full);
+}
+END_TEST
+
+START_TEST(or_waits_for_room_for_it)
+{
+    for (int hurried = 0; hurried < 2; hurried++) {
+        int count;
+        struct peer *peer = start_real("[daemon]\nstop_grace = 1h\n");
+        struct peer *full = fill_socket(peer, true, &count);
+
+        process_signal(peer->daemon->process, SIGTERM);
+        daemon_await_log(peer->daemon, "topping");
+        SYNC(peer);
+        SYNC(peer);
+        read_messages(full, 2); /* room enough, but too little to wake the daemon */
+        if (hurried) {
+            process_signal(peer->daemon->process, SIGTERM);
+            assert_shut_down(peer);
+        }
+        read_messages(full, count - 2);
+        assert_shut_down(full);
+        ck_assert_ptr_null(strstr(daemon_log(peer->daemon), "dropping"));
+    }
 }
 END_TEST
 
@@ -150,5 +197,6 @@ END_TEST
 
 TEST_SUITE("wire/stop", sigterm_and_sigint_stop_it_cleanly,
            it_hands_out_nothing_new_and_waits_for_leases, it_waits_for_output_to_be_read,
-           it_waits_for_room_for_the_last_line, it_waits_no_longer_than_the_grace,
-           it_stops_with_one_of_everything_in_use, without_a_store_it_starts_empty_and_says_so)
+           it_makes_room_for_the_last_line, or_waits_for_room_for_it,
+           it_waits_no_longer_than_the_grace, it_stops_with_one_of_everything_in_use,
+           without_a_store_it_starts_empty_and_says_so)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/sockios.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -319,15 +318,22 @@ static void send_some(struct conn *conn)
 }
 
 /* Not by poll(), which calls a socket unwritable when a quarter of its buffer is in use. */
-bool conn_is_full(struct conn *conn)
+static bool is_full(int fd)
 {
     int queued = 0, capacity = INT_MAX;
 
-    ioctl(conn->source.fd, SIOCOUTQ, &queued);
-    getsockopt(conn->source.fd, SOL_SOCKET, SO_SNDBUF, &capacity, &(socklen_t){ sizeof(capacity) });
-    conn->blocked = queued >= capacity;
+    ioctl(fd, TIOCOUTQ, &queued);
+    getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &capacity, &(socklen_t){ sizeof(capacity) });
+    return queued >= capacity;
+}
+
+bool conn_make_room(struct conn *conn)
+{
+    if (!conn->widened && is_full(conn->source.fd))
+        widen(conn);
+    conn->blocked = is_full(conn->source.fd);
     conn_schedule(conn);
-    return conn->blocked;
+    return !conn->blocked;
 }
 
 static void wake_if_ready(struct conn *conn)

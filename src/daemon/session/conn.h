@@ -61,6 +61,8 @@ void conn_free(struct conn *conn);
 void conn_flush(struct conn *conn);
 /* Does that for every connection that has changed. */
 void conns_flush(struct service *service);
+/* Returns whether its socket will take a short line. If not, the loop wakes once it has room. */
+bool conn_make_room(struct conn *conn);
 /* Cuts it off, with a line in the log. It is freed once the lines it has sent are carried out. */
 void conn_hang_up(struct conn *conn, const char *reason);
 /* Frees its task, if it has one. */
@@ -70,8 +72,6 @@ enum room conn_room(struct conn *conn);
 /* Whether the buffers of all its user's connections must stop growing. Some room is left even at
  * the limits, so that a user whose messages use up everything can still take them out. */
 bool conn_is_starved(const struct conn *conn);
-/* Whether its socket would refuse even a short line. If so, the loop wakes once it has room. */
-bool conn_is_full(struct conn *conn);
 /* Whether its next request may be carried out now. */
 bool conn_may_proceed(const struct conn *conn);
 /* Follows any change to its state: gives it a turn if it can use one, and has epoll watch it if
