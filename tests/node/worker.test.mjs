@@ -214,6 +214,12 @@ test("what was under way at a crash is reported, or sent again", async (t) => {
   assert.equal(await resumed, 7);
 });
 
+async function vanish(daemon) {
+  await daemon.stop("SIGKILL");
+  await sleep(1); // for clients to see the end of their connections
+  await sleep(11); // timers keep their order, so each has then tried to reconnect
+}
+
 test("a request waits for the daemon only so long", async (t) => {
   const { q: patient, daemon } = await setUp(t);
   const q = new mqd.Client({ timeout: 100 });
@@ -221,11 +227,28 @@ test("a request waits for the daemon only so long", async (t) => {
   await until(() => q.request("ping").catch(() => false));
   await freeze(daemon);
   await assert.rejects(q.post("a/b"), { name: "Unconfirmed", message: /silent/ });
-  await daemon.stop("SIGKILL");
-  await sleep(1); // for both to see the end of their connections
+  await vanish(daemon);
   const post = patient.post("a/c");
   await assert.rejects(q.post("a/b"), { name: "Unreachable", message: /start it/ });
   await q.close();
   await daemon.start();
   assert.ok(await patient.has("a", { msg: (await post).msg }));
+});
+
+test("a timeout in the middle of an attempt to reconnect names the last failure", async (t) => {
+  const { daemon } = await setUp(t);
+  const q = new mqd.Client({ timeout: 100 });
+  await until(() => q.request("ping").catch(() => false));
+  await vanish(daemon);
+  // After each stall, the next attempt and the next tick are both due.
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  const stall = setInterval(() => Atomics.wait(cell, 0, 0, 150));
+  try {
+    for (const to of ["a/b", "a/c", "a/d"]) {
+      await assert.rejects(q.post(to), { name: "Unreachable", message: /start it/ });
+    }
+  } finally {
+    clearInterval(stall);
+    await q.close();
+  }
 });

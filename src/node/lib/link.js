@@ -227,9 +227,11 @@ class Link {
       // Node.js would cut it short, and connect to whatever is there.
       return this.#lose(new Unreachable(`${path} is too long for a socket's path`));
     }
-    this.#trouble = new Unreachable(`the daemon at ${path} does not answer; check its log`);
     const socket = createConnection({ path }).setEncoding("utf8");
     this.#socket = socket;
+    socket.on("connect", () => {
+      this.#trouble = new Unreachable(`the daemon at ${path} does not answer; check its log`);
+    });
     socket.on("data", (data) => this.#receive(socket, String(data)));
     socket.on("error", (error) => {
       if (socket === this.#socket && !this.welcome) this.#trouble = unreachable(path, error);
