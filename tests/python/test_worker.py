@@ -1,13 +1,16 @@
 import asyncio
 import os
+import queue
 import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
 import mqd
+from mqd import _background
 from mqd.testing import Daemon
 
 
@@ -129,6 +132,36 @@ def test_a_handler_is_cancelled(q, mqd_daemon, is_async, cause):
     if cause == "stop":
         mqd_daemon.settle()
         assert (q.status("a")["queued"], q.status("a")["failed"]) == (1, 0)
+
+
+def test_a_job_that_a_stop_has_released_does_not_start_again(q, mqd_daemon):
+    runs, loop = queue.SimpleQueue(), _background.loop()
+
+    def waits(job):
+        runs.put(job)
+        job.cancelled.wait()
+        raise InterruptedError
+
+    def dawdle():
+        """Gives the handler and the daemon time to answer within each turn of the loop."""
+        time.sleep(0.02)
+        if slow:
+            loop.call_soon(dawdle)
+
+    worker = work(mqd_daemon, waits, lease_time=0.03)
+    q.post("a/b")
+    runs.get(timeout=30)
+    slow = True
+    loop.call_soon_threadsafe(dawdle)
+    try:
+        time.sleep(0.05)
+        worker.stop(cancel=True)
+        mqd_daemon.settle()
+    finally:
+        slow = False
+        worker.stop(cancel=True)
+    assert runs.empty()
+    assert (q.status("a")["queued"], q.status("a")["failed"]) == (1, 0)
 
 
 def test_a_refused_handler_stops_the_worker(q, until):

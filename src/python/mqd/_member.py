@@ -238,8 +238,10 @@ class Member(Link):
             reason = type(answer).__name__
             self._send(encode("nack", {"lease": attempt.lease, "reason": reason}), _ignore)
 
-    def cancel_jobs(self) -> None:
-        for attempt in self._running:
+    def stop(self, cancel: bool) -> None:
+        """Starts no more jobs, as one that is cancelled may come back before leave() runs."""
+        self._leaving = True
+        for attempt in self._running if cancel else ():
             attempt.release = True
             self._cancel(attempt)
 

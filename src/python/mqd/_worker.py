@@ -39,8 +39,8 @@ class _Shift:
     def _stop(self, cancel: bool) -> None:
         if not self._stopping.done():
             self._stopping.set_result(None)
-        for member in self._members if cancel else ():
-            member.cancel_jobs()
+        for member in self._members:
+            member.stop(cancel)
 
     async def serve(self) -> None:
         """Async handlers run on the caller's loop."""
@@ -60,6 +60,8 @@ class _Shift:
     async def _work(self, tasks: _background.Mailbox) -> None:
         try:
             for handler in self._handlers:
+                if self._stopping.done():
+                    break
                 self._members.append(Member(self._path, handler, tasks))
                 await self._members[-1].open()
             self.started.set()
