@@ -187,7 +187,8 @@ static void close_conns(struct server *server)
     listener_close(&server->listener);
     conns_stored(service, UINT64_MAX, "the daemon stopped before the disk had answered");
     LIST_FOR_EACH(conn, &service->conns, struct conn, by_service) {
-        conn->blocked = false; /* there may be room, though too little for epoll to tell */
+        if (!output_unsent(&conn->output)) /* one line needs less room than epoll waits for */
+            conn->blocked = false;
         event_shutdown(conn);
     }
     conns_flush(service);
