@@ -186,11 +186,8 @@ static void close_conns(struct server *server)
     broker_stop(service->broker);
     listener_close(&server->listener);
     conns_stored(service, UINT64_MAX, "the daemon stopped before the disk had answered");
-    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service) {
-        if (!output_unsent(&conn->output)) /* one line needs less room than epoll waits for */
-            conn->blocked = false;
+    LIST_FOR_EACH(conn, &service->conns, struct conn, by_service)
         event_shutdown(conn);
-    }
     conns_flush(service);
     LIST_FOR_EACH_SAFE(conn, &service->conns, struct conn, by_service)
         conn_free(conn);

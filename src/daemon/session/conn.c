@@ -329,11 +329,15 @@ static bool is_full(int fd)
 
 bool conn_make_room(struct conn *conn)
 {
-    if (!conn->widened && is_full(conn->source.fd))
+    bool full = is_full(conn->source.fd);
+
+    if (full && !conn->widened) {
         widen(conn);
-    conn->blocked = is_full(conn->source.fd);
-    conn_schedule(conn);
-    return !conn->blocked;
+        full = is_full(conn->source.fd);
+    }
+    if (full)
+        set_interest(conn, conn->interest | EPOLLOUT);
+    return !full;
 }
 
 static void wake_if_ready(struct conn *conn)

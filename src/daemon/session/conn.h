@@ -61,7 +61,7 @@ void conn_free(struct conn *conn);
 void conn_flush(struct conn *conn);
 /* Does that for every connection that has changed. */
 void conns_flush(struct service *service);
-/* Returns whether its socket will take a short line. If not, the loop wakes once it has room. */
+/* Returns whether its socket will take a short line. If not, room will end the next poll. */
 bool conn_make_room(struct conn *conn);
 /* Cuts it off, with a line in the log. It is freed once the lines it has sent are carried out. */
 void conn_hang_up(struct conn *conn, const char *reason);
