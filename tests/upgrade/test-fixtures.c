@@ -2,7 +2,6 @@
  * scene below, and is never changed. For a new version, add to the scene what is new, and run this
  * with KEEP_HANDOVER naming its fixture. */
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -134,19 +133,13 @@ static void check_plain(struct scene *scene)
 static void set_up_slow(struct scene *scene)
 {
     struct peer *admin = scene->peers[ADMIN], *slow = scene->peers[SLOW];
-    const char *body = scratch_repeat("x", 3000);
-    int before = -1, unread = 0;
 
     SUBSCRIBE(slow, "'to':'slow'");
     peer_send_fds(slow, &scene->unused.reader, 1);
     SYNC(slow);
     peer_write(slow, SPAN("{\"op\":\"watch\",\"to\":\"slow/fd\","));
-    while (unread > before) {
-        before = unread;
-        POST(admin, "'to':'slow/t','body':'%s'", body);
-        SYNC(admin);
-        ck_assert_int_eq(ioctl(slow->fd, FIONREAD, &unread), 0);
-    }
+    while (post_fits(admin, slow, "slow/t", 3000))
+        continue;
     POST(admin, "'to':'slow/t','durable':true,'tag':'last'");
 }
 

@@ -1,5 +1,4 @@
 /* The clean stop, without a state directory. */
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "wire/watch.h"
@@ -57,18 +56,6 @@ START_TEST(it_waits_for_output_to_be_read)
 }
 END_TEST
 
-/* Posts one message, and returns whether it found room in the socket of @reader. */
-static bool post_fits(struct peer *peer, const struct peer *reader)
-{
-    int before, after;
-
-    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &before), 0);
-    POST(peer, "'to':'a/b','body':'%s'", scratch_repeat("x", 10 * KIB));
-    SYNC(peer);
-    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &after), 0);
-    return after > before;
-}
-
 /* Returns a subscriber whose socket is full of *@count messages, with none left in the daemon. A
  * socket that @was_behind has had its buffer widened. */
 static struct peer *fill_socket(struct peer *peer, bool was_behind, int *count)
@@ -85,12 +72,11 @@ static struct peer *fill_socket(struct peer *peer, bool was_behind, int *count)
     }
     /* The gauge is one message ahead, so the first that it has no room for fills the other. */
     SUBSCRIBE(gauge, "'to':'a'");
-    ck_assert(post_fits(peer, gauge));
+    ck_assert(post_fits(peer, gauge, "a/b", 10 * KIB));
     SUBSCRIBE(full, "'to':'a'");
-    for (*count = 1; post_fits(peer, gauge);)
+    for (*count = 1; post_fits(peer, gauge, "a/b", 10 * KIB);)
         ++*count;
-    peer_close(gauge);
-    SYNC(peer);
+    leave(gauge, peer);
     return full;
 }
 

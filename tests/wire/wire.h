@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "support/peer.h"
@@ -105,6 +106,19 @@ static inline long long statistic(struct peer *peer, const char *name)
 static inline long long count_in(struct peer *peer, const char *looper, const char *name)
 {
     return INT_OF(DO(peer, "status", "'looper':'%s'", looper), name);
+}
+
+/* Posts @size bytes @to, and returns whether they found room in the socket of @reader. */
+static inline bool post_fits(struct peer *peer, const struct peer *reader, const char *to,
+                             size_t size)
+{
+    int before, after;
+
+    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &before), 0);
+    POST(peer, "'to':'%s','body':'%s'", to, scratch_repeat("x", size));
+    SYNC(peer);
+    ck_assert_int_eq(ioctl(reader->fd, FIONREAD, &after), 0);
+    return after > before;
 }
 
 /* Closes @peer, and waits until @witness can tell that the daemon has noticed. */
